@@ -20,7 +20,7 @@ Snapshot = Callable[[Callable[[], dict[str, Any]], int, int], bool]
 def ours(folder: Path, seed: int, snapshot: Snapshot) -> None:
     from furuta_ros.contract.rig_file import RigParams
     from furuta_ros.contract.settings import Contract, read_config
-    from furuta_ros.learning.trainer import Trainer
+    from furuta_ros.learning.training.trainer import Trainer
     from furuta_ros.policy.saved import read_policy_tensors
 
     contract = Contract.parse(read_config(PRESET))

@@ -12,10 +12,10 @@ from furuta_ros.contract.frame import Array
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract, read_config
 from furuta_ros.envs.rig_env import spaces_of
-from furuta_ros.learning import schedule
-from furuta_ros.learning.collector import EPISODE_S
-from furuta_ros.learning.recipe import REWARD_SCALE, input_scale, recipe_for
-from furuta_ros.learning.schedule import TWINS
+from furuta_ros.learning.sac.recipe import REWARD_SCALE, input_scale, recipe_for
+from furuta_ros.learning.training import schedule
+from furuta_ros.learning.training.collector import EPISODE_S
+from furuta_ros.learning.training.schedule import TWINS
 from furuta_ros.policy.actor import Actor
 from furuta_ros.sim.batch import TwinBatch
 

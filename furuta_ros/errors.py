@@ -1,8 +1,9 @@
 """Mistakes and warnings that are shown to the user as one message."""
 
+import contextlib
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 
@@ -21,6 +22,17 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> UserError:
     near = near or [choice for choice in choices if choice.startswith(name.lower() + "_")]
     advice = f"did you mean '{near[0]}'?" if near else f"valid ones are {', '.join(choices)}"
     return UserError(f"unknown {kind} '{name[:80]}'; {advice}")
+
+
+@contextlib.contextmanager
+def reading(path: object, verb: str = "") -> Iterator[None]:
+    """Name `path` if it cannot be read. With a `verb`, name it in each `UserError` too."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror or error}") from None
+    except UserError as error:
+        raise UserError(f"cannot {verb} {path}: {error}" if verb else str(error)) from None
 
 
 def show_notices_plainly() -> None:

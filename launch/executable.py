@@ -11,7 +11,7 @@ if name == "furuta":
     main()
 else:
     from furuta_ros.graph.orphans import end_with_parent
-    from furuta_ros.nodes.process import run_node
+    from furuta_ros.nodes.runtime.process import run_node
 
     end_with_parent()
     sys.exit(run_node(name))

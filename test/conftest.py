@@ -3,6 +3,7 @@
 import fcntl
 import itertools
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -46,6 +47,12 @@ def furuta():
 def student_folder():
     """A student of the `robust` preset, as format 1 stores it."""
     return Path(__file__).parent / "fixtures" / "student-v1"
+
+
+@pytest.fixture
+def examples(tmp_path):
+    """A copy of `examples/` outside the checkout, as a user would make."""
+    return shutil.copytree(Path(__file__).parents[1] / "examples", tmp_path / "my examples")
 
 
 @pytest.fixture

@@ -7,8 +7,9 @@ import pytest
 
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract
-from furuta_ros.graph.arguments import NODE_KEYS, NodeParameters
+from furuta_ros.graph.arguments import NodeParameters
 from furuta_ros.nodes import topics
+from furuta_ros.policy import choose_policy
 
 ROOT = Path(__file__).parents[1]
 
@@ -48,18 +49,6 @@ def test_every_key_is_listed_as_declared(page, heading, model):
     assert first_table(section(page, heading)) == reference(model)
 
 
-def test_every_node_is_listed_with_its_parameters():
-    text, shared = (
-        section("graph.md", "Parameters"),
-        set.intersection(*map(set, NODE_KEYS.values())),
-    )
-    listed = [re.findall(r"`(\w+)`", row) for row in first_table(text)]
-    assert {node: set(keys) for node, *keys in listed} == {
-        node: set(keys) - shared for node, keys in NODE_KEYS.items()
-    }
-    assert set(re.findall(r"`(\w+)`", re.search("All nodes declare[^.]*", text)[0])) == shared
-
-
 def test_every_topic_is_listed_with_its_type():
     listed = [re.findall(r"`([\w/]+)`", row) for row in first_table(section("graph.md", "Topics"))]
     assert [(name, kind.split("/")[-1]) for name, kind, *_ in listed] == [
@@ -76,3 +65,17 @@ def test_every_link_leads_to_a_file_and_heading():
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
                 slugs = [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
                 assert anchor in slugs, f"{page.name} links to {name}#{anchor}"
+
+
+def test_the_manual_shows_the_lqr_example_as_it_is():
+    code = (ROOT / "examples" / "lqr.py").read_text().split('"""')[2].strip()
+    assert code in (ROOT / "docs" / "controllers.md").read_text()
+
+
+def test_the_classical_gains_are_listed_as_declared():
+    rows = [
+        f"| `{name}` | {gain.default:g} | {gain.low:g} to {gain.high:g} | {gain.description} |"
+        for name, gain in choose_policy("classical", RigParams(), {}).gains.items()
+    ]
+    print("\n".join(rows))
+    assert first_table(section("controllers.md", "The classical controller")) == rows

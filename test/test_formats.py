@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from furuta_ros.analysis.reading import read_recording
+from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.contract.rig_file import RigParams, read_rig
-from furuta_ros.learning.trainer import Trainer
-from furuta_ros.learning.training_run import Checkpoint, inherit_rig
+from furuta_ros.learning.training.run import Checkpoint, inherit_rig
+from furuta_ros.learning.training.trainer import Trainer
 from furuta_ros.policy import load
 from furuta_ros.sim.evaluation import evaluate
 

@@ -1,4 +1,4 @@
-/* What `furuta flash --policy` leaves in the ROM. Mirrors `furuta_ros/hardware/program.py`:
+/* What `furuta flash --policy` leaves in the ROM. Mirrors `furuta_ros/hardware/firmware/program.py`:
  * a seal, the settings, the network, and KNOWN_ANSWERS times its inputs and their output. */
 #pragma once
 #include <stdint.h>

@@ -1,13 +1,21 @@
 """`furuta distill`."""
 
-import os
 import shlex
 import time
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import click
+from rich.console import Console
+from rich.progress import track
 
 from furuta_ros.cli.options import PATH, SEED, rig_option
+from furuta_ros.cli.score_table import print_scores
+from furuta_ros.contract import read_rig, warn_of_lower_caps
+from furuta_ros.hardware.firmware.program import pack_program
+from furuta_ros.learning.training.run import RIG_FILE
+from furuta_ros.policy import saved
+from furuta_ros.storage import require_vacant
 
 EPISODES = 256
 
@@ -30,21 +38,9 @@ def command(policy: Path, out: Path, rig: Path | None, seed: int) -> None:
       furuta distill runs/first --out runs/student
       furuta flash --policy runs/student
     """
-    # NumPy's idle threads spin between the small products, which doubles the time on two cores.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from multiprocessing.pool import ThreadPool
 
-    from rich.console import Console
-    from rich.progress import track
-
-    from furuta_ros.cli.score_table import print_scores
-    from furuta_ros.contract.rig_file import read_rig, warn_of_lower_caps
-    from furuta_ros.hardware.program import pack_program
-    from furuta_ros.learning.distill import ROUNDS, Distillation, shortcoming
-    from furuta_ros.learning.training_run import RIG_FILE
-    from furuta_ros.policy import saved
+    from furuta_ros.learning.distill.dagger import ROUNDS, Distillation, shortcoming
     from furuta_ros.sim.evaluation import evaluate
-    from furuta_ros.storage import require_vacant
 
     started_s = time.monotonic()
     require_vacant(out, "choose another --out")

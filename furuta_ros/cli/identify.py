@@ -6,7 +6,10 @@ import click
 
 from furuta_ros.cli.options import PATH
 from furuta_ros.cli.report import namespace_option, policy_option
+from furuta_ros.contract import read_rig
 from furuta_ros.errors import UserError
+from furuta_ros.policy.saved import read_contract
+from furuta_ros.storage import require_vacant, write_atomically
 
 
 @click.command("identify")
@@ -31,14 +34,12 @@ def command(
       furuta identify bags/first --out my_rig.yaml
       furuta train --rig my_rig.yaml --out runs/mine
     """
-    from furuta_ros.analysis.calibration import Calibration
-    from furuta_ros.analysis.commands import with_contract
-    from furuta_ros.analysis.identify import MAX_RUNS, measure
-    from furuta_ros.analysis.prediction import plot_prediction, predict
-    from furuta_ros.analysis.reading import read_recording
-    from furuta_ros.contract.rig_file import read_rig
-    from furuta_ros.policy.saved import read_contract
-    from furuta_ros.storage import require_vacant, write_atomically
+    from furuta_ros.analysis.identification.calibration import Calibration
+    from furuta_ros.analysis.identification.commands import with_contract
+    from furuta_ros.analysis.identification.measurement import MAX_RUNS, measure
+    from furuta_ros.analysis.identification.prediction import predict
+    from furuta_ros.analysis.plots.run import plot_prediction
+    from furuta_ros.analysis.recordings.reading import read_recording
 
     if len(recordings) > MAX_RUNS:
         raise UserError(f"{len(recordings)} recordings are given, and the limit is {MAX_RUNS}")

@@ -6,6 +6,11 @@ from typing import Any
 import click
 
 from furuta_ros.cli.options import PATH, contract_flags, given_keys
+from furuta_ros.contract.observation import frame_fields
+from furuta_ros.policy.importers.sb3.checkpoint import read_checkpoint
+from furuta_ros.policy.importers.sb3.contract import contract_of
+from furuta_ros.policy.saved import CONFIG_FILE, save
+from furuta_ros.storage import require_vacant
 
 # A wrong value of one of these makes a good policy fail, and the checkpoint records none of them.
 _VITAL_KEYS = ("action_mode", "max_accel_rad_s2", "max_velocity_rad_s", "velocity_source")
@@ -25,12 +30,6 @@ def command(path: Path, out: Path, **flags: Any) -> None:
     Example:
       furuta import best_model.zip --out runs/imported --control-freq-hz 50
     """
-    from furuta_ros.contract.observation import frame_fields
-    from furuta_ros.policy.saved import CONFIG_FILE, save
-    from furuta_ros.policy.sb3 import read_checkpoint
-    from furuta_ros.policy.sb3_contract import contract_of
-    from furuta_ros.storage import require_vacant
-
     require_vacant(out, "choose another --out")
     checkpoint = read_checkpoint(path)
     contract = contract_of(checkpoint, path.parent / CONFIG_FILE, given_keys(flags))

@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from furuta_ros.cli.options import parse_pairs
 from furuta_ros.errors import UserError
 from furuta_ros.graph.arguments import Arguments
 
@@ -37,16 +38,4 @@ def command(graph: str, arguments: tuple[str, ...]) -> None:
         ) from None
     from furuta_ros.graph import description, supervisor
 
-    sys.exit(supervisor.run(description.describe(graph, _parse(arguments))))
-
-
-def _parse(words: tuple[str, ...]) -> dict[str, str]:
-    values: dict[str, str] = {}
-    for word in words:
-        name, _, value = word.partition(":=")
-        if not name or not value:
-            raise UserError(f"'{word}' is not of the form name:=value")
-        if name in values:
-            raise UserError(f"{name} is given twice")
-        values[name] = value
-    return values
+    sys.exit(supervisor.run(description.describe(graph, parse_pairs(arguments, ":="))))

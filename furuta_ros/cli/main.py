@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import os
 import sys
 from xml.etree import ElementTree
 
@@ -10,18 +11,9 @@ import click
 from furuta_ros.errors import UserError, show_notices_plainly, unknown_name
 from furuta_ros.resources import share_dir
 
-_MODULES = {
-    "train": "train",
-    "eval": "evaluate",
-    "launch": "launch",
-    "report": "report",
-    "identify": "identify",
-    "import": "import_checkpoint",
-    "distill": "distill",
-    "emulate": "emulate",
-    "doctor": "doctor",
-    "flash": "flash",
-}
+_COMMANDS = ("train", "eval", "launch", "report", "identify", "import", "distill")
+_MODULES = {name: name for name in _COMMANDS} | {"eval": "evaluate", "import": "import_checkpoint"}
+_MODULES |= {name: f"rig.{name}" for name in ("emulate", "doctor", "flash")}
 
 
 class _Commands(click.Group):
@@ -31,9 +23,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in _MODULES:
             raise unknown_name("command", cmd_name, _MODULES)
-        command: click.Command = importlib.import_module(
-            f"furuta_ros.cli.{_MODULES[cmd_name]}"
-        ).command
+        module = importlib.import_module(f"furuta_ros.cli.{_MODULES[cmd_name]}")
+        command: click.Command = module.command
         return command
 
 
@@ -52,6 +43,8 @@ def furuta() -> None:
 def main() -> None:
     """Exits 2 on a user's mistake, 1 on a failure and 130 on Ctrl-C."""
     show_notices_plainly()
+    # NumPy's idle threads spin between our small products, which doubles the time on two cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows is not UTF-8.
     try:

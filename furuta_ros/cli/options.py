@@ -7,7 +7,8 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from furuta_ros.contract.settings import Contract
+from furuta_ros.contract import Contract
+from furuta_ros.errors import UserError
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OFF_ALIASES = {"obs_include_velocities": "--drop-velocity-obs"}
@@ -47,3 +48,16 @@ def contract_flags(hidden: bool = False) -> Callable[[_Function], _Function]:
 def given_keys(flags: dict[str, Any]) -> dict[str, Any]:
     """The contract keys that the user set."""
     return {key: value for key, value in flags.items() if value is not None}
+
+
+def parse_pairs(words: tuple[str, ...], sign: str) -> dict[str, str]:
+    """The names and values in words such as `name=value`, where `sign` stands between them."""
+    values: dict[str, str] = {}
+    for word in words:
+        name, _, value = word.partition(sign)
+        if not name or not value:
+            raise UserError(f"'{word}' is not of the form name{sign}value")
+        if name in values:
+            raise UserError(f"{name} is given twice")
+        values[name] = value
+    return values

@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING
 
 import click
 
+from furuta_ros.analysis.recordings.recording import Recording
 from furuta_ros.cli.options import PATH, json_option
+from furuta_ros.cli.score_table import print_scores
+from furuta_ros.contract import RigParams, read_rig
 from furuta_ros.errors import UserError
+from furuta_ros.policy.saved import read_contract
+from furuta_ros.storage import require_vacant, write_atomically
 
 if TYPE_CHECKING:
-    from furuta_ros.analysis.prediction import Prediction
-    from furuta_ros.analysis.recording import Recording
-    from furuta_ros.contract.rig_file import RigParams
+    from furuta_ros.analysis.identification.prediction import Prediction
 
 namespace_option = click.option(
     "--namespace", metavar="NAME", help="Which rig to read, if a bag holds several."
@@ -47,10 +50,7 @@ def command(
     Example:
       furuta report bags/first --out reports/first --video first.gif
     """
-    from furuta_ros.analysis.reading import read_recording
-    from furuta_ros.cli.score_table import print_scores
-    from furuta_ros.contract.rig_file import read_rig
-    from furuta_ros.storage import require_vacant, write_atomically
+    from furuta_ros.analysis.recordings.reading import read_recording
 
     if video and video.suffix.lower() not in (".gif", ".mp4"):
         raise UserError(f"--video is {video}, but it must end in .gif or .mp4")
@@ -66,7 +66,7 @@ def command(
     figures = scores._asdict() | timing | (prediction.errors() if prediction else {})
 
     if video:
-        from furuta_ros.analysis.video import render_video
+        from furuta_ros.analysis.plots.video import render_video
 
         write_atomically(video, render_video(run, params, video.suffix.lower()))
     if out:
@@ -83,25 +83,21 @@ def command(
         click.echo(f"Wrote {path}")
 
 
-def _predict(recording: "Recording", rig: "RigParams", policy: Path | None) -> "Prediction":
-    from furuta_ros.analysis.commands import with_contract
-    from furuta_ros.analysis.prediction import predict
-    from furuta_ros.analysis.windows import Timeline
-    from furuta_ros.policy.saved import read_contract
+def _predict(recording: Recording, rig: RigParams, policy: Path | None) -> "Prediction":
+    from furuta_ros.analysis.identification.commands import with_contract
+    from furuta_ros.analysis.identification.prediction import predict
+    from furuta_ros.analysis.identification.windows import Timeline
 
     runs = [with_contract(recording, read_contract(policy) if policy else None)]
     return predict(runs, Timeline(runs), rig)
 
 
-def _write_plots(out: Path, recording: "Recording", prediction: "Prediction | None") -> None:
-    from furuta_ros.analysis.run_plot import plot_run
-    from furuta_ros.storage import write_atomically
+def _write_plots(out: Path, recording: Recording, prediction: "Prediction | None") -> None:
+    from furuta_ros.analysis.plots.run import plot_prediction, plot_run
 
     overlay = (prediction.time_s, prediction.predicted) if prediction else None
     write_atomically(out / "report.png", plot_run(recording, overlay))
     if prediction:
-        from furuta_ros.analysis.prediction import plot_prediction
-
         write_atomically(out / "prediction.png", plot_prediction(prediction, recording.name))
 
 

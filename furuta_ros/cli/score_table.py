@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from furuta_ros.contract.scores import Scores
+from furuta_ros.contract import Scores
 
 
 def print_scores(columns: Mapping[str, Scores]) -> None:

@@ -10,15 +10,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from rich import progress as rich
+from rich.console import Console
 
 from furuta_ros.cli.options import PATH, SEED, contract_flags, given_keys, rig_option
-from furuta_ros.contract.rig_file import read_rig, warn_of_lower_caps
-from furuta_ros.contract.settings import DEFAULT_PRESET, Contract, read_config
+from furuta_ros.cli.score_table import print_scores
+from furuta_ros.contract import Contract, read_rig, warn_of_lower_caps
+from furuta_ros.contract.settings import DEFAULT_PRESET, read_config
 from furuta_ros.errors import UserError
+from furuta_ros.learning.training.run import Checkpoint, inherit_rig
+from furuta_ros.learning.training.schedule import is_reliable
+from furuta_ros.policy import saved
 from furuta_ros.storage import require_vacant
 
 if TYPE_CHECKING:
-    from furuta_ros.learning.trainer import Progress
+    from furuta_ros.learning.training.trainer import RoundReport
 
 
 @click.command("train")
@@ -65,9 +71,7 @@ def command(
       furuta train --out runs/first
       furuta train --out runs/velocity --action-mode velocity --seed 1
     """
-    from furuta_ros.learning.trainer import Trainer
-    from furuta_ros.learning.training_run import Checkpoint, inherit_rig
-    from furuta_ros.policy import saved
+    from furuta_ros.learning.training.trainer import Trainer
 
     started_s = time.monotonic()
     out = out or resume
@@ -101,15 +105,15 @@ def command(
 
 def _train_cartpole(out: Path, seed: int, device: str) -> None:
     from furuta_ros.envs.cartpole import GymCartPole
-    from furuta_ros.learning.cartpole import CHECK_EPISODES, train_cartpole
+    from furuta_ros.learning.training.cartpole import CHECK_EPISODES, train_cartpole
 
     for steps, score in train_cartpole(GymCartPole(), out, seed, device):
         click.echo(f"{steps:6,} steps: mean return {score:.1f} over {CHECK_EPISODES} episodes")
 
 
-def _show_training(rounds: Iterator["Progress"], interrupted: threading.Event) -> "Progress | None":
-    from rich import progress as rich
-    from rich.console import Console
+def _show_training(
+    rounds: Iterator["RoundReport"], interrupted: threading.Event
+) -> "RoundReport | None":
 
     columns = (rich.TextColumn("{task.description}"), rich.BarColumn(), rich.TimeElapsedColumn())
     progress = latest = None
@@ -128,9 +132,9 @@ def _show_training(rounds: Iterator["Progress"], interrupted: threading.Event) -
     return progress
 
 
-def _conclude(progress: "Progress | None", out: Path, elapsed_s: float, interrupted: bool) -> None:
-    from furuta_ros.cli.score_table import print_scores
-    from furuta_ros.learning.schedule import is_reliable
+def _conclude(
+    progress: "RoundReport | None", out: Path, elapsed_s: float, interrupted: bool
+) -> None:
 
     name = shlex.quote(str(out))
     if progress and progress.best:

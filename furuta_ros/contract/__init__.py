@@ -1,1 +1,15 @@
-"""What one transition holds, written once for the twin, the rig, Gymnasium and the graph."""
+"""The contract: what a policy sees, does and is rewarded for. Its most used names are here."""
+
+from furuta_ros.contract.frame import Array, Sample
+from furuta_ros.contract.observation import observation_fields
+from furuta_ros.contract.rig import Rig, RigFault
+from furuta_ros.contract.rig_file import (
+    RigParams,
+    accel_cap,
+    read_rig,
+    speed_cap,
+    warn_of_lower_caps,
+)
+from furuta_ros.contract.scores import Scores
+from furuta_ros.contract.settings import Contract
+from furuta_ros.contract.transition import Transitions

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from furuta_ros.contract.frame import SOFT_LIMIT_RAD, Array, Sample
+from furuta_ros.contract.frame import ONLY_ROW, SOFT_LIMIT_RAD, Array, Sample
 from furuta_ros.contract.rig import Rig
 from furuta_ros.contract.settings import Contract
 
@@ -21,7 +21,7 @@ def clip_action(action: ArrayLike, count: int) -> Array:
 
 
 class ActionMapper:
-    """Turns the clipped actions of N rigs into arm accelerations, or into target angles."""
+    """The map from the clipped actions of N rigs to arm accelerations, or to target angles."""
 
     def __init__(self, contract: Contract, count: int) -> None:
         self.gives_position = contract.action_mode == "position_delta"
@@ -60,3 +60,26 @@ class ActionMapper:
         """Send one rig the command that answers `sample`."""
         send = rig.move_to if self.gives_position else rig.accelerate
         send(float(self.command(action, sample)[0]))
+
+
+class Motor:
+    """One rig's motor through its episodes. It comes on with an episode's first action."""
+
+    def __init__(self, rig: Rig, contract: Contract) -> None:
+        self.is_on = False
+        self._rig, self._mapper = rig, ActionMapper(contract, 1)
+
+    def act(self, action: ArrayLike, sample: Sample, is_first: bool) -> Array:
+        """Answer `sample` with an action. Returns the action as it was applied, (1,)."""
+        clipped = clip_action(action, 1)
+        if is_first:
+            self._mapper.reset(ONLY_ROW, sample)
+            if not self.is_on:
+                self._rig.engage()
+            self.is_on = True
+        self._mapper.drive(self._rig, clipped, sample)
+        return clipped
+
+    def switch_off(self) -> None:
+        self.is_on = False
+        self._rig.disengage()

@@ -17,6 +17,8 @@ SOFT_LIMIT_RAD = math.radians(125)
 ENCODER_COUNTS = 4096
 UPRIGHT_RAD = math.radians(15)
 BALANCED_RAD_S = 2.0
+JOINTS = ARM_JOINT, PENDULUM_JOINT = ["arm_joint", "pendulum_joint"]
+ONLY_ROW = np.array([True])  # The mask that picks the rig of a batch of one.
 
 
 class Sample(NamedTuple):
@@ -42,6 +44,14 @@ class Sample(NamedTuple):
 def theta_of(pendulum_pos: Array) -> Array:
     """wrap(φ - π)."""
     return pendulum_pos % (2 * math.pi) - math.pi
+
+
+def joint_values(message: Any) -> list[float]:
+    """α, φ and their speeds in a `JointState` message, found by name. NaN stands for absent."""
+    columns = (message.position, message.velocity)
+    whole = (values if len(values) == len(message.name) else () for values in columns)
+    by_name = [dict(zip(message.name, values, strict=False)) for values in whole]
+    return [values.get(joint, math.nan) for values in by_name for joint in JOINTS]
 
 
 def is_upright(theta: Array) -> Array:

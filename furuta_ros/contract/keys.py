@@ -1,5 +1,6 @@
 """Typed, flat sets of `key: value` settings, and the files that users type them in."""
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any, Self
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from furuta_ros.errors import UserError, unknown_name
+from furuta_ros.errors import UserError, reading, unknown_name
+from furuta_ros.storage import write_atomically
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 64 * 1024
@@ -50,15 +52,18 @@ class Keys(BaseModel):
         return self.parse(self.model_dump(exclude_unset=True) | changes)
 
 
-def read_keys(path: Path) -> dict[str, str]:
-    """The keys of a flat YAML or JSON file, in lower case, with their values still as text."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from None
+def read_small_file(path: Path) -> bytes:
+    """The bytes of a settings file. Raises `UserError`."""
+    with reading(path), path.open("rb") as file:
+        content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise UserError(f"{path} is over {MAX_FILE_BYTES // 1024} KiB, so it is no settings file")
+    return content
+
+
+def read_keys(path: Path) -> dict[str, str]:
+    """The keys of a flat YAML or JSON file, in lower case, with their values still as text."""
+    content = read_small_file(path)
     try:
         # Tabs and pasted no-break spaces are white space to people, but not to YAML.
         root = yaml.compose(re.sub(rb"\t|\xc2\xa0", b" ", content), Loader=yaml.BaseLoader)
@@ -85,6 +90,12 @@ def read_keys(path: Path) -> dict[str, str]:
         values[name] = value.value
     require_version(values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION, path)
     return values
+
+
+def write_json(path: Path, keys: Mapping[str, Any]) -> None:
+    """Save keys atomically, with the format's version, for `read_keys`."""
+    document = {"format_version": FORMAT_VERSION, **keys}
+    write_atomically(path, (json.dumps(document, indent=2) + "\n").encode())
 
 
 def require_version(found: object, newest: int, path: Path) -> None:

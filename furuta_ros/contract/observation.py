@@ -1,9 +1,14 @@
-"""The observation: K frames of measured values, oldest first."""
+"""The observation: K frames of measured values, oldest first. Only this module knows its layout."""
+
+from collections.abc import Mapping
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from furuta_ros.contract.frame import HARD_STOP_RAD, Array, Sample
 from furuta_ros.contract.settings import Contract
+from furuta_ros.errors import UserError
 
 FRAME_BOUNDS = {
     "motor_pos": HARD_STOP_RAD,
@@ -13,16 +18,16 @@ FRAME_BOUNDS = {
     "pendulum_vel": 200.0,
     "prev_action": 1.0,
 }
+FRAME = len(FRAME_BOUNDS)
+# Where an observation of whole frames has each value of its newest frame, counted from its end.
+NEWEST = {name: index - FRAME for index, name in enumerate(FRAME_BOUNDS)}
 
 
 def frame_fields(contract: Contract) -> list[str]:
     """The names of one frame's values, in order."""
-    fields = ["motor_pos", "sin_theta", "cos_theta"]
-    if contract.obs_include_velocities:
-        fields += ["motor_vel", "pendulum_vel"]
-    if contract.obs_include_prev_action:
-        fields += ["prev_action"]
-    return fields
+    kept = dict.fromkeys(("motor_vel", "pendulum_vel"), contract.obs_include_velocities)
+    kept["prev_action"] = contract.obs_include_prev_action
+    return [name for name in FRAME_BOUNDS if kept.get(name, True)]
 
 
 def observation_fields(contract: Contract) -> list[str]:
@@ -30,16 +35,54 @@ def observation_fields(contract: Contract) -> list[str]:
     return frame_fields(contract) * contract.obs_history_len
 
 
+def by_field(contract: Contract, values: Mapping[str, float], default: float = 1) -> Array:
+    """One number for each of an observation's values (D,), looked up by the value's name."""
+    return np.array([values.get(name, default) for name in observation_fields(contract)])
+
+
 def observation_bounds(contract: Contract) -> Array:
     """The largest magnitude of each value, (D,)."""
-    return np.array([FRAME_BOUNDS[name] for name in observation_fields(contract)], np.float32)
+    return by_field(contract, FRAME_BOUNDS).astype(np.float32)
+
+
+class Observations(Array):
+    """The observations of N rigs: an array (N, D) that also gives the newest state by name.
+
+    Each name has shape (N,). Angles are in rad, with `theta` 0 upright, and speeds in rad/s.
+    """
+
+    _fields: list[str]
+    motor_pos = property(lambda self: self.history("motor_pos")[:, -1])
+    theta = property(lambda self: self.history("theta")[:, -1])
+    motor_vel = property(lambda self: self.history("motor_vel")[:, -1])
+    pendulum_vel = property(lambda self: self.history("pendulum_vel")[:, -1])
+    prev_action = property(lambda self: self.history("prev_action")[:, -1])
+
+    def __new__(cls, values: ArrayLike, contract: Contract) -> Self:
+        observations = np.array(values, np.float32).view(cls)
+        observations._fields = frame_fields(contract)
+        return observations
+
+    def history(self, name: str) -> Array:
+        """One value in each of the K frames, oldest first, (N, K)."""
+        if name == "theta":
+            angles: Array = np.arctan2(self.history("sin_theta"), self.history("cos_theta"))
+            return angles
+        if name not in self._fields:
+            raise UserError(f"this contract observes no {name}, only {', '.join(self._fields)}")
+        return np.asarray(self, np.float64)[:, self._fields.index(name) :: len(self._fields)]
+
+    @property
+    def state(self) -> Array:
+        """`motor_pos`, `theta`, `motor_vel` and `pendulum_vel` side by side, (N, 4)."""
+        return np.column_stack((self.motor_pos, self.theta, self.motor_vel, self.pendulum_vel))
 
 
 class FrameStack:
-    """Builds the observations of N rigs, (N, D) float32, from their samples."""
+    """The last K frames of N rigs, which are their observations, (N, D) float32."""
 
     def __init__(self, contract: Contract, count: int) -> None:
-        self._columns = np.array([list(FRAME_BOUNDS).index(n) for n in frame_fields(contract)])
+        self._columns = np.array([NEWEST[name] for name in frame_fields(contract)])
         self._bounds = observation_bounds(contract)[: len(self._columns)]
         self._history = contract.obs_history_len
         self.observation = np.zeros((count, self._history * len(self._columns)), np.float32)

@@ -14,7 +14,7 @@ GRAVITY_M_S2 = 9.81
 
 
 class RigParams(Keys):
-    """The defaults are those measured on Henrique Ferrolho's 3D-printed rotary pendulum."""
+    """A rig's parameters. The defaults are those of Henrique Ferrolho's 3D-printed pendulum."""
 
     arm_length_m: float = Field(0.065, ge=0.01, le=1)
     """From the motor's axis to the pendulum."""

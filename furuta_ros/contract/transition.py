@@ -25,7 +25,7 @@ class Transitions(NamedTuple):
 
 
 class TransitionBuilder:
-    """Follows the episodes of N rigs."""
+    """The builder of the transitions in the episodes of N rigs."""
 
     def __init__(self, contract: Contract, count: int) -> None:
         self._contract = contract

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from furuta_ros.hardware.build import build
-from furuta_ros.hardware.messages import MAGNET_DETECTED
+from furuta_ros.hardware.firmware.messages import MAGNET_DETECTED
+from furuta_ros.hardware.tools.build import build
 
 CYCLES_PER_MS = 16_000
 _REQUEST = struct.Struct("<HHHBBBB")
@@ -54,7 +54,7 @@ class Output(NamedTuple):
 
 
 class Chip:
-    """Runs Intel HEX images, starting at the last. Set its attributes to cause faults."""
+    """A chip that runs Intel HEX images, from the last. Set its attributes to cause faults."""
 
     def __init__(self, images: Sequence[Path]) -> None:
         self.bus = Bus.CONNECTED

@@ -8,16 +8,10 @@ import numpy as np
 import torch
 from gymnasium.spaces import Box, Discrete
 
-from furuta_ros.contract.frame import Array
+from furuta_ros.contract import Array
 
-_GRAVITY_M_S2, _CART_KG, _POLE_KG, _HALF_LENGTH_M, _FORCE_N, _STEP_S = (
-    9.8,
-    1.0,
-    0.1,
-    0.5,
-    10.0,
-    0.02,
-)
+_GRAVITY_M_S2, _CART_KG, _POLE_KG = 9.8, 1.0, 0.1
+_HALF_LENGTH_M, _FORCE_N, _STEP_S = 0.5, 10.0, 0.02
 _ACTION_TOLERANCE = 1e-4
 
 
@@ -30,7 +24,7 @@ class Step(NamedTuple):
 
 
 class CartPoleEnv:
-    """Observations are float32 tensors (1, 4) of x, ẋ, θ and θ̇. `state` holds them in float64."""
+    """A cart-pole. Observations are tensors (1, 4) of x, ẋ, θ and θ̇; `state` is float64."""
 
     X_THRESHOLD = 2.4
     THETA_THRESHOLD = 0.20943951
@@ -75,9 +69,7 @@ class CartPoleEnv:
         length = _HALF_LENGTH_M * 4 / 3 - lever * cosine**2
         pole_accel = (_GRAVITY_M_S2 * sine - cosine * push) / length
         rates = (speed, push - lever * pole_accel * cosine, spin, pole_accel)
-        self.state = tuple(
-            old + _STEP_S * rate for old, rate in zip(self.state, rates, strict=True)
-        )
+        self.state = tuple(x + _STEP_S * rate for x, rate in zip(self.state, rates, strict=True))
         self.step_count += 1
         return Step(self._observation(), 1.0, self.has_failed or self.step_count >= self.max_steps)
 

@@ -5,15 +5,14 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-from furuta_ros.contract.frame import Sample
-from furuta_ros.contract.rig_file import RigParams
+from furuta_ros.contract import RigParams, Sample
 from furuta_ros.contract.settings import RIG_EPISODE_LENGTH_S
 from furuta_ros.envs.rig_env import RigEnv, settings_from
 from furuta_ros.hardware.serial_rig import open_rig
 
 
 class FurutaRealEnv(RigEnv):
-    """Takes `port`, the contract's keys, `config` (a preset or file) and `rig` (a file).
+    """A real rig. It takes `port`, the contract's keys, `config` (a preset or file) and `rig`.
 
     `step` keeps to the control rate. The motor is on from an episode's first step to its last;
     a pause of over 120 ms in between stops it, and the next step raises `RigFault`.

@@ -4,18 +4,22 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium
-import numpy as np
 from gymnasium.spaces import Box
 
-from furuta_ros.contract.action import ActionMapper, clip_action
-from furuta_ros.contract.frame import Array, Sample
+from furuta_ros.contract import (
+    Array,
+    Contract,
+    Rig,
+    RigParams,
+    Sample,
+    read_rig,
+    warn_of_lower_caps,
+)
+from furuta_ros.contract.action import Motor
+from furuta_ros.contract.frame import ONLY_ROW
 from furuta_ros.contract.observation import observation_bounds
-from furuta_ros.contract.rig import Rig
-from furuta_ros.contract.rig_file import RigParams, read_rig, warn_of_lower_caps
-from furuta_ros.contract.settings import Contract, read_config
+from furuta_ros.contract.settings import read_config
 from furuta_ros.contract.transition import TransitionBuilder
-
-_ONLY_ROW = np.array([True])
 
 
 def settings_from(
@@ -35,47 +39,43 @@ def spaces_of(contract: Contract) -> tuple[Box, Box]:
 
 
 class RigEnv(gymnasium.Env[Array, Array]):
-    """A subclass supplies the rig, and may add pacing and `info`."""
+    """An environment on one rig. A subclass supplies the rig, and may add pacing and `info`."""
 
     def __init__(self, contract: Contract, rig: Rig) -> None:
         self.contract = contract
         self.observation_space, self.action_space = spaces_of(contract)
         self._rig = rig
-        self._mapper = ActionMapper(contract, 1)
+        self._motor = Motor(rig, contract)
         self._builder = TransitionBuilder(contract, 1)
         self._sample: Sample | None = None
-        self._engage_is_due = False
+        self._is_first = False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
+        self._motor.switch_off()
         self._begin_reset(options or {})
         sample = self._tick()
         while not self._rig.is_ready():
             sample = self._tick()
-        self._sample, self._engage_is_due = sample, True
-        self._mapper.reset(_ONLY_ROW, sample)
-        return self._builder.start(_ONLY_ROW, sample)[0].copy(), self._info(sample)
+        self._sample, self._is_first = sample, True
+        return self._builder.start(ONLY_ROW, sample)[0].copy(), self._info(sample)
 
     def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         if self._sample is None:
             raise gymnasium.error.ResetNeeded("call reset() before step()")
         try:
-            clipped = clip_action(action, 1)
-            if self._engage_is_due:  # Not in `reset`: a learner may pause there for any time.
-                self._engage_is_due = False
-                self._rig.engage()
-            self._mapper.drive(self._rig, clipped, self._sample)
-            self._sample = self._tick()
+            clipped = self._motor.act(action, self._sample, self._is_first)
+            self._sample, self._is_first = self._tick(), False
         except BaseException:
             self._sample = None
-            self._rig.disengage()
+            self._motor.switch_off()
             raise
         step = self._builder.advance(clipped, self._sample)
         terminated, truncated = bool(step.terminated[0]), bool(step.truncated[0])
         if terminated or truncated:
-            self._rig.disengage()
+            self._motor.switch_off()
         observation = step.next_observation[0].copy()
         return observation, float(step.reward[0]), terminated, truncated, self._info(self._sample)
 

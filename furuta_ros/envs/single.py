@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from furuta_ros.contract.frame import Array, Sample
-from furuta_ros.contract.rig_file import RigParams
+from furuta_ros.contract import Array, RigParams, Sample
 from furuta_ros.envs.rig_env import RigEnv, settings_from
 from furuta_ros.errors import UserError, unknown_name
 from furuta_ros.sim.render import Camera, Window
@@ -15,7 +14,7 @@ from furuta_ros.sim.twin_rig import TwinRig
 
 
 class FurutaEnv(RigEnv):
-    """Takes the contract's keys, `config` (a preset or file) and `rig` (a file).
+    """One twin. It takes the contract's keys, `config` (a preset or file) and `rig` (a file).
 
     `info["state"]` is the true α, φ and their speeds; `reset(options={"state": ...})` sets them.
     """

@@ -7,8 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from furuta_ros.contract.frame import Array
-from furuta_ros.contract.rig_file import RigParams
+from furuta_ros.contract import Array, RigParams
 from furuta_ros.envs.rig_env import settings_from, spaces_of
 from furuta_ros.errors import UserError
 from furuta_ros.sim.batch import TwinBatch
@@ -16,7 +15,7 @@ from furuta_ros.sim.render import Camera
 
 
 class FurutaVectorEnv(VectorEnv[Array, Array, Array]):
-    """Takes the arguments of `FurutaEnv`. A finished twin resets on its next step."""
+    """N twins, with the arguments of `FurutaEnv`. A finished one resets on its next step."""
 
     metadata = {"render_modes": ["rgb_array"], "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
 

@@ -7,14 +7,16 @@ from pydantic import Field, field_validator
 
 from furuta_ros.contract.keys import Keys
 
+GAIN_PREFIX = "gains."
+
 
 class Arguments(Keys):
-    """Beside these, any key of the contract may be given."""
+    """The launch arguments. Any key of the contract, and `gains.NAME`, may be given too."""
 
     policy: str = ""
-    """A policy's folder, `classical`, or `none` to learn from nothing. Default: the bundled one."""
+    """A folder, `FILE.py:Class`, `module:Class`, `classical`, `external` or `none`."""
     config: str = ""
-    """A preset or settings file, for `classical` and `none`. A saved policy brings its own."""
+    """A preset or settings file. Default: `robust`, or a saved policy's own."""
     rig: str = ""
     """The rig file."""
     port: str = ""
@@ -49,12 +51,9 @@ class Arguments(Keys):
     @field_validator("namespace")
     @classmethod
     def _check_namespace(cls, name: str) -> str:
-        if name.strip("/") and not re.fullmatch(
-            r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*/?", name, re.ASCII
-        ):
-            raise ValueError(
-                "a ROS name holds only letters, digits and _, and no digit comes first"
-            )
+        pattern = r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*/?"
+        if name.strip("/") and not re.fullmatch(pattern, name, re.ASCII):
+            raise ValueError("a ROS name holds only letters, digits and _, with no digit first")
         return name.strip("/")
 
 
@@ -63,17 +62,3 @@ class NodeParameters(Arguments):
 
     wait_for: str = ""
     """Set by the launch: nodes, separated by commas, that should be up before the first sample."""
-
-
-_SHARED = ("policy", "config", "rig", "learn", "out", "lockstep", "seed", "network")
-_RIG = (*_SHARED, "port", "standalone", "duration", "episodes", "reset", "wait_for")
-# What each node declares, beside the contract's keys.
-NODE_KEYS = {
-    "sim_twin": _RIG,
-    "hardware_driver": _RIG,
-    "observation_builder": _SHARED,
-    "policy": _SHARED,
-    "viewer": _SHARED,
-    "sac_learner": (*_SHARED, "episodes"),
-    "recorder": (*_SHARED, "record"),
-}

@@ -1,21 +1,22 @@
 """Which processes make up each graph, and what ends it."""
 
 import importlib.util
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
 from typing import Any, Literal
 
-from furuta_ros.contract.rig_file import warn_of_lower_caps
-from furuta_ros.contract.settings import Contract
+from furuta_ros.contract import warn_of_lower_caps
 from furuta_ros.errors import UserError, unknown_name
-from furuta_ros.graph.arguments import NODE_KEYS, Arguments
+from furuta_ros.graph.arguments import Arguments
 from furuta_ros.graph.network import dds_environment
-from furuta_ros.graph.resolution import Setup, resolve
+from furuta_ros.graph.resolution import GraphSetup, resolve
 from furuta_ros.graph.views import rviz_commands
-from furuta_ros.learning.rig_run import RigRun
+from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.policy.actor import Actor
+from furuta_ros.policy.choice import Kind, kind_of
 from furuta_ros.sim.urdf import build_urdf
 from furuta_ros.storage import require_vacant
 
@@ -26,7 +27,7 @@ _RIG_ONLY = {"duration", "reset", "record"}
 
 @dataclass(frozen=True)
 class NodeSpec:
-    """One process."""
+    """One process of a graph."""
 
     name: str
     parameters: Mapping[str, Any]
@@ -34,6 +35,12 @@ class NodeSpec:
     """The graph ends with its leader's exit status, and fails if a required node ends first."""
     command: tuple[str, ...] = ()
     """The program and its arguments, if it is not one of this package's nodes."""
+
+    @property
+    def parameter_arguments(self) -> list[str]:
+        """The parameters for ROS's command line. JSON quotes all text, so that 008 stays text."""
+        rules = (f"{k}:={json.dumps(v, ensure_ascii=False)}" for k, v in self.parameters.items())
+        return [word for rule in rules for word in ("-p", rule)]
 
     @property
     def patience_s(self) -> float:
@@ -60,24 +67,18 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
     arguments = setup.arguments
     _check(kind, setup)
     warn_of_lower_caps(setup.contract, setup.rig)
-    given = arguments.model_dump(exclude_unset=True)
-    given |= setup.contract.model_dump(include=values.keys() & Contract.model_fields.keys())
-
-    def node(name: str, role: Any = "required", **more: Any) -> NodeSpec:
-        keys = {*NODE_KEYS[name], *Contract.model_fields}
-        own = {key: value for key, value in given.items() if key in keys and value is not None}
-        return NodeSpec(name, own | more, role)
-
-    if kind == "learner":
-        nodes = [node("sac_learner", "leader")]
-    else:
-        nodes = [node("observation_builder"), node("policy")]
-        nodes += [node("recorder")] if arguments.record else []
-        nodes += [node("sac_learner", "expendable")] if arguments.learn else []
-        wait_for = ",".join(spec.name for spec in nodes)
-        nodes.insert(0, node(RIG_NODES[kind], "leader", wait_for=wait_for))
+    roles: dict[str, Any] = {"sac_learner": "leader"}
+    if kind != "learner":
+        roles = {"observation_builder": "required"}
+        roles |= {} if kind_of(setup.policy_name) is Kind.EXTERNAL else {"policy": "required"}
+        roles |= {"recorder": "required"} if arguments.record else {}
+        roles |= {"sac_learner": "expendable"} if arguments.learn else {}
+        setup.arguments = arguments.replace(wait_for=",".join(roles))
+        roles = {RIG_NODES[kind]: "leader"} | roles
+    roles |= {"viewer": "expendable"} if arguments.viewer else {}
+    parameters = {"setup": setup.model_dump_json()}
+    nodes = [NodeSpec(name, parameters, role) for name, role in roles.items()]
     nodes += _rviz_nodes(setup) if arguments.rviz else []
-    nodes += [node("viewer", "expendable")] if arguments.viewer else []
     if arguments.rviz or arguments.viewer:
         from furuta_ros.sim.render import require_display
 
@@ -85,7 +86,7 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
     return Graph(tuple(nodes), arguments.namespace, dds_environment(arguments.network))
 
 
-def _rviz_nodes(setup: Setup) -> list[NodeSpec]:
+def _rviz_nodes(setup: GraphSetup) -> list[NodeSpec]:
     publisher, rviz = rviz_commands()
     rate_hz = 2 * setup.contract.control_freq_hz  # A limit, which should drop no sample.
     parameters = {"robot_description": build_urdf(setup.rig), "publish_frequency": rate_hz}
@@ -104,8 +105,9 @@ def exit_status(node: NodeSpec, returncode: int) -> int | None:
     return returncode if returncode > 0 else 1
 
 
-def _check(kind: str, setup: Setup) -> None:
-    arguments = setup.arguments
+def _check(kind: str, setup: GraphSetup) -> None:
+    arguments, controller = setup.arguments, setup.policy.controller
+    is_new = kind_of(arguments.policy) is Kind.NONE
     if kind == "real" and arguments.lockstep:
         raise UserError("lockstep:=true is for the twin only: a real pendulum does not wait")
     if kind != "real" and arguments.port:
@@ -118,9 +120,11 @@ def _check(kind: str, setup: Setup) -> None:
         _check_recording(arguments)
     if arguments.learn:
         _check_learning(setup)
+        if not (is_new or isinstance(controller, Actor)):
+            raise UserError(f"policy:={arguments.policy} has no actor that could go on learning")
     elif arguments.out:
         raise UserError("out:= is the learner's folder, so it needs learn:=true")
-    elif arguments.policy.lower() == "none" and not arguments.network:
+    elif is_new and not arguments.network:
         raise UserError("policy:=none learns from nothing, so it needs learn:=true")
 
 
@@ -132,17 +136,13 @@ def _check_recording(arguments: Arguments) -> None:
         raise UserError("record:= and out:= need folders apart, with neither inside the other")
 
 
-def _check_learning(setup: Setup) -> None:
+def _check_learning(setup: GraphSetup) -> None:
     arguments = setup.arguments
     if not arguments.out:
         raise UserError("learning needs a folder to save in: add out:=DIR")
     if importlib.util.find_spec("torch") is None:
-        raise UserError(
-            "the learner needs torch: install it, or run the learner on another machine"
-        )
-    if arguments.policy.lower() != "none" and not isinstance(setup.policy.controller, Actor):
-        raise UserError(f"policy:={arguments.policy} has no actor that could go on learning")
-    run = RigRun(Path(arguments.out).expanduser())
+        raise UserError("the learner needs torch: install it, or learn on another machine")
+    run = FineTuningRun(Path(arguments.out).expanduser())
     run.require_available()
     if run.exists():
         run.check(setup.contract)

@@ -4,17 +4,16 @@ import math
 
 import numpy as np
 
-from furuta_ros.contract.frame import Array, Sample
+from furuta_ros.contract import Array, Contract, Sample, Transitions
+from furuta_ros.contract.frame import ONLY_ROW
 from furuta_ros.contract.scores import Tally
-from furuta_ros.contract.settings import Contract
-from furuta_ros.contract.transition import TransitionBuilder, Transitions
+from furuta_ros.contract.transition import TransitionBuilder
 
 LATE_TICK_SHARE = 0.5
-_ONLY_ROW = np.array([True])
 
 
 class EpisodeTracker:
-    """Builds an episode's observations and transitions, and keeps its scores."""
+    """One episode's observations, transitions and scores so far."""
 
     def __init__(self, contract: Contract, episode: int, step: int, sample: Sample) -> None:
         self.episode, self.step = episode, step
@@ -24,7 +23,7 @@ class EpisodeTracker:
         self._period_s = 1 / contract.control_freq_hz
         self._history = contract.obs_history_len
         self._builder = TransitionBuilder(contract, 1)
-        self.observation: Array = self._builder.start(_ONLY_ROW, sample)
+        self.observation: Array = self._builder.start(ONLY_ROW, sample)
         self._sample = sample
         self._unscored: tuple[Sample, Array] | None = None
         # Joined midway, even the first frame is untrue: it lacks the action that led to it.

@@ -1,42 +1,42 @@
-"""From arguments to the contract, the rig and the policy that they name."""
+"""From launch arguments to the one value that every node works from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from pydantic import BaseModel
 
-from furuta_ros.contract.frame import Array
-from furuta_ros.contract.rig_file import RigParams, read_rig
-from furuta_ros.contract.settings import (
-    DEFAULT_PRESET,
-    FREE_KEYS,
-    RIG_EPISODE_LENGTH_S,
-    Contract,
-    read_config,
-)
+from furuta_ros.contract import Contract, RigParams, read_rig
+from furuta_ros.contract.settings import RIG_EPISODE_LENGTH_S
 from furuta_ros.errors import unknown_name
-from furuta_ros.graph.arguments import NodeParameters
-from furuta_ros.learning.rig_run import RigRun
+from furuta_ros.graph.arguments import GAIN_PREFIX, NodeParameters
+from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.policy import Policy
-from furuta_ros.policy.choice import choose_policy
+from furuta_ros.policy.choice import Kind, choose_contract, choose_policy, config_keys, kind_of
 from furuta_ros.resources import bundled_policy
 
 
-@dataclass(frozen=True)
-class Setup:
-    """What the launch checks before anything starts, and what every node works from."""
+class GraphSetup(BaseModel):
+    """The settings of one graph. The launch resolves them once, and sends them to each node."""
 
     arguments: NodeParameters
+    contract: Contract
     rig: RigParams
-    policy: Policy
-    policy_folder: Path | None
-    """None for `classical` and `none`."""
+    policy_name: str
+    """The policy that runs. If the learner's folder holds a run, that is its best policy."""
+    gains: dict[str, str] = {}
+
+    @cached_property
+    def policy(self) -> Policy:
+        """The policy itself, which is loaded only in a process that asks for it."""
+        return choose_policy(self.policy_name, self.rig, self.contract.model_dump(), self.gains)
 
     @property
-    def contract(self) -> Contract:
-        return self.policy.contract
+    def policy_folder(self) -> Path | None:
+        """None unless the policy is a saved one."""
+        is_saved = kind_of(self.policy_name) is Kind.SAVED
+        return Path(self.policy_name).expanduser() if is_saved else None
 
     @property
     def episodes(self) -> int | None:
@@ -49,38 +49,28 @@ class Setup:
         return self.contract.episode_steps if self.episodes or self.arguments.learn else None
 
 
-def resolve(values: Mapping[str, Any], real: bool = False) -> Setup:
+def resolve(values: Mapping[str, Any], real: bool = False) -> GraphSetup:
     """Check launch arguments or node parameters, which may be text. Raises `UserError`."""
-    valid = NodeParameters.model_fields | Contract.model_fields
-    if unknown := sorted(values.keys() - valid.keys()):
-        raise unknown_name("argument", unknown[0], valid.keys() - {"wait_for"})
-    arguments = NodeParameters.parse(
-        {k: v for k, v in values.items() if k not in Contract.model_fields}
-    )
-    is_saved = arguments.policy.lower() not in ("classical", "none")
-    keys: dict[str, Any] = {}
-    if arguments.config or not is_saved:
-        # What the file leaves out is at its default, which a saved policy may contradict too.
-        keys = Contract.parse({}).model_dump(exclude=set(FREE_KEYS))
-        keys |= read_config(arguments.config or DEFAULT_PRESET)
+    gains = {k[len(GAIN_PREFIX) :]: str(v) for k, v in values.items() if k.startswith(GAIN_PREFIX)}
+    valid = {*NodeParameters.model_fields, *Contract.model_fields}
+    if unknown := sorted(values.keys() - valid - {GAIN_PREFIX + name for name in gains}):
+        raise unknown_name("argument", unknown[0], {*valid, GAIN_PREFIX + "NAME"} - {"wait_for"})
+    own = {key: value for key, value in values.items() if key in NodeParameters.model_fields}
+    arguments = NodeParameters.parse(own)
+    name = arguments.policy or str(bundled_policy())
+    keys = config_keys(name, arguments.config)
     if real or arguments.learn:
         keys.setdefault("episode_length_s", RIG_EPISODE_LENGTH_S)
     keys |= {key: value for key, value in values.items() if key in Contract.model_fields}
     if arguments.duration:
         keys["episode_length_s"] = arguments.duration
 
-    rig, name = read_rig(arguments.rig), arguments.policy or str(bundled_policy())
-    run = RigRun(Path(arguments.out).expanduser())
+    run = FineTuningRun(Path(arguments.out).expanduser())
     if arguments.out and run.exists():
-        if arguments.policy.lower() not in ("", "none"):
-            run.require_contract(choose_policy(name, rig, keys).contract, name)
-        name = str(run.folder)
-    if name.lower() == "none":
-        return Setup(arguments, rig, Policy(Contract.parse(keys), _hold), None)
-    folder = None if name.lower() == "classical" else Path(name).expanduser()
-    return Setup(arguments, rig, choose_policy(name, rig, keys), folder)
-
-
-def _hold(observations: Array) -> Array:
-    """Stands in until the learner's first weights arrive."""
-    return np.zeros((len(observations), 1), np.float32)
+        if arguments.policy and kind_of(name) is not Kind.NONE:
+            run.require_contract(choose_contract(name, keys), name)
+        name = str(run.folder.absolute())
+    contract, rig = choose_contract(name, keys), read_rig(arguments.rig)
+    return GraphSetup(
+        arguments=arguments, contract=contract, rig=rig, policy_name=name, gains=gains
+    )

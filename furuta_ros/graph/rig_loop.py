@@ -4,18 +4,15 @@ import enum
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from furuta_ros.contract.action import ActionMapper, clip_action
-from furuta_ros.contract.frame import Sample, at_hard_stop
-from furuta_ros.contract.rig import Rig, RigFault
-from furuta_ros.graph.resolution import Setup
+from furuta_ros.contract import Rig, RigFault, Sample
+from furuta_ros.contract.action import Motor
+from furuta_ros.contract.frame import at_hard_stop
+from furuta_ros.graph.resolution import GraphSetup
 from furuta_ros.policy.damper import Damper
 
 STALE_ACTION_S = 0.1
 BADLY_LATE_PERIODS = 2.0
 MAX_LATE_TICKS = 3
-_ONLY_ROW = np.array([True])
 
 
 class State(enum.IntEnum):
@@ -38,23 +35,26 @@ class Tick(NamedTuple):
 
 
 class RigLoop:
-    """The motor comes on with an episode's first action, and goes off on every way out of it."""
+    """The rig node's state machine. The motor goes off on every way out of an episode."""
 
-    def __init__(self, rig: Rig, setup: Setup) -> None:
-        self.state, self.reason, self.engaged = State.RESETTING, "", False
-        self.awaits_answer = False
+    def __init__(self, rig: Rig, setup: GraphSetup) -> None:
+        self.state, self.reason, self.awaits_answer = State.RESETTING, "", False
         self.episode = 1
         self.last_ended_episode = self.completed = 0
         self._rig, self._setup = rig, setup
         self._period_s = 1 / setup.contract.control_freq_hz
         self._episode_steps = setup.episode_steps
-        self._mapper = ActionMapper(setup.contract, 1)
+        self._motor = Motor(rig, setup.contract)
         self._damper: Damper | None = None
         self._sample: Sample | None = None
         self._answered, self._action = False, 0.0
         self._step = self._unanswered = self._late = 0
         self._unreported_end = ""
         self._reset_is_due = True
+
+    @property
+    def engaged(self) -> bool:
+        return self._motor.is_on
 
     @property
     def is_complete(self) -> bool:
@@ -88,17 +88,11 @@ class RigLoop:
             self.fail(f"an action of {action} arrived")
             return
         self.awaits_answer, self._answered = False, True
-        clipped = clip_action(action, 1)
+        if is_first := self.state is State.READY:
+            self.state, self.reason, self._damper = State.RUNNING, "", None
+            self._step = self._unanswered = self._late = 0
         try:
-            if self.state is State.READY:
-                self.state, self.reason, self._damper = State.RUNNING, "", None
-                self._step = self._unanswered = self._late = 0
-                self._mapper.reset(_ONLY_ROW, self._sample)
-                if not self.engaged:
-                    self._rig.engage()
-                self.engaged = True
-            self._mapper.drive(self._rig, clipped, self._sample)
-            self._action = float(clipped[0])
+            self._action = float(self._motor.act(action, self._sample, is_first)[0])
         except RigFault as fault:
             self.fail(str(fault))
 
@@ -117,13 +111,12 @@ class RigLoop:
         self._leave(State.RESETTING, "", "interrupted")
 
     def _leave(self, state: State, reason: str, ended: str) -> None:
-        self._rig.disengage()
+        self._motor.switch_off()
         if self.state is State.RUNNING:
             self._unreported_end = ended
             self._close_episode()
         self.state, self.reason, self._damper = state, reason, None
-        self.engaged = self.awaits_answer = False
-        self._reset_is_due = True
+        self.awaits_answer, self._reset_is_due = False, True
 
     def _close_episode(self) -> None:
         self.last_ended_episode, self.episode = self.episode, self.episode + 1

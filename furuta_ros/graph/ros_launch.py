@@ -1,6 +1,5 @@
 """The graph as a description for ROS's own launch tool."""
 
-import json
 import sys
 from itertools import pairwise
 from pathlib import Path
@@ -10,9 +9,9 @@ from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
-from furuta_ros.contract.settings import Contract
+from furuta_ros.contract import Contract
 from furuta_ros.errors import show_notices_plainly
-from furuta_ros.graph.arguments import Arguments
+from furuta_ros.graph.arguments import GAIN_PREFIX, Arguments
 from furuta_ros.graph.description import Graph, NodeSpec, describe, exit_status
 
 _LAUNCH_OWN = {"launch-prefix", "launch-prefix-filter"}
@@ -30,6 +29,7 @@ def launch_description(kind: str) -> LaunchDescription:
 def _start(context: LaunchContext, kind: str) -> list[Node]:
     show_notices_plainly()
     keys = {*Arguments.model_fields, *Contract.model_fields}
+    keys |= {key for key in context.launch_configurations if key.startswith(GAIN_PREFIX)}
     # Started directly, every typed argument is meant for this file, so a mistyped one is caught.
     # Included by another file, it leaves that file's arguments alone.
     if _is_named_on_command_line(Path(context.locals.current_launch_file_path)):
@@ -56,13 +56,11 @@ def _node(graph: Graph, spec: NodeSpec) -> Node:
             raise RuntimeError(f"{spec.name} ended ({event.returncode}); stopping the graph")
         return Shutdown(reason="the run is complete")
 
-    # JSON quotes all text. Through `parameters=`, a folder called 008 would arrive as 8.0.
-    rules = [f"{k}:={json.dumps(v, ensure_ascii=False)}" for k, v in spec.parameters.items()]
     return Node(
         package=None if spec.command else "furuta_ros",
         executable=spec.command[0] if spec.command else spec.name,
         arguments=list(spec.command[1:]),
-        ros_arguments=[word for rule in rules for word in ("-p", rule)],
+        ros_arguments=spec.parameter_arguments,
         namespace=graph.namespace or None,
         additional_env=dict(graph.environment),
         output="screen",

@@ -1,14 +1,11 @@
 """Runs a graph where ROS's launch tool is absent."""
 
 import functools
-import json
 import os
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
-from pathlib import Path
 
 from furuta_ros.graph.description import Graph, NodeSpec, exit_status
 from furuta_ros.graph.orphans import end_with_parent
@@ -22,28 +19,23 @@ def run(graph: Graph) -> int:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stop.set())
     running: list[tuple[NodeSpec, subprocess.Popen[bytes]]] = []
-    with tempfile.TemporaryDirectory(prefix="furuta-") as folder:
-        try:
-            for node in graph.nodes:
-                running.append((node, _start(graph, node, Path(folder))))
-            status = _watch(running, stop)
-        finally:
-            # The rig node goes first, so that the motor is off and the others hear its last word.
-            _end(running[:1])
-            _end(running[1:])
+    try:
+        for node in graph.nodes:
+            running.append((node, _start(graph, node)))
+        status = _watch(running, stop)
+    finally:
+        # The rig node goes first, so that the motor is off and the others hear its last word.
+        _end(running[:1])
+        _end(running[1:])
     return status or int(any(_has_failed(node, process.returncode) for node, process in running))
 
 
-def _start(graph: Graph, node: NodeSpec, folder: Path) -> subprocess.Popen[bytes]:
-    parameters = folder / f"{node.name}.yaml"
-    document = {"/**": {"ros__parameters": {"use_sim_time": False, **node.parameters}}}
-    parameters.write_text(json.dumps(document, ensure_ascii=False), encoding="utf-8")
+def _start(graph: Graph, node: NodeSpec) -> subprocess.Popen[bytes]:
     own = (sys.executable, "-P", "-m", "furuta_ros.nodes", node.name)
-    command = [*(node.command or own), "--ros-args"]
-    command += ["-r", f"__ns:=/{graph.namespace}", "--params-file", str(parameters)]
+    command = [*(node.command or own), "--ros-args", "-r", f"__ns:=/{graph.namespace}"]
     environment = {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{name}] {message}", **os.environ}
     return subprocess.Popen(
-        command,
+        [*command, *node.parameter_arguments],
         stdin=subprocess.DEVNULL,
         env=environment | dict(graph.environment),
         # Out of Ctrl-C's reach, but in one session: across sessions Linux may ignore priorities.

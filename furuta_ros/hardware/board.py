@@ -4,9 +4,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from furuta_ros.contract.frame import Sample
-from furuta_ros.contract.rig import RigFault
-from furuta_ros.contract.settings import Contract
+from furuta_ros.contract import Contract, RigFault, Sample
+from furuta_ros.contract.frame import ONLY_ROW
 from furuta_ros.contract.velocity import VelocityFilter
 
 CLOCK_WRAP_US = 2**32
@@ -27,13 +26,13 @@ class Reading(NamedTuple):
 
 
 class Sampler:
-    """Turns the readings that follow `first` into samples, by the contract's velocity source."""
+    """The map from the readings after `first` to samples, by the contract's velocity source."""
 
     def __init__(self, contract: Contract, first: Reading) -> None:
         self._is_filtered = contract.velocity_source == "filtered"
         self._filter = VelocityFilter(1)
         position = np.array([[first.arm_rad, first.pendulum_rad]])
-        self._filter.reset(np.array([True]), np.array([first.time_s]), position)
+        self._filter.reset(ONLY_ROW, np.array([first.time_s]), position)
 
     def __call__(self, reading: Reading) -> Sample:
         sample = Sample.single(*reading)
@@ -45,7 +44,7 @@ class Sampler:
 
 
 class Board(Protocol):
-    """Any method may raise `RigFault`; the caller then calls `stop`."""
+    """A board with either firmware. After a `RigFault` from any method, call `stop`."""
 
     def read(self) -> Reading:
         """The newest sample."""

@@ -1,13 +1,13 @@
 """Waiting for a board to start, and telling which firmware it runs."""
 
-from furuta_ros.contract.rig_file import RigParams
-from furuta_ros.contract.settings import Contract
+from furuta_ros.contract import Contract, RigParams
 from furuta_ros.errors import UserError
-from furuta_ros.hardware import lowlevel_wire, messages
 from furuta_ros.hardware.board import Board
-from furuta_ros.hardware.firmware_board import FirmwareBoard
-from furuta_ros.hardware.framing import Decoder, encode
-from furuta_ros.hardware.lowlevel_board import LowLevelBoard
+from furuta_ros.hardware.firmware import messages
+from furuta_ros.hardware.firmware.board import FirmwareBoard
+from furuta_ros.hardware.firmware.framing import Decoder, encode
+from furuta_ros.hardware.lowlevel import wire as lowlevel_wire
+from furuta_ros.hardware.lowlevel.board import LowLevelBoard
 from furuta_ros.hardware.port import Port
 
 # Opening the port resets a Nano, whose bootloader then takes about 1.4 s.

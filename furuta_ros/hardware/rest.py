@@ -3,15 +3,15 @@
 import math
 from collections import deque
 
+from furuta_ros.contract import RigParams
 from furuta_ros.contract.frame import ENCODER_COUNTS
-from furuta_ros.contract.rig_file import RigParams
 
 REST_COUNTS = 10
 REST_SWINGS = 1.2
 
 
 class RestDetector:
-    """At rest means within 10 counts for over a whole swing: a turning point is not enough."""
+    """A detector of rest: within 10 counts for over a whole swing, not just a turning point."""
 
     def __init__(self, rig: RigParams) -> None:
         self._window_s = REST_SWINGS * math.tau / rig.swing_freq_rad_s

@@ -6,10 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from furuta_ros.contract.frame import Sample
-from furuta_ros.contract.rig import RigFault
-from furuta_ros.contract.rig_file import RigParams
-from furuta_ros.contract.settings import Contract
+from furuta_ros.contract import Contract, RigFault, RigParams, Sample
 from furuta_ros.errors import UserError
 from furuta_ros.hardware.board import Board, Reading, Sampler, ZeroLost
 from furuta_ros.hardware.detect import detect_board
@@ -45,7 +42,7 @@ def connect(device: str | None, make: Callable[[Port], _Made]) -> _Made:
 
 
 class SerialRig:
-    """Waits until the pendulum hangs at rest, and zeroes it. The arm's zero is where it stands.
+    """A real rig, zeroed once its pendulum hangs at rest. The arm's zero is where it stands.
 
     Every fault stops the motor. After one that costs a zero, every call but `disengage`, `health`
     and `close` raises it again: only a person can put the arm back at the centre.

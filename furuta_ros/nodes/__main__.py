@@ -2,7 +2,7 @@
 
 import sys
 
-from furuta_ros.nodes.process import run_node
+from furuta_ros.nodes.runtime.process import run_node
 
 if __name__ == "__main__":
     sys.exit(run_node(sys.argv[1]))

@@ -6,12 +6,12 @@ import sys
 from rclpy.time import Time
 from std_srvs.srv import Trigger
 
-from furuta_ros.contract.rig import Rig
+from furuta_ros.contract import Rig
 from furuta_ros.graph.rig_loop import State
-from furuta_ros.hardware.program import pack_program
+from furuta_ros.hardware.firmware.program import pack_program
+from furuta_ros.hardware.firmware.standalone import StandaloneBoard
+from furuta_ros.hardware.firmware.watched_rig import WatchedRig
 from furuta_ros.hardware.serial_rig import connect, open_rig
-from furuta_ros.hardware.standalone import StandaloneBoard
-from furuta_ros.hardware.watched_rig import WatchedRig
 from furuta_ros.msg import Action
 from furuta_ros.nodes.rig_node import RigNode
 from furuta_ros.policy.student import ACTION_ONE, require_student
@@ -23,7 +23,7 @@ _CLOCK_TOLERANCE = 1.01
 
 
 class HardwareDriver(RigNode):
-    """Offers just what the twin does, but for `rig/take_over` in a stand-alone run."""
+    """The rig node of a real rig. It offers what the twin does, and `rig/take_over`."""
 
     _watched: WatchedRig | None = None
     _stamp_ns = 0
@@ -89,6 +89,3 @@ class HardwareDriver(RigNode):
         else:
             response.message = "no episode is running, so there is nothing to take over"
         return response
-
-
-NODE = HardwareDriver

@@ -7,21 +7,21 @@ from typing import Any
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
-from furuta_ros.contract.frame import Array, Sample
+from furuta_ros.contract import Array, Sample
+from furuta_ros.contract.frame import JOINTS, joint_values
 from furuta_ros.contract.scores import summarize
 from furuta_ros.graph.episode_tracker import EpisodeTracker
-from furuta_ros.graph.order import Order
+from furuta_ros.graph.sequence_filter import SequenceFilter
 from furuta_ros.msg import Action, Episode, Observation, RigStatus, Transition
 from furuta_ros.nodes import topics
-from furuta_ros.nodes.base import GraphNode, is_next, stamp_ns
-from furuta_ros.nodes.episode_text import describe_episode
+from furuta_ros.nodes.runtime.base import GraphNode, is_next, stamp_ns
 
 _MAX_UNPAIRED = 256
 _SWAP_GRACE_S = 0.5
 
 
 class ObservationBuilder(GraphNode):
-    """Pairs each joint state with the status of the same stamp, whichever arrives first."""
+    """The node that pairs each joint state with the status of its stamp, in either order."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -34,7 +34,7 @@ class ObservationBuilder(GraphNode):
         self._statuses: dict[int, RigStatus] = {}
         self._samples: dict[int, Sample] = {}
         self._tracker: EpisodeTracker | None = None
-        self._order, self._last = Order(), Observation()
+        self._sequence, self._last = SequenceFilter(), Observation()
         self._version = self._explored_episode = self._mixed_episode = 0
         self.counts.update(lost_samples=0, doubled_samples=0, late_transitions=0)
 
@@ -45,27 +45,20 @@ class ObservationBuilder(GraphNode):
             self.refuse("bad_statuses", "Ignoring a status that is not finite")
         elif status.state in (RigStatus.READY, RigStatus.RUNNING):
             self._pair(self._statuses, status.header, status)
-        elif status.ended and is_next(self._order, status):
+        elif status.ended and is_next(self._sequence, status):
             self._finish(status.header, status.ended)
 
     def _on_joint_state(self, message: JointState) -> None:
-        values = (*message.position, *message.velocity)
-        whole = len(message.position) == len(message.velocity) == 2
-        if message.name != topics.JOINTS or not whole or not all(map(math.isfinite, values)):
-            self.refuse(
-                "bad_joint_states", f"Ignoring joint states that are not finite {topics.JOINTS}"
-            )
+        values = joint_values(message)
+        if not all(map(math.isfinite, values)):
+            self.refuse("bad_joint_states", f"Ignoring joint states that are not finite {JOINTS}")
             return
         sample = Sample.single(stamp_ns(message.header) / 1e9, *values)
         self._pair(self._samples, message.header, sample)
 
     def _on_action(self, message: Action) -> None:
-        tracker = self._tracker
-        if (
-            tracker
-            and tracker.tally.duration_s > _SWAP_GRACE_S
-            and message.policy_version != self._version
-        ):
+        is_under_way = self._tracker and self._tracker.tally.duration_s > _SWAP_GRACE_S
+        if is_under_way and message.policy_version != self._version:
             self._mixed_episode = message.episode
         self._version = message.policy_version
         if message.exploring:
@@ -80,7 +73,7 @@ class ObservationBuilder(GraphNode):
             del unpaired[next(iter(unpaired))]
 
     def _on_sample(self, status: RigStatus, sample: Sample) -> None:
-        if not is_next(self._order, status):
+        if not is_next(self._sequence, status):
             self.counts["doubled_samples"] += 1
             if status.sample == self._last.sample and status.header == self._last.header:
                 self._observations.publish(self._last)  # In lock-step the rig is still waiting.
@@ -103,10 +96,7 @@ class ObservationBuilder(GraphNode):
         self.counts["late_transitions"] += flaw == "late"
         terminated = bool(result.terminated[0])
         transition = Transition(
-            header=status.header,
-            sample=status.sample,
-            episode=status.episode,
-            step=status.step,
+            **_sample_name(status),
             contract_id=self.contract_id,
             observation=_floats(result.observation),
             action=status.applied_action,
@@ -122,10 +112,7 @@ class ObservationBuilder(GraphNode):
 
     def _publish_observation(self, status: RigStatus, sample: Sample, values: Array) -> None:
         self._last = Observation(
-            header=status.header,
-            sample=status.sample,
-            episode=status.episode,
-            step=status.step,
+            **_sample_name(status),
             values=_floats(values),
             motor_pos=float(sample.motor_pos[0]),
             theta=float(sample.theta[0]),
@@ -162,9 +149,23 @@ class ObservationBuilder(GraphNode):
         self._finish(self._last.header, "interrupted")
 
 
+def describe_episode(episode: Episode) -> str:
+    """An episode's scores in one line."""
+    outcome = "success" if episode.success else "no success"
+    ended = "" if episode.ended == "time" else f", {episode.ended}"
+    text = f"episode {episode.episode} ({episode.duration_s:.1f} s{ended}): {outcome}"
+    text += f", upright {episode.upright_fraction:.0%}, balanced {episode.balanced_fraction:.0%}"
+    if not math.isnan(episode.time_to_upright_s):
+        text += f", up after {episode.time_to_upright_s:.2f} s"
+        text += f", chatter {episode.mean_abs_action_change:.3f}"
+    return text
+
+
+def _sample_name(status: RigStatus) -> dict[str, Any]:
+    """The fields by which a message says which sample it is about."""
+    return {key: getattr(status, key) for key in ("header", "sample", "episode", "step")}
+
+
 def _floats(values: Array) -> "array.array[float]":
     """The form that a message takes without checking each element."""
     return array.array("f", values.tobytes())
-
-
-NODE = ObservationBuilder

@@ -4,27 +4,32 @@ from typing import Any
 
 import numpy as np
 
-from furuta_ros.contract.observation import observation_fields
+from furuta_ros.contract import observation_fields
 from furuta_ros.errors import UserError
 from furuta_ros.msg import Action, Observation, PolicyWeights
 from furuta_ros.nodes import topics
-from furuta_ros.nodes.base import GraphNode
+from furuta_ros.nodes.runtime.base import GraphNode
+from furuta_ros.nodes.runtime.parameters import declare_gains
+from furuta_ros.policy import Controller
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.tensor_file import decode_tensors
 
 
 class PolicyNode(GraphNode):
-    """One thread handles observations and weights, so weights change only between ticks."""
+    """The node that runs the controller. It has one thread, so nothing changes within a tick."""
 
     drains = False
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._width = len(observation_fields(self.setup.contract))
-        self._controller = self.setup.policy.controller
+        self._controller: Controller = self.setup.policy
+        declare_gains(self, self.setup.policy)
+        # A new gain should act at once, so the services that set it are served without delay.
+        self.stock_services -= {each for each in self.services if "/set_param" in each.srv_name}
         self._rng = np.random.default_rng([self.setup.arguments.seed, 1])
         self._weights = PolicyWeights()
-        self._best = (self._controller, 0)
+        self._best: tuple[Controller, int] = (self._controller, 0)
         """With its version. Weights under test may be poor, so they never outlast their episode."""
         self._held: Observation | None = None
         self._last = Action()
@@ -46,6 +51,8 @@ class PolicyNode(GraphNode):
             controller, version = self._controller, self._weights.version
             if 0 < self._weights.episode < message.episode:
                 controller, version = self._best
+            if message.step == 0 or message.episode != self._last.episode:
+                controller.reset()
             if explores and isinstance(controller, Actor):
                 action = controller.sample(values[None], self._rng)
             else:
@@ -90,6 +97,3 @@ class PolicyNode(GraphNode):
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
         level, message, _ = super().diagnose()
         return level, message, {"version": self._weights.version, "exploring": self._last.exploring}
-
-
-NODE = PolicyNode

@@ -8,18 +8,18 @@ from pathlib import Path
 from rosbags.interfaces import Connection
 from rosbags.rosbag2 import StoragePlugin, Writer
 
-from furuta_ros.analysis.bag_tables import typestore
+from furuta_ros.analysis.recordings.bag.tables import typestore
 from furuta_ros.errors import UserError
 from furuta_ros.nodes import topics
-from furuta_ros.nodes.base import GraphNode
-from furuta_ros.nodes.priority import give_way
+from furuta_ros.nodes.runtime.base import GraphNode
+from furuta_ros.nodes.runtime.priority import give_way
 from furuta_ros.storage import require_vacant
 
 _BATCH_S = 0.1
 
 
 class Recorder(GraphNode):
-    """Stores each message as it came, in MCAP, with the contract in the bag's custom data."""
+    """The node that stores each message as it came, with the contract in the bag's custom data."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -61,6 +61,3 @@ class Recorder(GraphNode):
     def close(self) -> None:
         self._writer.close()
         self.get_logger().info(f"Recorded {self.counts['messages']} messages in {self._folder}")
-
-
-NODE = Recorder

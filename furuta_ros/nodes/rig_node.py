@@ -6,23 +6,29 @@ from typing import Any
 
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 from std_srvs.srv import SetBool, Trigger
 
-from furuta_ros.contract.rig import Rig
+from furuta_ros.contract import Rig
+from furuta_ros.contract.frame import JOINTS
 from furuta_ros.graph.rig_loop import RigLoop, State, Tick
 from furuta_ros.msg import Action, Episode, RigStatus
 from furuta_ros.nodes import topics
-from furuta_ros.nodes.base import GraphNode
+from furuta_ros.nodes.runtime.base import GraphNode
 
 _PEER_PATIENCE_S = 60.0
 _MATCHING_S = 0.5  # For the peers to discover each other as well as they have been discovered.
 _LINGER_S = 2.0
+_LATE = "actions are ignored because they come late: each must arrive within {:.0f} ms"
+_UNNAMED = (
+    "actions are ignored because they name no sample: copy the observation's header and sample"
+)
 
 
 class RigNode(GraphNode):
-    """A subclass supplies `open_rig`."""
+    """The node that runs a `RigLoop` on the rig that a subclass opens."""
 
     drains = False
 
@@ -43,7 +49,7 @@ class RigNode(GraphNode):
         self._exit_s: float | None = None
         self._latency_s, self._ticks, self._scored_episode = 0.0, 0, 0
         self._latencies_s: list[float] = []
-        self._reported_reason = ""
+        self._reported_reason = self._ignored = self._advice = ""
         self.counts.update(missed_ticks=0, late_actions=0, doubled_actions=0, faults=0)
         self._waiting = self.every(0.05, self._await_peers)
         self.rig = self.open_rig()
@@ -94,7 +100,7 @@ class RigNode(GraphNode):
             _, arm, pendulum, arm_speed, pendulum_speed = (float(v[0]) for v in tick.sample)
             position, velocity = [arm, pendulum], [arm_speed, pendulum_speed]
             self._joint_state = JointState(
-                header=header, name=topics.JOINTS, position=position, velocity=velocity
+                header=header, name=JOINTS, position=position, velocity=velocity
             )
         self._status = RigStatus(
             header=header,
@@ -128,7 +134,9 @@ class RigNode(GraphNode):
             self._reported_reason = loop.reason
             if loop.reason and (loop.state is State.FAULT or tick.ended == "fault"):
                 self.counts["faults"] += 1
-                self.get_logger().error(f"Motor off: {loop.reason}")
+                self.get_logger().error(
+                    f"Motor off: {loop.reason}{self._ignored and '; '}{self._ignored}"
+                )
                 self.publish_diagnostics()
             elif loop.reason:
                 self.get_logger().info(f"Motor off: {loop.reason}")
@@ -146,12 +154,26 @@ class RigNode(GraphNode):
         status = self._status
         if message.sample != status.sample or message.header.stamp != status.header.stamp:
             self.counts["late_actions"] += 1
+            is_old = 0 < message.sample < status.sample and message.header != status.header
+            self._ignored = _LATE.format(self.period_s * 1e3) if is_old else _UNNAMED
         elif not self.loop.awaits_answer:
             self.counts["doubled_actions"] += 1
         else:
             self.loop.answer(message.action)
-            self._latency_s = time.monotonic() - self._sampled_s
+            self._latency_s, self._ignored = time.monotonic() - self._sampled_s, ""
             self._latencies_s.append(self._latency_s)
+
+    def _why_unanswered(self, is_unanswered: bool) -> str:
+        """Why actions do not count, if there is a cause to be seen."""
+        senders = self.get_publishers_info_by_topic(self.resolve_topic_name(topics.ACTION.name))
+        if len(senders) > 1:
+            return "several nodes publish actions, and only the first counts: use policy:=external"
+        if not is_unanswered or self._ignored:
+            return self._ignored if is_unanswered else ""
+        if not senders or senders[0].topic_type != "furuta_ros/msg/Action":
+            return "no node publishes furuta_ros/msg/Action on `action` in this namespace yet"
+        is_unreliable = senders[0].qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
+        return "actions cannot arrive: publish them with reliable QoS" if is_unreliable else ""
 
     def _on_episode(self, message: Episode) -> None:
         self._scored_episode = message.episode
@@ -187,11 +209,16 @@ class RigNode(GraphNode):
             "latency_median_ms": f"{statistics.median(latencies_s) * 1e3:.2f}",
             "latency_max_ms": f"{max(latencies_s) * 1e3:.2f}",
         }
-        self._diagnosed_s, self._ticks, self._latencies_s = now_s, 0, []
-        level = DiagnosticStatus.WARN if loop.reason else DiagnosticStatus.OK
+        advice = self._why_unanswered(
+            loop.awaits_answer and 2 * len(self._latencies_s) <= self._ticks
+        )
+        if advice and advice != self._advice:
+            self.get_logger().warning(advice)
+        self._diagnosed_s, self._ticks, self._latencies_s, self._advice = now_s, 0, [], advice
+        level = DiagnosticStatus.WARN if loop.reason or advice else DiagnosticStatus.OK
         if loop.state is State.FAULT:
             level = DiagnosticStatus.ERROR
-        return level, loop.reason or loop.state.name.lower(), values | self.rig.health()
+        return level, loop.reason or advice or loop.state.name.lower(), values | self.rig.health()
 
     def close(self) -> None:
         self.rig.close()

@@ -9,17 +9,16 @@ from typing import Any
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 
-from furuta_ros.contract.observation import observation_fields
-from furuta_ros.contract.transition import Transitions
+from furuta_ros.contract import Transitions, observation_fields
 from furuta_ros.errors import UserError
-from furuta_ros.graph.order import Order
-from furuta_ros.learning.fine_tuner import FineTuner, Outcome
-from furuta_ros.learning.rig_run import RigRun
+from furuta_ros.graph.sequence_filter import SequenceFilter
+from furuta_ros.learning.fine_tuning.run import FineTuningRun
+from furuta_ros.learning.fine_tuning.tuner import FineTuner, Outcome
 from furuta_ros.msg import Episode, Observation, PolicyWeights, Transition
 from furuta_ros.nodes import topics
-from furuta_ros.nodes.base import GraphNode, is_next
-from furuta_ros.nodes.episode_text import describe_episode
-from furuta_ros.nodes.priority import give_way
+from furuta_ros.nodes.observation_builder import describe_episode
+from furuta_ros.nodes.runtime.base import GraphNode, is_next
+from furuta_ros.nodes.runtime.priority import give_way
 from furuta_ros.policy.tensor_file import encode_tensors
 
 _STRAGGLER_S = 1.0
@@ -29,21 +28,21 @@ _CURVES = ("mean_reward", "success", "upright_fraction", "balanced_fraction", "f
 
 
 class SacLearner(GraphNode):
-    """An episode is concluded once both its scores and its last transition are here."""
+    """The learner's node. It concludes an episode once its scores and transitions are here."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
         arguments = self.setup.arguments
         if not arguments.out:
             raise UserError("set the parameter `out` to the learner's folder")
-        run = RigRun(Path(arguments.out).expanduser())
+        run = FineTuningRun(Path(arguments.out).expanduser())
         run.claim()
         self._tuner = FineTuner(run, self.setup.contract, self.setup.policy_folder, arguments.seed)
         self._width = len(observation_fields(self.setup.contract))
         self._episode = self._step = self._version = self._concluded = 0
         self._planned_episode = self._awaited_episode = self._best_version = 0
         self._sent_plan = self._tuner.plan
-        self._order, self._last_scores = Order(), Episode()
+        self._sequence, self._last_scores = SequenceFilter(), Episode()
         self._scores: Episode | None = None
         self._heard_s, self._has_heard = 0.0, False
         self.counts.update(
@@ -75,7 +74,7 @@ class SacLearner(GraphNode):
         ):
             self.refuse("refused", f"Refusing transitions that are not {self._width} finite values")
             return
-        if not is_next(self._order, message):
+        if not is_next(self._sequence, message):
             self.counts["dropped_doubled"] += 1
             return
         if message.episode != self._episode or message.step <= self._step:
@@ -191,6 +190,3 @@ class SacLearner(GraphNode):
         self._tuner.save()
         if self._tuner.save_error:
             raise self._tuner.save_error
-
-
-NODE = SacLearner

@@ -7,7 +7,7 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 
-from furuta_ros.contract.rig import Rig
+from furuta_ros.contract import Rig
 from furuta_ros.graph.rig_loop import State
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.rig_node import RigNode
@@ -18,7 +18,7 @@ _RESEND_S = 0.5
 
 
 class SimTwin(RigNode):
-    """In lock-step the next sample follows the action at once, and none is ever late."""
+    """The rig node of the twin. In lock-step the next sample follows the action at once."""
 
     def open_rig(self) -> Rig:
         setup = self.setup
@@ -67,6 +67,3 @@ class SimTwin(RigNode):
         self._twin.poke(POKE_RAD_S)
         response.success, response.message = True, f"added {POKE_RAD_S:g} rad/s to the pendulum"
         return response
-
-
-NODE = SimTwin

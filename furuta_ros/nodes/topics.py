@@ -17,7 +17,7 @@ _LATEST = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class Topic(NamedTuple):
-    """In the order that `create_publisher` takes them."""
+    """A topic, with its fields in the order that `create_publisher` takes them."""
 
     type: Any
     name: str
@@ -35,7 +35,6 @@ CLOCK = Topic(Clock, "clock", _CONTROL)
 DIAGNOSTICS = Topic(DiagnosticArray, "/diagnostics", _CONTROL)
 
 ALL = (JOINT_STATES, STATUS, OBSERVATION, ACTION, TRANSITION, EPISODE, WEIGHTS, CLOCK, DIAGNOSTICS)
-JOINTS = ["arm_joint", "pendulum_joint"]
 
 
 def for_recording(topic: Topic) -> Topic:

@@ -4,15 +4,16 @@ import math
 
 from sensor_msgs.msg import JointState
 
+from furuta_ros.contract.frame import joint_values
 from furuta_ros.nodes import topics
-from furuta_ros.nodes.base import GraphNode
+from furuta_ros.nodes.runtime.base import GraphNode
 from furuta_ros.sim.render import Window
 
 _FRAME_S = 1 / 50
 
 
 class Viewer(GraphNode):
-    """It only listens. Closing its window ends it, and the graph goes on."""
+    """A window that only listens. Closing it ends the node, and the graph goes on."""
 
     drains = False
 
@@ -24,8 +25,7 @@ class Viewer(GraphNode):
         self.every(_FRAME_S, self._draw)
 
     def _on_joint_state(self, message: JointState) -> None:
-        by_name = dict(zip(message.name, message.position, strict=False))
-        angles = [by_name.get(joint, math.nan) for joint in topics.JOINTS]
+        angles = joint_values(message)[:2]
         if all(map(math.isfinite, angles)):
             self._angles = angles
             self.counts["samples"] += 1
@@ -37,6 +37,3 @@ class Viewer(GraphNode):
 
     def close(self) -> None:
         self._window.close()
-
-
-NODE = Viewer

@@ -1,5 +1,8 @@
-"""Saved policies, and running them with NumPy alone."""
+"""Controllers, and saved policies. They run without torch."""
 
-from furuta_ros.policy.saved import Policy, load
-
-__all__ = ["Policy", "load"]
+from furuta_ros.contract.observation import Observations
+from furuta_ros.policy.choice import choose_policy
+from furuta_ros.policy.classical import SwingUp
+from furuta_ros.policy.controller import Controller, Gain, Policy
+from furuta_ros.policy.linear_model import LinearModel
+from furuta_ros.policy.saved import load

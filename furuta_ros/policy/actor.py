@@ -7,15 +7,17 @@ from typing import Self
 
 import numpy as np
 
-from furuta_ros.contract.frame import Array
+from furuta_ros.contract import Array
+from furuta_ros.contract.observation import FRAME
 from furuta_ros.errors import UserError
-from furuta_ros.policy.centring import FRAME, Centring
+from furuta_ros.policy.centring import Centring
+from furuta_ros.policy.controller import Controller
 
 LOG_STD_RANGE = (-5.0, 2.0)
 
 
 @dataclass(frozen=True)
-class Actor:
+class Actor(Controller):
     """A multilayer perceptron that gives the mean and log σ of a Gaussian, squashed by tanh."""
 
     input_scale: Array

@@ -10,19 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from furuta_ros.contract.frame import Array
-from furuta_ros.contract.observation import FRAME_BOUNDS
+from furuta_ros.contract import Array
+from furuta_ros.contract.observation import FRAME, NEWEST
 
-FRAME = len(FRAME_BOUNDS)
-_ARM, _COS, _ACTION = (
-    list(FRAME_BOUNDS).index(name) - FRAME for name in ("motor_pos", "cos_theta", "prev_action")
-)
+_ARM, _COS, _ACTION = (NEWEST[name] for name in ("motor_pos", "cos_theta", "prev_action"))
 _NEAR_UPRIGHT_COS = 0.95
 _UNSATURATED = 0.99
 
 
 class Centring(NamedTuple):
-    """Works on observations whose frames have every field. Trims are added before the tanh."""
+    """A trim that is added before the tanh. It needs observations of whole frames."""
 
     gain: float
     """What one radian of arm angle adds to the trim in a tick."""

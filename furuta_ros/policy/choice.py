@@ -1,23 +1,67 @@
-"""The policy that a user names."""
+"""The policy that a user names. This is the one place that tells the kinds apart."""
 
-import dataclasses
+import enum
+import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from furuta_ros.contract.rig_file import RigParams
-from furuta_ros.contract.settings import Contract
-from furuta_ros.policy.saved import CONFIG_FILE, Policy, load
+import numpy as np
+
+from furuta_ros.contract import Contract, RigParams
+from furuta_ros.contract.settings import DEFAULT_PRESET, FREE_KEYS, read_config
+from furuta_ros.errors import UserError
+from furuta_ros.policy.classical import Classical
+from furuta_ros.policy.controller import Policy
+from furuta_ros.policy.saved import CONFIG_FILE, load, read_contract
+from furuta_ros.policy.user_code import UserController
+
+# A user's class, a folder, the classical controller, a user's node, or a policy yet to be learned.
+Kind = enum.Enum("Kind", ["CODE", "SAVED", "CLASSICAL", "EXTERNAL", "NONE"])
 
 
-def choose_policy(name: str, rig: RigParams, keys: Mapping[str, Any]) -> Policy:
-    """The classical controller under the contract `keys`, or a saved policy that agrees."""
-    if name.lower() == "classical":
-        from furuta_ros.policy.classical import Classical
+def kind_of(name: str) -> Kind:
+    """The kind of policy that `name` stands for. A folder is never taken for code."""
+    if name.lower() in ("classical", "external", "none"):
+        return Kind[name.upper()]
+    if os.path.isdir(os.path.expanduser(name)):  # noqa: PTH111, PTH112
+        return Kind.SAVED
+    if name.lower().endswith(".py"):
+        raise UserError(f"name the controller's class too, as in {name}:MyController")
+    return Kind.CODE if re.fullmatch(r"(.+\.py|[\w.]+):\w+", name, re.IGNORECASE) else Kind.SAVED
 
-        contract = Contract.parse(keys)
-        return Policy(contract, Classical(contract, rig))
-    saved = load(name)
-    return dataclasses.replace(
-        saved, contract=saved.contract.inherit(keys, Path(name) / CONFIG_FILE)
-    )
+
+def config_keys(name: str, config: str | None = None) -> dict[str, Any]:
+    """The contract's keys that a preset or file sets for a policy. A saved one needs neither."""
+    if not config and kind_of(name) is Kind.SAVED:
+        return {}
+    # What the file leaves out is at its default, which a saved policy may contradict too.
+    defaults = Contract.parse({}).model_dump(exclude=set(FREE_KEYS))
+    return defaults | read_config(config or DEFAULT_PRESET)
+
+
+def choose_contract(name: str, keys: Mapping[str, Any]) -> Contract:
+    """The contract that `keys` give, or that of a saved policy, which they may not contradict."""
+    if kind_of(name) is Kind.SAVED:
+        return read_contract(Path(name).expanduser()).inherit(keys, Path(name) / CONFIG_FILE)
+    return Contract.parse(keys)
+
+
+def choose_policy(
+    name: str, rig: RigParams, keys: Mapping[str, Any], gains: Mapping[str, Any] | None = None
+) -> Policy:
+    """The policy `name`, with these gains, under the contract's `keys`. Raises `UserError`."""
+    contract = choose_contract(name, keys)
+    match kind_of(name):
+        case Kind.SAVED:
+            policy = Policy(contract, load(name).controller)
+        case Kind.CLASSICAL:
+            policy = Policy(contract, Classical(contract, rig))
+        case Kind.CODE:
+            policy = Policy(contract, UserController(name, contract, rig))
+        case _:  # The actions, or the first weights, come from another node.
+            policy = Policy(contract, lambda values: np.zeros((len(values), 1), np.float32))
+    for gain, value in (gains or {}).items():
+        policy.set_gain(gain, value)
+    return policy

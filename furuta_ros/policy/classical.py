@@ -1,70 +1,77 @@
 """The classical controller: energy swing-up, then LQR, on the state that the delay leads to."""
 
+import functools
+
 import numpy as np
 
-from furuta_ros.contract.frame import Array
-from furuta_ros.contract.observation import frame_fields
-from furuta_ros.contract.rig_file import RigParams, accel_cap, speed_cap
-from furuta_ros.contract.settings import Contract
-from furuta_ros.errors import UserError
-from furuta_ros.policy.pendulum_model import balancing_gains, predict
+from furuta_ros.contract import Array, Contract, RigParams, accel_cap, speed_cap
+from furuta_ros.contract.dynamics import predict
+from furuta_ros.contract.observation import Observations
+from furuta_ros.policy import linear_model
+from furuta_ros.policy.controller import Controller, Gain
 
 # All are free of units, so that they carry over to another pendulum. ω is its swing frequency.
-CATCH_RAD = 0.6
-PUMP_GAIN = 4.0
-ENERGY_SURPLUS = 0.05  # Of that needed to stand upright, to make up for friction.
-CENTRING_FREQ = 0.25  # Times ω.
-ARM_WEIGHT = 0.2  # Arm acceleration, in ω², that costs as much as 1 rad of arm angle.
-ARM_SPEED_WEIGHT = 0.2
+CATCH_RAD, PUMP_GAIN, ENERGY_SURPLUS, CENTRING_FREQ = 0.6, 4.0, 0.05, 0.25
+ARM_WEIGHT = ARM_SPEED_WEIGHT = 0.2
 START_SWING = 0.1  # Below this amplitude in rad, there is no swing to pump: push.
 
-_NEEDED = {"action_mode": "accel", "obs_include_velocities": True, "obs_include_prev_action": True}
 
+class SwingUp(Controller):
+    """A controller that gives the pendulum just the energy to stand upright. It cannot balance."""
 
-class Classical:
-    """A function of the observation alone. Every gain follows from the rig file."""
+    pump = Gain(PUMP_GAIN, 0, 20, "How hard the swing-up pushes for the energy that is missing.")
+    energy_surplus = Gain(ENERGY_SURPLUS, 0, 0.5, "The share of energy added against friction.")
+    centring = Gain(CENTRING_FREQ, 0, 1, "How fast the swing-up centres the arm, in units of ω.")
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:
-        for key, value in (_NEEDED | {"action_smooth_window": 1}).items():
-            if getattr(contract, key) != value:
-                raise UserError(
-                    f"the classical controller needs {key} {value}, not {getattr(contract, key)}"
-                )
+        linear_model.require_plain_accelerations(contract, "the classical controller")
         self._contract, self._rig = contract, rig
         self._period_s = 1 / contract.control_freq_hz
-        omega = rig.swing_freq_rad_s
-        weights = np.array([ARM_WEIGHT * omega**2, omega**2, ARM_SPEED_WEIGHT * omega, 0]) ** 2
-        self._gains = balancing_gains(rig, self._period_s, weights)
 
     def __call__(self, observations: Array) -> Array:
-        contract, rig, omega = self._contract, self._rig, self._rig.swing_freq_rad_s
-        state = self._when_command_acts(observations)
-        arm, theta, arm_speed, speed = state
-        balance = -self._gains @ state
+        accel = self._acceleration(self._when_command_acts(observations))
+        return (accel / self._contract.max_accel_rad_s2).clip(-1, 1)[:, None].astype(np.float32)
 
+    def _acceleration(self, state: Array) -> Array:
+        (arm, theta, arm_speed, speed), omega = state, self._rig.swing_freq_rad_s
         # Energy is 0 upright at rest and -1 hanging. The arm adds it at the rate coupling·θ̇·cos θ.
         energy = (speed / (2 * omega)) ** 2 + (np.cos(theta) - 1) / 2
-        pump = PUMP_GAIN * (ENERGY_SURPLUS - energy) * speed / omega * np.cos(theta)
+        pump = self.pump * (self.energy_surplus - energy) * speed / omega * np.cos(theta)
         is_still = energy + 1 < (START_SWING / 2) ** 2
         pump = np.where(is_still, np.where(arm > 0, -1.0, 1.0), pump.clip(-1, 1))
-        centring = CENTRING_FREQ * omega
-        swing = pump * accel_cap(contract, rig) - centring**2 * arm - 2 * centring * arm_speed
+        centring = self.centring * omega
+        accel: Array = pump * accel_cap(self._contract, self._rig)
+        accel -= centring**2 * arm + 2 * centring * arm_speed
+        return accel
 
-        accel = np.where(np.abs(theta) < CATCH_RAD, balance, swing)
-        action: Array = (accel / contract.max_accel_rad_s2).clip(-1, 1)
-        return action[:, None].astype(np.float32)
-
-    def _when_command_acts(self, observations: Array) -> Array:
+    def _when_command_acts(self, values: Array) -> Array:
         """The state (4, N) once the commands that are still on their way have had their effect."""
         contract, rig = self._contract, self._rig
-        frames = observations.reshape(len(observations), -1, len(frame_fields(contract)))
-        arm, sine, cosine, arm_speed, speed, _ = frames[:, -1].T.astype(np.float64)
-        state = np.array((arm, np.arctan2(sine, cosine) - rig.sensor_bias_rad, arm_speed, speed))
+        observations = Observations(values, contract)
+        state: Array = (observations.state - [0, rig.sensor_bias_rad, 0, 0]).T
         whole_ticks, rest_s = divmod(rig.delay_s + rig.motor_lag_s, self._period_s)
-        for age in range(int(whole_ticks), -1, -1):
-            action = frames[:, max(0, contract.obs_history_len - 1 - age), -1]
-            span_s = rest_s if age == whole_ticks else self._period_s
-            accel = action * contract.max_accel_rad_s2
+        actions = linear_model.recent_actions(observations, int(whole_ticks) + 1)
+        for index, accel in enumerate(actions.T[::-1] * contract.max_accel_rad_s2):
+            span_s = self._period_s if index else rest_s
             state = predict(rig, state, accel, span_s, speed_cap(contract, rig))
         state[1] = (state[1] + np.pi) % (2 * np.pi) - np.pi
         return state
+
+
+class Classical(SwingUp):
+    """The swing-up, and LQR near upright. Both are scaled to the rig file."""
+
+    catch_rad = Gain(CATCH_RAD, 0, 1.5, "The angle from upright within which LQR takes over.")
+    arm_weight = Gain(ARM_WEIGHT, 0.01, 2, "How much LQR minds the arm's angle, beside θ.")
+    arm_speed_weight = Gain(ARM_SPEED_WEIGHT, 0, 2, "How much LQR minds the arm's speed.")
+
+    def __init__(self, contract: Contract, rig: RigParams) -> None:
+        super().__init__(contract, rig)
+        step, omega = linear_model.upright_step(rig, self._period_s), rig.swing_freq_rad_s
+        scales = np.array([omega**2, omega**2, omega, 0])
+        self._lqr = functools.lru_cache(1)(lambda *w: linear_model.lqr(*step, (scales * w) ** 2))
+        self._acceleration(np.zeros((4, 1)))  # SciPy loads now, and not in the first tick.
+
+    def _acceleration(self, state: Array) -> Array:
+        balance = -self._lqr(self.arm_weight, 1, self.arm_speed_weight, 0)[0] @ state
+        return np.where(np.abs(state[1]) < self.catch_rad, balance, super()._acceleration(state))

@@ -5,10 +5,9 @@ from collections import deque
 
 import numpy as np
 
-from furuta_ros.contract.frame import Sample, is_balanced
-from furuta_ros.contract.rig_file import RigParams, accel_cap, speed_cap
-from furuta_ros.contract.settings import Contract
-from furuta_ros.policy.pendulum_model import predict
+from furuta_ros.contract import Contract, RigParams, Sample, accel_cap, speed_cap
+from furuta_ros.contract.dynamics import predict
+from furuta_ros.contract.frame import is_balanced
 
 TIMEOUT_S = 8.0
 # In units of the swing frequency.
@@ -16,11 +15,11 @@ DAMPING, CENTRING, BRAKING = 0.65, 0.07, 0.32
 TOPPLE_SHARE = 0.6  # Of the acceleration cap.
 MAX_BIAS_RAD = 0.12
 # At rest: over half a swing, the pendulum stays within this span and the arm within this of 0.
-REST_SPAN_RAD, REST_ARM_RAD = 0.08, 0.1
+REST_SPAN_RAD, REST_ARM_RAD = 0.07, 0.1
 
 
 class Damper:
-    """Accelerates the arm so that the swing loses energy, on top of a spring to the centre."""
+    """A controller that takes energy out of the swing, and pulls the arm to the centre."""
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:
         self._rig, self._period_s = rig, 1 / contract.control_freq_hz

@@ -1,42 +1,19 @@
 """A policy's folder: the contract in `config.json`, and tensors in `policy.safetensors`."""
 
-import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from furuta_ros.contract.frame import Array
-from furuta_ros.contract.keys import FORMAT_VERSION, read_keys
-from furuta_ros.contract.observation import observation_fields
-from furuta_ros.contract.settings import Contract
+from furuta_ros.contract import Array, Contract, observation_fields
+from furuta_ros.contract.keys import read_keys, write_json
 from furuta_ros.errors import UserError
 from furuta_ros.policy.actor import Actor
+from furuta_ros.policy.controller import Policy
 from furuta_ros.policy.student import FORMAT_TENSOR, Student
 from furuta_ros.policy.tensor_file import read_tensors, write_tensors
-from furuta_ros.storage import write_atomically
 
 CONFIG_FILE = "config.json"
 TENSOR_FILE = "policy.safetensors"
 MAX_POLICY_MIB = 64
-
-
-@dataclass(frozen=True)
-class Policy:
-    """A controller, and the contract under which it acts."""
-
-    contract: Contract
-    controller: Callable[[Array], Array]
-
-    def __call__(self, observations: ArrayLike) -> Array:
-        """Actions (N, 1) in [-1, 1], for observations (N, D)."""
-        values = np.asarray(observations, dtype=np.float32)
-        width = len(observation_fields(self.contract))
-        if values.ndim != 2 or values.shape[1] != width:
-            raise ValueError(f"observations must have shape (N, {width}), not {values.shape}")
-        return self.controller(values)
 
 
 def load(path: str | Path) -> Policy:
@@ -70,6 +47,5 @@ def read_policy_tensors(folder: Path) -> dict[str, Array]:
 
 def save(folder: Path, contract: Contract, tensors: Mapping[str, Array]) -> None:
     """Write a policy. A folder keeps one contract for life, so the two files always agree."""
-    config = {"format_version": FORMAT_VERSION} | contract.model_dump()
-    write_atomically(folder / CONFIG_FILE, (json.dumps(config, indent=2) + "\n").encode())
+    write_json(folder / CONFIG_FILE, contract.model_dump())
     write_tensors(folder / TENSOR_FILE, tensors)

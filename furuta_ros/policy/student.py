@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from furuta_ros.contract.frame import Array
-from furuta_ros.contract.observation import observation_bounds, observation_fields
-from furuta_ros.contract.settings import Contract
+from furuta_ros.contract import Array, Contract
+from furuta_ros.contract.observation import by_field, observation_bounds
 from furuta_ros.errors import UserError
+from furuta_ros.policy.controller import Controller
 
 ACTION_ONE = 1024
 # The integer that stands for 1 in each value of a frame.
@@ -29,7 +29,7 @@ FORMAT_TENSOR, FORMAT = "student.format", 1
 
 def observation_ones(contract: Contract) -> Array:
     """The integer that stands for 1 in each value of an observation, (D,)."""
-    return np.array([FRAME_ONES[name] for name in observation_fields(contract)])
+    return by_field(contract, FRAME_ONES)
 
 
 def input_bounds(contract: Contract) -> Array:
@@ -46,8 +46,8 @@ def largest_sums(weight: Array, bias: Array, low: Array, high: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Student:
-    """Two hidden layers of one width. A unit is its sum shifted right, then saturated."""
+class Student(Controller):
+    """A network of two hidden layers, in which a unit is its sum shifted right, then saturated."""
 
     ones: Array
     """As `observation_ones`."""

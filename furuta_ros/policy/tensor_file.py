@@ -1,6 +1,6 @@
 """Named arrays on disk, as safetensors."""
 
-import errno
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from furuta_ros.contract.frame import Array
-from furuta_ros.errors import UserError
-from furuta_ros.storage import replacing, write_atomically
+from furuta_ros.contract import Array
+from furuta_ros.errors import UserError, reading
+from furuta_ros.storage import replacing
 
 # All but the first stand for a type that NumPy lacks.
 _DAMAGE = (safetensors.SafetensorError, AttributeError, KeyError, TypeError)
@@ -32,29 +32,27 @@ def decode_tensors(content: bytes) -> dict[str, Array]:
 def read_tensors(path: Path, max_mib: int) -> dict[str, Array]:
     """Raises `UserError` if the file is missing, damaged or too large."""
     try:
-        with path.open("rb") as file:
+        with reading(path), path.open("rb") as file:
             if file.seek(0, os.SEEK_END) > max_mib << 20:
                 raise UserError(f"{path} is larger than the limit of {max_mib} MiB")
-        # This checks the header first, so a large file of another kind takes no memory.
-        return safetensors.numpy.load_file(path)
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror or error}") from None
+            # This checks the header first, so a large file of another kind takes no memory.
+            return safetensors.numpy.load_file(path)
     except _DAMAGE as error:
         raise UserError(f"{path} is damaged: not a whole safetensors file ({error})") from None
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Array]) -> None:
-    """Save atomically."""
-    write_atomically(path, encode_tensors(tensors))
-
-
-def write_large_tensors(path: Path, tensors: Mapping[str, Array]) -> None:
-    """The same with no copy in memory. Only the file's owner may be able to read it."""
-    with replacing(path) as partial:
-        try:
-            safetensors.numpy.save_file(_contiguous(tensors), partial)
-        except safetensors.SafetensorError as error:
-            raise OSError(errno.EIO, str(error)) from error
+    """Save atomically. safetensors' own writers copy all in memory, or make a private file."""
+    arrays = dict(sorted(_contiguous(tensors).items(), key=lambda item: -item[1].itemsize))
+    header, end = {}, 0
+    for name, array in arrays.items():
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        span = [end, end := end + array.nbytes]
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": span}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.writelines([len(text).to_bytes(8, "little"), text, *(a.data for a in arrays.values())])
 
 
 def _contiguous(tensors: Mapping[str, Array]) -> dict[str, Array]:

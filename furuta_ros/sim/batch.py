@@ -1,13 +1,13 @@
 """The contract on N twins at once: the path that training and evaluation take."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from furuta_ros.contract import Array, Contract, RigParams, Transitions
 from furuta_ros.contract.action import ActionMapper, clip_action
-from furuta_ros.contract.frame import Array
-from furuta_ros.contract.rig_file import RigParams
-from furuta_ros.contract.settings import Contract
-from furuta_ros.contract.transition import TransitionBuilder, Transitions
+from furuta_ros.contract.transition import TransitionBuilder
 from furuta_ros.sim.twin import Twin
 
 
@@ -17,7 +17,7 @@ class TwinBatch:
     def __init__(
         self, contract: Contract, rig: RigParams, count: int, rng: np.random.Generator
     ) -> None:
-        self.count = count
+        self.contract, self.count = contract, count
         self.twin = Twin(contract, rig, count, rng)
         self._mapper = ActionMapper(contract, count)
         self._builder = TransitionBuilder(contract, count)
@@ -39,3 +39,23 @@ class TwinBatch:
         transitions = self._builder.advance(clipped, self.sample)
         self.observation = transitions.next_observation
         return transitions
+
+
+class StaggeredBatch(TwinBatch):
+    """Twins that restart by themselves, from the true states (n, 4) that `draw_states(n)` gives.
+
+    First episodes are cut at different times, or all twins would swing up together for ever.
+    """
+
+    def begin(self, draw_states: Callable[[int], Array]) -> None:
+        self._draw_states = draw_states
+        self.reset(np.ones(self.count, dtype=bool), draw_states(self.count))
+        self._steps_to_cut = self.twin.rng.integers(1, self.contract.episode_steps, self.count)
+
+    def step(self, action: ArrayLike) -> Transitions:
+        step = super().step(action)
+        self._steps_to_cut -= 1
+        step = step._replace(truncated=step.truncated | (self._steps_to_cut == 0))
+        if (ended := step.terminated | step.truncated).any():
+            self.reset(ended, self._draw_states(int(ended.sum())))
+        return step

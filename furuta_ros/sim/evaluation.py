@@ -1,32 +1,38 @@
-"""Scoring a policy in the twin."""
+"""Scoring a policy in the twin: on one rig, or as one of the rig's parameters moves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from furuta_ros.contract.frame import Array, Sample
-from furuta_ros.contract.rig_file import RigParams
-from furuta_ros.contract.scores import Scores, Tally, summarize
-from furuta_ros.contract.settings import Contract
+from furuta_ros.contract import Array, Contract, RigParams, Sample, Scores
+from furuta_ros.contract.scores import Tally, summarize
+from furuta_ros.policy import Policy
 from furuta_ros.sim.batch import TwinBatch
 
+_Controller = Callable[[Array], Array]
 _BATCH_SIZE = 256
 _CHUNK_STEPS = 500  # Samples are scored this many at a time, so that memory stays flat.
+DELAYS_S = np.arange(0, 55, 5) / 1000
+BIASES_RAD = np.arange(-5, 6) / 40
+LENGTH_FACTORS = (0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.3, 1.45, 1.6)
+POINTS = len(DELAYS_S) + len(BIASES_RAD) + len(LENGTH_FACTORS)
 
 
 def evaluate(
-    policy: Callable[[Array], Array], contract: Contract, rig: RigParams, episodes: int, seed: int
+    policy: _Controller, contract: Contract, rig: RigParams, episodes: int, seed: int
 ) -> Scores:
     """The scores of `episodes` fresh episodes. One seed always gives the same ones."""
-    rng = np.random.default_rng(seed)
+    rng, policy = np.random.default_rng(seed), Policy(contract, policy)
     tallies: list[Tally] = []
     while len(tallies) < episodes:
         batch = TwinBatch(contract, rig, min(_BATCH_SIZE, episodes - len(tallies)), rng)
+        policy.reset()
         tallies += _run(policy, batch, contract.episode_steps)
     return summarize(tallies)
 
 
-def _run(policy: Callable[[Array], Array], batch: TwinBatch, steps: int) -> list[Tally]:
+def _run(policy: Policy, batch: TwinBatch, steps: int) -> list[Tally]:
     tallies = [Tally() for _ in range(batch.count)]
     running = np.ones(batch.count, dtype=bool)
     terminated = ~running
@@ -36,13 +42,34 @@ def _run(policy: Callable[[Array], Array], batch: TwinBatch, steps: int) -> list
         running = running & ~terminated
         if step < steps:
             transitions = batch.step(policy(batch.observation))
-            action, terminated = (
-                np.where(running, transitions.action, np.nan),
-                transitions.terminated,
-            )
+            action = np.where(running, transitions.action, np.nan)
+            terminated = transitions.terminated
         chunk.append((*sample, action, counted))
         if len(chunk) == _CHUNK_STEPS or step == steps:
             for tally, (*columns, actions, kept) in zip(tallies, np.array(chunk).T, strict=True):
                 tally.add(Sample(*(column[kept > 0] for column in columns)), actions[kept > 0])
             chunk.clear()
     return tallies
+
+
+class Point(NamedTuple):
+    """The success rate with one rig key held at one value."""
+
+    key: str
+    value: float
+    success_rate: float
+
+
+def sweep(
+    policy: _Controller, contract: Contract, rig: RigParams, episodes: int, seed: int
+) -> Iterator[Point]:
+    """Vary delay, bias and pendulum length in turn. All else is randomised as `contract` says."""
+    changes: list[dict[str, float]] = []
+    changes += [{"delay_s": d, "delay_below_s": 0, "delay_above_s": 0} for d in DELAYS_S.tolist()]
+    changes += [{"sensor_bias_rad": b, "bias_spread_rad": 0} for b in BIASES_RAD.tolist()]
+    for factor in LENGTH_FACTORS:  # The same mass, stretched.
+        inertia = {"pendulum_inertia_kg_m2": rig.pendulum_inertia_kg_m2 * factor**2}
+        changes.append({"pendulum_com_m": rig.pendulum_com_m * factor, "com_spread": 0} | inertia)
+    for change in changes:
+        scores = evaluate(policy, contract, rig.model_copy(update=change), episodes, seed)
+        yield Point(*next(iter(change.items())), scores.success_rate)

@@ -2,8 +2,9 @@
 
 import math
 
-from furuta_ros.contract.frame import HARD_STOP_RAD
-from furuta_ros.contract.rig_file import GRAVITY_M_S2, RigParams
+from furuta_ros.contract import RigParams
+from furuta_ros.contract.frame import ARM_JOINT, HARD_STOP_RAD, PENDULUM_JOINT
+from furuta_ros.contract.rig_file import GRAVITY_M_S2
 
 TIMESTEP_S = 0.001
 # Typical of a NEMA 17 stepper's data sheet: a rotor of 54 g·cm² and 0.4 N·m of holding torque.
@@ -56,14 +57,14 @@ def build_mjcf(rig: RigParams, visuals: bool = False) -> str:
   <worldbody>
     {scenery}
     <body name="arm">
-      <joint name="arm_joint" axis="0 0 1" armature="{ROTOR_INERTIA_KG_M2}"
+      <joint name="{ARM_JOINT}" axis="0 0 1" armature="{ROTOR_INERTIA_KG_M2}"
              range="{-HARD_STOP_RAD} {HARD_STOP_RAD}"
              solreflimit="0.004 1" solimplimit=".95 .99 .001"/>
       <inertial pos="{rig.arm_com_m} 0 0" mass="{rig.arm_mass_kg}"
                 diaginertia="{ROD_AXIAL_SHARE * arm} {arm} {arm}"/>
       {arm_shapes}
       <body name="pendulum" pos="{rig.arm_length_m} 0 0">
-        <joint name="pendulum_joint" axis="1 0 0" damping="{rig.viscous_friction_nm_s}"
+        <joint name="{PENDULUM_JOINT}" axis="1 0 0" damping="{rig.viscous_friction_nm_s}"
                frictionloss="{rig.dry_friction_nm}" solreffriction="0.002 1"/>
         <inertial pos="0 0 {-rig.pendulum_com_m}" mass="{rig.pendulum_mass_kg}"
                   diaginertia="{swing} {swing} {ROD_AXIAL_SHARE * swing}"/>
@@ -72,7 +73,7 @@ def build_mjcf(rig: RigParams, visuals: bool = False) -> str:
     </body>
   </worldbody>
   <actuator>
-    <position joint="arm_joint" kp="{SERVO_STIFFNESS_NM_RAD}" kv="{servo_damping_nm_s(rig)}"
+    <position joint="{ARM_JOINT}" kp="{SERVO_STIFFNESS_NM_RAD}" kv="{servo_damping_nm_s(rig)}"
               forcerange="{-MOTOR_TORQUE_NM} {MOTOR_TORQUE_NM}"/>
   </actuator>
 </mujoco>"""

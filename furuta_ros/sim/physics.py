@@ -6,14 +6,8 @@ import mujoco
 import numpy as np
 from mujoco.rollout import Rollout
 
-from furuta_ros.contract.frame import Array
-from furuta_ros.contract.rig_file import RigParams
-from furuta_ros.sim.model import (
-    SERVO_STIFFNESS_NM_RAD,
-    TIMESTEP_S,
-    build_mjcf,
-    servo_damping_nm_s,
-)
+from furuta_ros.contract import Array, RigParams
+from furuta_ros.sim.model import SERVO_STIFFNESS_NM_RAD, TIMESTEP_S, build_mjcf, servo_damping_nm_s
 
 _ARM, _PENDULUM = 0, 1  # Degrees of freedom.
 _PENDULUM_BODY = 2

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from furuta_ros.contract.rig_file import RigParams
+from furuta_ros.contract import RigParams
 
 MAX_ARM_FRICTION_NM = 0.005
 ACCEL_SPREAD = 40 / 150  # 110 to 190 rad/s² on the default rig.

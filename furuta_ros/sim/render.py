@@ -6,8 +6,7 @@ import threading
 
 import mujoco
 
-from furuta_ros.contract.frame import Array
-from furuta_ros.contract.rig_file import RigParams
+from furuta_ros.contract import Array, RigParams
 from furuta_ros.errors import UserError
 from furuta_ros.sim.model import build_mjcf
 
@@ -31,7 +30,7 @@ class _Scene:
 
 
 class Camera(_Scene):
-    """Renders off screen."""
+    """A camera that renders off screen."""
 
     def __init__(self, rig: RigParams, width: int = 640, height: int = 480) -> None:
         super().__init__(rig)
@@ -55,7 +54,7 @@ class Camera(_Scene):
 
 
 class Window(_Scene):
-    """Shows the rig in MuJoCo's viewer."""
+    """A window of MuJoCo's viewer that shows the rig."""
 
     def __init__(self, rig: RigParams) -> None:
         require_display("MuJoCo's viewer")

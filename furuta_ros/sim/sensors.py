@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from furuta_ros.contract.frame import ENCODER_COUNTS, Array
-from furuta_ros.contract.rig_file import RigParams
-from furuta_ros.contract.settings import Contract
+from furuta_ros.contract import Array, Contract, RigParams
+from furuta_ros.contract.frame import ENCODER_COUNTS
 from furuta_ros.contract.velocity import FIRMWARE_WINDOW_MS, VelocityFilter
 from furuta_ros.sim.model import TIMESTEP_S
 

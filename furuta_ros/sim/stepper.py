@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from furuta_ros.contract.frame import SOFT_LIMIT_RAD, Array
+from furuta_ros.contract import Array
+from furuta_ros.contract.frame import SOFT_LIMIT_RAD
 from furuta_ros.sim.model import TIMESTEP_S
 
 # Braking in whole milliseconds can run on by accel * dt² / 8, which this margin absorbs.

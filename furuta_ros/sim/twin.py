@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from furuta_ros.contract.frame import SOFT_LIMIT_RAD, Array, Sample
-from furuta_ros.contract.rig_file import RigParams, speed_cap
-from furuta_ros.contract.settings import Contract
+from furuta_ros.contract import Array, Contract, RigParams, Sample, speed_cap
+from furuta_ros.contract.frame import SOFT_LIMIT_RAD
 from furuta_ros.sim.model import TIMESTEP_S
 from furuta_ros.sim.physics import Physics
 from furuta_ros.sim.randomization import SENSOR_NOISE, TICK_SPREAD, nominal, randomized
@@ -18,7 +17,7 @@ START_RANGE = np.array([0.7 * SOFT_LIMIT_RAD, 0.05, 0.0, 0.0])
 
 
 class Twin:
-    """Command `stepper`, then call `advance`. All randomness comes from `rng`."""
+    """N simulated rigs. Command `stepper`, then call `advance`. Randomness comes from `rng`."""
 
     def __init__(
         self, contract: Contract, rig: RigParams, count: int, rng: np.random.Generator

@@ -2,16 +2,13 @@
 
 import numpy as np
 
-from furuta_ros.contract.frame import Array, Sample
-from furuta_ros.contract.rig_file import RigParams, speed_cap
-from furuta_ros.contract.settings import Contract
+from furuta_ros.contract import Array, Contract, RigParams, Sample, speed_cap
+from furuta_ros.contract.frame import ONLY_ROW
 from furuta_ros.sim.twin import Twin
-
-_ONLY_ROW = np.array([True])
 
 
 class TwinRig:
-    """Its time passes only in `sample`, by one tick a call. A reset takes no time."""
+    """One twin as a `Rig`. Its time passes only in `sample`, and a reset takes none."""
 
     def __init__(self, contract: Contract, rig: RigParams, rng: np.random.Generator) -> None:
         self.twin = Twin(contract, rig, 1, rng)
@@ -40,7 +37,7 @@ class TwinRig:
 
     def place(self, state: Array | None) -> None:
         """Draw a new rig, and put it in a true state (4,), or else hanging."""
-        self._first = self.twin.reset(_ONLY_ROW, state)
+        self._first = self.twin.reset(ONLY_ROW, state)
 
     def is_ready(self) -> bool:
         return True

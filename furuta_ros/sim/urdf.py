@@ -2,8 +2,8 @@
 
 import math
 
-from furuta_ros.contract.frame import HARD_STOP_RAD
-from furuta_ros.contract.rig_file import RigParams
+from furuta_ros.contract import RigParams
+from furuta_ros.contract.frame import ARM_JOINT, HARD_STOP_RAD, PENDULUM_JOINT
 from furuta_ros.sim.model import (
     MOTOR_TORQUE_NM,
     PIVOT_CLEARANCE_M,
@@ -42,14 +42,14 @@ def build_urdf(rig: RigParams) -> str:
     {_visual(f'cylinder radius=".003" length="{rod}"', "rod", z=-rod / 2)}
     {_visual('sphere radius=".008"', "rod", z=-rod)}
   </link>
-  <joint name="arm_joint" type="revolute">
+  <joint name="{ARM_JOINT}" type="revolute">
     <parent link="base_link"/>
     <child link="arm"/>
     <axis xyz="0 0 1"/>
     <limit lower="{-HARD_STOP_RAD}" upper="{HARD_STOP_RAD}" effort="{MOTOR_TORQUE_NM}"
            velocity="{rig.max_velocity_rad_s}"/>
   </joint>
-  <joint name="pendulum_joint" type="continuous">
+  <joint name="{PENDULUM_JOINT}" type="continuous">
     <parent link="arm"/>
     <child link="pendulum"/>
     <origin xyz="{reach} 0 0"/>

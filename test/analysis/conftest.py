@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
-from furuta_ros.analysis.bag_tables import typestore
+from furuta_ros.analysis.recordings.bag.tables import typestore
 
 RESETTING, READY, RUNNING, STOPPED = range(4)
 EPOCH_NS = 1_800_000_000 * 10**9

@@ -3,15 +3,16 @@ import shutil
 import sqlite3
 import struct
 import warnings
+import zlib
 
 import lz4.frame
 import numpy as np
 import pytest
 
-from furuta_ros.analysis import recording
-from furuta_ros.analysis.bag_tables import typestore
-from furuta_ros.analysis.reading import read_recording
-from furuta_ros.analysis.recording import Stretch
+from furuta_ros.analysis.recordings import recording
+from furuta_ros.analysis.recordings.bag.tables import typestore
+from furuta_ros.analysis.recordings.reading import read_recording
+from furuta_ros.analysis.recordings.recording import Stretch
 from furuta_ros.contract.frame import Sample
 from furuta_ros.errors import UserError, UserNotice
 
@@ -58,7 +59,8 @@ def test_every_storage_gives_the_episodes(bags, messages, tmp_path, storage, com
     assert sorted(bag.iterdir()) == before
 
 
-def test_lz4_chunks(messages, tmp_path):
+@pytest.mark.parametrize("checksum", ["none", "right", "wrong"])
+def test_lz4_chunks_and_their_checksums(messages, tmp_path, checksum):
     def record(opcode, body):
         return struct.pack("<BQ", opcode, len(body)) + body
 
@@ -74,12 +76,17 @@ def test_lz4_chunks(messages, tmp_path):
     for topic, content in messages:
         serialised = typestore().serialize_cdr(content, types[topic])
         records += record(5, keys[topic] + bytes(20) + serialised)
+    crc = {"none": 0, "right": zlib.crc32(records), "wrong": zlib.crc32(records[1:])}[checksum]
     packed = lz4.frame.compress(records)
-    chunk = struct.pack("<QQQI", 0, 0, len(records), 0) + text("lz4")
+    chunk = struct.pack("<QQQI", 0, 0, len(records), crc) + text("lz4")
     chunk += struct.pack("<Q", len(packed)) + packed
     file = tmp_path / "run.mcap"
     file.write_bytes(b"\x89MCAP0\r\n" + record(6, chunk) + record(15, bytes(4)))
-    assert_holds_the_episodes(read_recording(file))
+    if checksum == "wrong":
+        with pytest.raises(UserError, match="damaged"):
+            read_recording(file)
+    else:
+        assert_holds_the_episodes(read_recording(file))
 
 
 @pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from furuta_ros.analysis.calibration import Calibration
-from furuta_ros.analysis.commands import with_contract
-from furuta_ros.analysis.identify import measure
-from furuta_ros.analysis.prediction import predict
-from furuta_ros.analysis.recording import Recording, Stretch
-from furuta_ros.analysis.windows import Timeline
+from furuta_ros.analysis.identification.calibration import Calibration
+from furuta_ros.analysis.identification.commands import with_contract
+from furuta_ros.analysis.identification.measurement import measure
+from furuta_ros.analysis.identification.prediction import predict
+from furuta_ros.analysis.identification.windows import Timeline
+from furuta_ros.analysis.recordings.recording import Recording, Stretch
 from furuta_ros.cli import evaluate, identify, import_checkpoint
 from furuta_ros.contract.frame import Sample
 from furuta_ros.contract.rig_file import RigParams, read_rig

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from furuta_ros.analysis.reading import read_recording
+from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.errors import UserError
 
 

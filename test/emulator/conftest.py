@@ -10,7 +10,7 @@ from furuta_ros.emulator.bench import Bench
 from furuta_ros.emulator.chip import Chip
 from furuta_ros.emulator.realtime import serve
 from furuta_ros.emulator.terminal import Terminal
-from furuta_ros.hardware.build import firmware_image
+from furuta_ros.hardware.tools.build import firmware_image
 
 
 class EmulatedRig:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import numpy as np
 import pytest
@@ -15,9 +16,10 @@ from furuta_ros.nodes import topics
 pytestmark = pytest.mark.realtime
 
 
-def test_the_bundled_policy_swings_up_and_holds(emulated_rig, launch):
-    rig = emulated_rig()
-    assert launch("real", port=rig.link, duration=6).wait() == 0
+@pytest.mark.parametrize("example", ["", "lqr.py:Lqr", "pid.py:Pid"])
+def test_a_policy_swings_up_and_holds(emulated_rig, launch, examples, example):
+    rig, policy = emulated_rig(), {"policy": examples / example} if example else {}
+    assert launch("real", port=rig.link, duration=6, **policy).wait() == 0
     rig.ms_until_off(rig.bench.time_ms)
     _, _, pendulum_rad, enabled = rig.true_states().T
     assert np.abs(theta_of(pendulum_rad[enabled == 1][-2000:])).max() < UPRIGHT_RAD
@@ -56,10 +58,10 @@ def test_the_twin_and_the_driver_offer_the_same_interface(emulated_rig, launch, 
 class Run:
     """The graph in the middle of a swing-up."""
 
-    def __init__(self, rig, launch, probe):
+    def __init__(self, rig, launch, probe, **values):
         self.rig, self.probe = rig, probe
         self._diagnostics = probe.listen(topics.DIAGNOSTICS)
-        self.graph = launch("real", port=rig.link, reset_settle_s=0)
+        self.graph = launch("real", port=rig.link, reset_settle_s=0, **values)
         probe.wait_until(lambda: rig.bench.enabled and abs(rig.bench.state[2]) > 3)
 
     def wait_for_diagnosis(self, words, level=DiagnosticStatus.ERROR):
@@ -99,6 +101,43 @@ def test_a_frozen_node_stops_the_motor_and_is_diagnosed(run, node, fault):
         os.kill(pid, signal.SIGCONT)
     run.wait_for_diagnosis(fault)
     assert not run.rig.bench.enabled
+
+
+FRAGILE = """import os, time
+from furuta_ros.policy import SwingUp
+class Fragile(SwingUp):
+    def __call__(self, observations):
+        if os.path.exists(__file__ + ".fail"):
+            {}
+        return super().__call__(observations)
+"""
+
+
+@pytest.mark.parametrize(
+    ("failure", "words"),
+    [
+        ("raise KeyError('k')", "line 6: KeyError: 'k'"),
+        ("time.sleep(99)", "line 6: it has not returned"),
+        ("return [[float('nan')]]", "line 4: it returned NaN"),
+    ],
+)
+def test_a_failing_controller_stops_the_motor(
+    emulated_rig, launch, probe, tmp_path, failure, words
+):
+    (tmp_path / "mine.py").write_text(FRAGILE.format(failure))
+    run = Run(emulated_rig(), launch, probe, policy=tmp_path / "mine.py:Fragile")
+    (tmp_path / "mine.py.fail").touch()
+    run.assert_stops_in_time()
+    assert run.graph.wait() == 2 and f"mine.py, {words}" in run.graph.output
+    assert "Traceback" not in run.graph.output
+
+
+def test_killing_an_external_node_stops_the_motor(emulated_rig, launch, probe, start, examples):
+    node = start(sys.executable, examples / "external_node.py")
+    run = Run(emulated_rig(), launch, probe, policy="external")
+    node.popen.kill()
+    run.assert_stops_in_time()
+    run.wait_for_diagnosis("action")
 
 
 def test_rig_stop_holds_until_rig_engage(run):

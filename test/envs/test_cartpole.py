@@ -5,7 +5,7 @@ import torch
 from gymnasium.utils.env_checker import check_env
 
 from furuta_ros.envs import CartPoleEnv
-from furuta_ros.learning.cartpole import mean_return
+from furuta_ros.learning.training.cartpole import mean_return
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.saved import read_policy_tensors
 

@@ -10,10 +10,10 @@ from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract
 from furuta_ros.emulator.chip import CYCLES_PER_MS, Bus, Chip, Event
 from furuta_ros.emulator.realtime import old_bootloader
-from furuta_ros.hardware import messages as m
-from furuta_ros.hardware.build import firmware_image
-from furuta_ros.hardware.framing import Decoder, encode
-from furuta_ros.hardware.messages import Fault, Mode
+from furuta_ros.hardware.firmware import messages as m
+from furuta_ros.hardware.firmware.framing import Decoder, encode
+from furuta_ros.hardware.firmware.messages import Fault, Mode
+from furuta_ros.hardware.tools.build import firmware_image
 from furuta_ros.sim.physics import Physics
 from furuta_ros.sim.stepper import Stepper
 

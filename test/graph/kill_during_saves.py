@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from furuta_ros.contract.transition import Transitions
-from furuta_ros.learning.fine_tuner import FineTuner, Outcome
-from furuta_ros.learning.rig_run import RigRun
+from furuta_ros.learning.fine_tuning.run import FineTuningRun
+from furuta_ros.learning.fine_tuning.tuner import FineTuner, Outcome
 from furuta_ros.policy import saved
 
 origin, root = map(Path, sys.argv[1:])
 contract = saved.read_contract(origin)
-_, episode = next(RigRun(origin).read_episodes(contract))
+_, episode = next(FineTuningRun(origin).read_episodes(contract))
 
 
 def learn(folder, lives):
@@ -27,7 +27,7 @@ def learn(folder, lives):
                 os.kill(os.getpid(), signal.SIGKILL)
 
     sys.addaudithook(count)
-    run = RigRun(folder)
+    run = FineTuningRun(folder)
     run.claim()
     tuner = FineTuner(run, contract, origin, seed=0)
     for _ in range(2):

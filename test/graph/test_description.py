@@ -6,7 +6,7 @@ import pytest
 
 from furuta_ros.errors import UserError
 from furuta_ros.graph.description import describe
-from furuta_ros.learning.rig_run import RigRun
+from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.resources import bundled_policy
 
 
@@ -41,6 +41,6 @@ def test_a_mistake_is_named(graph, values, words, tmp_path, monkeypatch):
 
 
 def test_a_folder_is_refused_while_a_learner_holds_it(tmp_path):
-    RigRun(tmp_path).claim()
+    FineTuningRun(tmp_path).claim()
     with pytest.raises(UserError, match="another learner is using"):
         describe("learner", {"out": str(tmp_path)})

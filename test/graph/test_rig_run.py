@@ -10,8 +10,8 @@ import pytest
 
 from furuta_ros.errors import UserError
 from furuta_ros.graph.description import describe
-from furuta_ros.learning.fine_tuner import FineTuner
-from furuta_ros.learning.rig_run import RigRun
+from furuta_ros.learning.fine_tuning.run import FineTuningRun
+from furuta_ros.learning.fine_tuning.tuner import FineTuner
 from furuta_ros.policy import saved
 from furuta_ros.policy.tensor_file import read_tensors, write_tensors
 from furuta_ros.resources import bundled_policy
@@ -28,10 +28,10 @@ def folder(tmp_path):
 
 def test_a_run_of_format_1_opens_whole(folder):
     describe("learner", {"out": str(folder)})
-    run, contract = RigRun(folder), saved.load(folder).contract
+    run, contract = FineTuningRun(folder), saved.load(folder).contract
     tuner = FineTuner(run, contract, None, seed=0)
     assert (tuner.episodes, len(tuner.learner.replay)) == (2, 60)
-    assert tuner.guard.standing.from_nothing and tuner.guard.standing.best_trials
+    assert tuner.selector.best.from_nothing and tuner.selector.best.best_trials
     for steps, data in run.read_episodes(contract):
         assert steps.tolist() == list(range(1, 31)) and data.truncated.tolist().index(True) == 29
         np.testing.assert_array_equal(data.observation[1:], data.next_observation[:-1])
@@ -82,7 +82,7 @@ def test_a_kill_at_any_moment_loses_at_most_the_current_episode(tmp_path):
     contract, outcomes = saved.read_contract(STORED), set()
     for folder in tmp_path.glob("killed-*"):
         describe("learner", {"out": str(folder), "policy": str(STORED)})
-        episodes = FineTuner(RigRun(folder), contract, STORED, seed=0).episodes
+        episodes = FineTuner(FineTuningRun(folder), contract, STORED, seed=0).episodes
         assert episodes - closed.count(folder.name) in (0, 1)
         outcomes.add((closed.count(folder.name), episodes))
     assert outcomes == {(0, 0), (0, 1), (1, 1), (1, 2), (2, 2)}

@@ -10,16 +10,14 @@ import pytest
 
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract
-from furuta_ros.emulator.bench import Bench
+from furuta_ros.emulator.bench import Bench, LockstepPort
 from furuta_ros.emulator.chip import Chip, Output
-from furuta_ros.emulator.lockstep import LockstepPort
 from furuta_ros.envs.rig_env import RigEnv
 from furuta_ros.errors import UserNotice
-from furuta_ros.hardware.build import firmware_image
 from furuta_ros.hardware.detect import detect_board
-from furuta_ros.hardware.image import image_with
-from furuta_ros.hardware.program import pack_program, widest_network
+from furuta_ros.hardware.firmware.program import pack_program, widest_network
 from furuta_ros.hardware.serial_rig import SerialRig
+from furuta_ros.hardware.tools.build import firmware_image, image_with
 from furuta_ros.policy import load
 from furuta_ros.policy import student as st
 

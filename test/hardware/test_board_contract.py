@@ -11,10 +11,10 @@ from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract
 from furuta_ros.errors import UserError
 from furuta_ros.hardware.board import CLOCK_WRAP_US, Sampler
-from furuta_ros.hardware.firmware_board import to_reading
-from furuta_ros.hardware.messages import RawSample
-from furuta_ros.hardware.program import pack_program
-from furuta_ros.hardware.standalone import StandaloneBoard
+from furuta_ros.hardware.firmware.board import to_reading
+from furuta_ros.hardware.firmware.messages import RawSample
+from furuta_ros.hardware.firmware.program import pack_program
+from furuta_ros.hardware.firmware.standalone import StandaloneBoard
 from furuta_ros.policy import load
 from furuta_ros.policy.student import ACTION_ONE
 

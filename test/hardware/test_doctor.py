@@ -3,7 +3,7 @@ import pytest
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.emulator.chip import Bus
 from furuta_ros.errors import UserNotice
-from furuta_ros.hardware.doctor import examine
+from furuta_ros.hardware.tools.doctor import examine
 
 
 def failures(setup, move=False, **rig_keys):

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract
 from furuta_ros.errors import UserError
-from furuta_ros.hardware import messages
 from furuta_ros.hardware.detect import HELLO_FRAME
-from furuta_ros.hardware.framing import Decoder, encode
-from furuta_ros.hardware.lowlevel_wire import pack_acceleration
+from furuta_ros.hardware.firmware import messages
+from furuta_ros.hardware.firmware.framing import Decoder, encode
+from furuta_ros.hardware.lowlevel.wire import pack_acceleration
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 marker_rich = st.lists(st.integers(0, 255) | st.integers(0xA5, 0xA7), min_size=1, max_size=32).map(

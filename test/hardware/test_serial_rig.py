@@ -11,7 +11,8 @@ from furuta_ros.contract.rig import RigFault
 from furuta_ros.contract.settings import Contract
 from furuta_ros.emulator.chip import Bus, Event
 from furuta_ros.errors import UserError
-from furuta_ros.hardware import messages, serial_rig
+from furuta_ros.hardware import serial_rig
+from furuta_ros.hardware.firmware import messages
 from furuta_ros.policy import load
 from furuta_ros.resources import bundled_policy
 

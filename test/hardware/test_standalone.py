@@ -11,11 +11,11 @@ from furuta_ros.contract.settings import Contract
 from furuta_ros.emulator.chip import CYCLES_PER_MS, Bus, Event
 from furuta_ros.emulator.realtime import old_bootloader
 from furuta_ros.errors import UserError
-from furuta_ros.hardware import messages
-from furuta_ros.hardware.build import build
-from furuta_ros.hardware.link import Link
-from furuta_ros.hardware.program import SEAL, pack_program, seal
-from furuta_ros.hardware.standalone import Phase, StandaloneBoard
+from furuta_ros.hardware.firmware import messages
+from furuta_ros.hardware.firmware.link import Link
+from furuta_ros.hardware.firmware.program import SEAL, pack_program, seal
+from furuta_ros.hardware.firmware.standalone import Phase, StandaloneBoard
+from furuta_ros.hardware.tools.build import build
 
 START_S = 3.7  # Rest for 0.6 s, and the signal.
 FLASH_BYTES, RAM_BYTES = 30_720, 2048

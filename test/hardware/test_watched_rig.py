@@ -8,8 +8,8 @@ from furuta_ros.emulator.chip import Bus, Event
 from furuta_ros.graph.episode_tracker import EpisodeTracker
 from furuta_ros.graph.resolution import resolve
 from furuta_ros.graph.rig_loop import RigLoop, State
-from furuta_ros.hardware.standalone import Phase, StandaloneBoard
-from furuta_ros.hardware.watched_rig import WatchedRig
+from furuta_ros.hardware.firmware.standalone import Phase, StandaloneBoard
+from furuta_ros.hardware.firmware.watched_rig import WatchedRig
 from furuta_ros.policy.student import ACTION_ONE
 
 

@@ -11,6 +11,7 @@ from packaging.requirements import Requirement
 CHECKOUT = Path(__file__).resolve().parents[2]
 MANIFEST = ElementTree.parse(CHECKOUT / "package.xml").getroot()
 DECLARED = {entry.text for entry in MANIFEST if entry.tag in ("depend", "exec_depend")}
+OLD_PATH = "from furuta_ros.graph.order import Order; print(Order)"
 
 
 def test_colcon_builds_a_graph_that_runs_without_torch(ros_builder, copy_source, domain, tmp_path):
@@ -38,6 +39,8 @@ def test_colcon_builds_a_graph_that_runs_without_torch(ros_builder, copy_source,
     outside = Path(sys.base_prefix, "bin", "python3")
     code = "import furuta_ros.graph.description as found; print(found.__file__)"
     assert sourced(outside, "-c", code).startswith(str(tmp_path / "install"))
+    # The old import paths need our __init__.py, and not the empty one of the messages.
+    assert "SequenceFilter" in sourced("python", "-c", OLD_PATH)
 
 
 def test_the_manifest_declares_every_python_requirement(requirements):
@@ -49,7 +52,7 @@ def test_the_manifest_declares_every_python_requirement(requirements):
 
 
 def test_the_manifest_declares_every_ros_package_that_is_imported():
-    sources = [path for path in CHECKOUT.glob("furuta_ros/*/*.py") if path.parent.name != "msg"]
+    sources = [path for path in CHECKOUT.glob("furuta_ros/**/*.py") if path.parent.name != "msg"]
     pattern = r"^\s*(?:from|import) (\w+_msgs|\w+_srvs|\w+_interfaces|rclpy|launch\w*)\b"
     imported = {name for path in sources for name in re.findall(pattern, path.read_text(), re.M)}
     assert "rclpy" in imported and imported <= DECLARED

@@ -17,8 +17,9 @@ sys.modules.update(dict.fromkeys(["termios", "tty", "fcntl", "resource"]))
 sys.platform = "win32"
 import furuta_ros.hardware.port
 sys.platform = "linux"
-import furuta_ros.envs.real, furuta_ros.envs.vector, furuta_ros.learning.trainer
-import furuta_ros.analysis.reading, furuta_ros.analysis.calibration, furuta_ros.hardware.doctor
+import furuta_ros.envs.real, furuta_ros.envs.vector, furuta_ros.learning.training.trainer
+import furuta_ros.analysis.recordings.reading, furuta_ros.analysis.identification.calibration
+import furuta_ros.hardware.tools.doctor
 from furuta_ros.cli.main import main
 main()
 """

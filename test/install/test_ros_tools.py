@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from furuta_ros.analysis.reading import read_recording
+from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.resources import bundled_policy
 
 pytestmark = pytest.mark.skipif(not shutil.which("ros2"), reason="ROS's `ros2` is not installed")
@@ -76,6 +76,17 @@ def test_a_killed_process_takes_the_graph_down(start, victim):
     os.kill(nodes.get(victim, launched.popen.pid), signal.SIGKILL)
     assert launched.wait() != 0
     assert have_ended(nodes.values())
+
+
+@pytest.mark.realtime
+def test_a_gain_is_given_at_launch_and_set_while_it_runs(start, examples):
+    running_nodes(start(*SIM, f"policy:={examples}/pid.py:Pid", "gains.kp:=3"))
+    gain = ("--no-daemon", "--spin-time", "3", "/policy", "gains.kp")
+    assert "3.0" in ros2("param", "get", *gain)
+    assert "successful" in ros2("param", "set", *gain, "4")
+    refused = subprocess.run(["ros2", "param", "set", *gain, "21"], capture_output=True, text=True)
+    assert "Min: 0.0, Max: 20.0" in refused.stdout + refused.stderr
+    assert "4.0" in ros2("param", "get", *gain)
 
 
 def test_a_mistyped_argument_starts_nothing(start):

@@ -8,8 +8,8 @@ from furuta_ros.cli import distill as cli
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract
 from furuta_ros.errors import UserError
-from furuta_ros.learning import distill
-from furuta_ros.learning.distill_rounding import to_student
+from furuta_ros.learning.distill import dagger as distill
+from furuta_ros.learning.distill.rounding import to_student
 from furuta_ros.policy import Policy, load
 from furuta_ros.policy.student import ACTION_ONE, Student
 from furuta_ros.resources import bundled_policy

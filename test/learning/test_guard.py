@@ -3,9 +3,14 @@
 import numpy as np
 
 from furuta_ros.contract.settings import Contract
-from furuta_ros.learning.fine_tuner import FineTuner, Outcome
-from furuta_ros.learning.guard import FAILURES_TO_ROLL_BACK, Guard, Verdict, trial_score
-from furuta_ros.learning.rig_run import RigRun, Standing
+from furuta_ros.learning.fine_tuning.run import BestScore, FineTuningRun
+from furuta_ros.learning.fine_tuning.selector import (
+    FAILURES_TO_ROLL_BACK,
+    PolicySelector,
+    Verdict,
+    trial_score,
+)
+from furuta_ros.learning.fine_tuning.tuner import FineTuner, Outcome
 from furuta_ros.policy import saved
 from furuta_ros.resources import bundled_policy
 
@@ -20,7 +25,7 @@ def test_scores_rank_episodes():
 
 
 def test_luck_does_not_displace_the_original():
-    guard = Guard(Standing())
+    guard = PolicySelector(BestScore())
     guard.note_best(0.25)
     assert guard.judge(0.3, success=True) is Verdict.KEEP
     assert guard.judge(0.5, success=True) is Verdict.PROMOTE
@@ -32,7 +37,7 @@ class Run:
     def __init__(self, folder):
         self.folder, origin = folder, bundled_policy()
         self.original = saved.read_policy_tensors(origin)[WEIGHT]
-        self.tuner = FineTuner(RigRun(folder), saved.read_contract(origin), origin, 0)
+        self.tuner = FineTuner(FineTuningRun(folder), saved.read_contract(origin), origin, 0)
 
     def until(self, verdict, of_best, of_latest):
         for episodes in range(1, 40):

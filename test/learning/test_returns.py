@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from furuta_ros.contract.settings import Contract
 from furuta_ros.contract.transition import Transitions
-from furuta_ros.learning.device import generator_on
-from furuta_ros.learning.online_sac import OnlineSac
-from furuta_ros.learning.recipe import REWARD_SCALE, Recipe, for_learning, new_actor
-from furuta_ros.learning.replay import Replay
-from furuta_ros.learning.returns import Returns
-from furuta_ros.learning.sac import Sac
+from furuta_ros.learning.fine_tuning.online_sac import OnlineSac
+from furuta_ros.learning.sac.algorithm import Sac
+from furuta_ros.learning.sac.networks import generator_on
+from furuta_ros.learning.sac.recipe import REWARD_SCALE, Recipe, for_learning, new_actor
+from furuta_ros.learning.sac.replay import Replay
+from furuta_ros.learning.sac.returns import Returns
 from furuta_ros.policy.actor import untrained_actor
 
 

@@ -5,10 +5,10 @@ import pytest
 import torch
 from torch.distributions import Normal, TanhTransform
 
-from furuta_ros.learning.mlp import Adam, Mlp
-from furuta_ros.learning.recipe import Recipe
-from furuta_ros.learning.replay import Batch, Replay
-from furuta_ros.learning.sac import Sac
+from furuta_ros.learning.sac.algorithm import Sac
+from furuta_ros.learning.sac.networks import Adam, Mlp
+from furuta_ros.learning.sac.recipe import Recipe
+from furuta_ros.learning.sac.replay import Batch, Replay
 from furuta_ros.policy.actor import untrained_actor
 
 INPUTS, SIZE = 5, 32

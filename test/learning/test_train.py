@@ -11,9 +11,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract, read_config
-from furuta_ros.learning.collector import late_rig, practice_rig
-from furuta_ros.learning.trainer import Trainer
-from furuta_ros.learning.training_run import Checkpoint
+from furuta_ros.learning.training.collector import late_rig, practice_rig
+from furuta_ros.learning.training.run import Checkpoint
+from furuta_ros.learning.training.trainer import Trainer
 from furuta_ros.policy import load
 from furuta_ros.resources import bundled_policy
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from furuta_ros.learning.rig_run import RigRun
+from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.nodes import topics
 from furuta_ros.policy import saved
 from furuta_ros.resources import bundled_policy
@@ -19,7 +19,7 @@ LEARN = {"lockstep": True, "learn": True}
 
 
 def stored(folder):
-    return [data for _, data in RigRun(folder).read_episodes(saved.read_contract(folder))]
+    return [data for _, data in FineTuningRun(folder).read_episodes(saved.read_contract(folder))]
 
 
 def progress(graph):
@@ -78,7 +78,7 @@ def test_learning_from_nothing_repeats_exactly(launch, tmp_path):
     assert [graph.wait() for graph in graphs] == [0, 0]
     first, second = (saved.read_policy_tensors(tmp_path / name / "latest") for name in "ab")
     assert not differ(first, second, "")
-    assert RigRun(tmp_path / "a").read_standing().from_nothing
+    assert FineTuningRun(tmp_path / "a").read_best_score().from_nothing
     opening = stored(tmp_path / "a")[0]
     learned = saved.load(tmp_path / "a" / "latest")(opening.observation)[:, 0]
     assert np.abs(learned - opening.action).max() > 0.01
@@ -99,7 +99,7 @@ def test_a_learner_killed_during_a_save_leaves_the_pendulum_balancing(launch, pr
         probe.wait_until(lambda: len(scores) == 3)
     assert graph.wait() == 0 and "sac_learner ended (SIGKILL); going on" in graph.output
     assert scores[2].success and not scores[2].exploring and scores[2].policy_version == 1
-    RigRun(out).check(saved.read_contract(out))
+    FineTuningRun(out).check(saved.read_contract(out))
     assert [len(data.action) for data in stored(out)] == [scores[0].steps]
 
 

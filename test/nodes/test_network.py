@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from furuta_ros.learning.rig_run import RigRun
+from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.policy import saved
 
 LAUNCH = (sys.executable, "-P", "-m", "furuta_ros.cli", "launch")
@@ -99,4 +99,4 @@ def test_control_goes_on_and_learning_resumes_when_the_link_is_cut(machines, sta
         assert time.monotonic() < deadline
         let_episodes_pass(1)
     assert graph.interrupt() == learner.interrupt() == 0
-    assert len(list(RigRun(out).read_episodes(saved.read_contract(out)))) > kept
+    assert len(list(FineTuningRun(out).read_episodes(saved.read_contract(out)))) > kept

@@ -5,6 +5,7 @@ from rclpy.time import Time
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
+from furuta_ros.contract.frame import JOINTS
 from furuta_ros.graph.resolution import resolve
 from furuta_ros.msg import RigStatus
 from furuta_ros.nodes import topics
@@ -30,7 +31,7 @@ def test_late_lost_and_doubled_samples_are_counted_and_never_paired_wrongly(run_
 
     def send_joints(episode, step):
         state = {"position": [step / 8, 0.0], "velocity": [0.0, 0.0]}
-        joints.publish(JointState(header=header(episode, step), name=topics.JOINTS, **state))
+        joints.publish(JointState(header=header(episode, step), name=JOINTS, **state))
 
     def send(episode, step, **changes):
         send_joints(episode, step)

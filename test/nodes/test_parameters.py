@@ -4,7 +4,7 @@ from rcl_interfaces.msg import Parameter, ParameterType, ParameterValue
 from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters, SetParameters
 
 from furuta_ros.contract.settings import Contract
-from furuta_ros.graph.arguments import NODE_KEYS
+from furuta_ros.graph.arguments import NodeParameters
 
 NUMBERS = (ParameterType.PARAMETER_INTEGER, ParameterType.PARAMETER_DOUBLE)
 
@@ -16,7 +16,7 @@ def test_every_parameter_has_a_description_and_a_range_and_is_read_only(launch, 
     for node in ("sim_twin", "observation_builder", "policy", "recorder"):
         listed = probe.request(ListParameters, f"{node}/list_parameters").result.names
         names = sorted(set(listed) - {"use_sim_time", "start_type_description_service"})
-        assert names == sorted([*NODE_KEYS[node], *Contract.model_fields])
+        assert names == sorted([*NodeParameters.model_fields, *Contract.model_fields])
         reply = probe.request(DescribeParameters, f"{node}/describe_parameters", names=names)
         for each in reply.descriptors:
             is_number = each.type in NUMBERS or each.dynamic_typing

@@ -9,7 +9,7 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from sensor_msgs.msg import JointState
 
-from furuta_ros.contract.frame import UPRIGHT_RAD
+from furuta_ros.contract.frame import JOINTS, UPRIGHT_RAD
 from furuta_ros.msg import Action, Observation, PolicyWeights, RigStatus
 from furuta_ros.nodes import topics
 
@@ -96,7 +96,7 @@ def test_foreign_rubbish_changes_nothing_and_a_second_rig_stops_both(launch, run
     header, width = observations[-1].header, len(observations[-1].values)
     for position in ([math.nan, 0.0], [0.0], [0.0] * 3):
         joints.publish(
-            JointState(header=header, name=topics.JOINTS, position=position, velocity=[0.0, 0.0])
+            JointState(header=header, name=JOINTS, position=position, velocity=[0.0, 0.0])
         )
     for values in ([math.nan] * width, [], [0.0] * (width + 1)):
         false_observations.publish(Observation(values=values))

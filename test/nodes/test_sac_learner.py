@@ -10,7 +10,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 
 from furuta_ros.contract.observation import observation_fields
 from furuta_ros.graph.resolution import resolve
-from furuta_ros.learning.rig_run import RigRun
+from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.msg import Episode, Transition
 from furuta_ros.nodes import topics
 
@@ -22,7 +22,7 @@ class Feed:
     """A learner, and the two topics that it hears."""
 
     def __init__(self, run_node, probe, out):
-        self.probe, self.run = probe, RigRun(out)
+        self.probe, self.run = probe, FineTuningRun(out)
         self.weights = probe.listen(topics.WEIGHTS)
         self.node = run_node("sac_learner", out=out, learn=True, lockstep=True)
         self.transitions = probe.publisher(topics.TRANSITION)

@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 
-from furuta_ros.analysis.bag_tables import typestore
+from furuta_ros.analysis.recordings.bag.tables import typestore
 from furuta_ros.contract.rig_file import read_rig
 from furuta_ros.errors import UserError
 from furuta_ros.graph.description import describe

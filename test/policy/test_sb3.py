@@ -12,14 +12,14 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from furuta_ros.analysis.reading import read_recording
+from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.cli.import_checkpoint import command
 from furuta_ros.contract.frame import Sample
 from furuta_ros.contract.observation import FrameStack, observation_bounds
 from furuta_ros.contract.settings import Contract
 from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.policy import load
-from furuta_ros.policy.sb3 import read_checkpoint
+from furuta_ros.policy.importers.sb3.checkpoint import read_checkpoint
 
 RIG_DATA = Path(__file__).resolve().parents[3] / "shared" / "rig-data"
 RATE = ("--control-freq-hz", "50")

@@ -1,0 +1,1 @@
+"""System identification: a recording in, the parameters of its rig out."""

@@ -1,0 +1,71 @@
+"""What the motor was told during a recording."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from furuta_ros.analysis.recordings.recording import Recording, Stretch
+from furuta_ros.contract import Array, Contract, Sample
+from furuta_ros.contract.action import ActionMapper
+from furuta_ros.contract.frame import ONLY_ROW, SOFT_LIMIT_RAD
+from furuta_ros.contract.settings import read_config
+from furuta_ros.errors import UserError, UserNotice
+from furuta_ros.resources import share_dir
+
+# Where the contract is not known, any cap that shows is taken to be the rig's.
+_NO_SPEED_CAP = Contract.parse({"max_velocity_rad_s": 20})
+
+
+class Run(NamedTuple):
+    """A recording, and what its actions meant."""
+
+    recording: Recording
+    contract: Contract
+    is_assumed: bool
+    """The contract is a guess, so the size of a command is not known."""
+
+
+def with_contract(recording: Recording, given: Contract | None) -> Run:
+    """The contract is `given`, or the bag's own, or the preset whose identity the bag names."""
+    if given and recording.contract_id not in ("", given.identity):
+        raise UserError(f"{recording.name} was recorded under another contract than --policy's")
+    presets = (Contract.parse(read_config(str(path))) for path in share_dir().glob("config/*.yaml"))
+    preset = next((each for each in presets if each.identity == recording.contract_id), None)
+    known = given or recording.contract or preset
+    is_assumed = not known and any(
+        np.isnan(each.accel_rad_s2).all() and np.nan_to_num(each.actions).any()
+        for each in recording.episodes
+    )
+    if is_assumed:
+        warnings.warn(
+            f"{recording.name} does not say what its actions mean, so they are taken as "
+            "accelerations; give --policy DIR to be sure",
+            UserNotice,
+            stacklevel=1,
+        )
+    return Run(recording, known or _NO_SPEED_CAP, is_assumed)
+
+
+def commands_of(stretch: Stretch, contract: Contract) -> Array:
+    """The command that answered each sample, (3, T), as the twin's stepper takes it.
+
+    The rows are the acceleration, and the lowest and highest angle at which the arm may stop.
+    """
+    limit = np.full_like(stretch.actions, SOFT_LIMIT_RAD)
+    if not np.isnan(stretch.accel_rad_s2).all():
+        return np.array([_held(stretch.accel_rad_s2), -limit, limit])
+    mapper = ActionMapper(contract, 1)
+    samples = [Sample(*row) for row in np.transpose(stretch.samples)[:, :, None]]
+    mapper.reset(ONLY_ROW, samples[0])
+    values = np.concatenate(list(map(mapper.command, _held(stretch.actions)[:, None], samples)))
+    return np.array(
+        [0 * values, values, values] if mapper.gives_position else [values, -limit, limit]
+    )
+
+
+def _held(values: Array) -> Array:
+    """Each missing value replaced by the one before, as a command stays in force."""
+    known = np.isfinite(values)
+    held: Array = np.where(known, values, 0.0)[np.maximum.accumulate(np.arange(len(known)) * known)]
+    return held

@@ -1,0 +1,151 @@
+"""Fitting the arm's model and then the pendulum's to windows of a recording."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from furuta_ros.analysis.identification import fitting
+from furuta_ros.analysis.identification.arm_track import arm_speeds, track_arm
+from furuta_ros.analysis.identification.fitting import Estimate, Parameter
+from furuta_ros.analysis.identification.pendulum_track import HARMONICS, TILTS, track_pendulum
+from furuta_ros.analysis.identification.windows import SUBSTEPS, Windows
+from furuta_ros.contract import Array, RigParams
+from furuta_ros.contract.frame import ENCODER_COUNTS
+from furuta_ros.contract.velocity import FIRMWARE_WINDOW_MS
+
+_DRIFT = Parameter(5.0, -1.0, 9.0, 0.1, 10.0)
+DRIFTS = np.arange(_DRIFT.low, _DRIFT.high, 0.5)
+# Commands explain the arm if they take its errors below this share of those without them.
+_EXPLAINED_SHARE = 0.85
+_CAP_EVIDENCE = 15.0  # Raising a cap that was really reached loses this much log-likelihood.
+
+
+def arm_values(rig: RigParams, speed_caps: list[float], accel_cap: float) -> dict[str, float]:
+    """A rig as `track_arm` takes it, but for the drift."""
+    return {f"speed_cap_{source}": cap for source, cap in enumerate(speed_caps)} | {
+        "response_s": rig.delay_s + rig.motor_lag_s,
+        "lag_s": rig.motor_lag_s,
+        "accel_gain": 1.0,
+        "accel_cap": accel_cap,
+        "skip_rad": rig.ramp_skip_steps * 2 * math.pi / rig.steps_per_rev,
+    }
+
+
+def pendulum_values(rig: RigParams, runs: int) -> dict[str, float]:
+    """A rig as `track_pendulum` takes it, but for the drift."""
+    return {f"bias_{source}": rig.sensor_bias_rad for source in range(runs)} | {
+        "frequency": rig.swing_freq_rad_s,
+        "coupling": rig.coupling,
+        "viscous": rig.viscous_friction_nm_s / rig.pivot_inertia_kg_m2,
+        "dry": rig.dry_friction_nm / rig.pivot_inertia_kg_m2,
+        "tilt_forward": rig.tilt_forward_rad,
+        "tilt_left": rig.tilt_left_rad,
+        **dict.fromkeys(("trail_s", *HARMONICS), 0.0),
+    }
+
+
+def unexplained_arm(windows: Windows) -> tuple[Array, float]:
+    """The arm's speeds from its samples alone, and the typical error of predicting it so."""
+    # With no gain and no cap, the model coasts whatever it is told.
+    coasting = {f"speed_cap_{source}": 1e3 for source in windows.source}
+    coasting |= {"response_s": 0, "lag_s": 0, "accel_gain": 0, "accel_cap": 0, "skip_rad": 0}
+    track = track_arm(windows, fitting.versions(coasting, log_drift=DRIFTS))
+    errors = fitting.typical_error(track, windows.seen)
+    return arm_speeds(windows, track.path[:, 0], DRIFTS[errors.argmin()]), errors.min()
+
+
+def fit_arm(windows: Windows, accel_limit: float) -> tuple[dict[str, Estimate], Array]:
+    """The arm's parameters and its speeds. There are none if the commands do not explain it.
+
+    A cap that the arm never reached has an infinite σ.
+    """
+    speeds, unexplained = unexplained_arm(windows)
+    if not windows.timeline.has_commands:
+        return {}, speeds
+    unknown = {
+        "response_s": Parameter(0.017, -0.005, 0.14, 5e-4, 0.1),
+        "lag_s": Parameter(0.003, 0.0, 0.05, 5e-4, 0.005),
+        "accel_gain": Parameter(1.0, 0.25, 4.0, 0.01, 0.5),
+        "accel_cap": Parameter(0.9 * accel_limit, 10, 1200, 0.02 * accel_limit, accel_limit),
+        "skip_rad": Parameter(2e-4, 0.0, 0.02, 1e-4, 0.003),
+        "log_drift": _DRIFT,
+    }
+    sample_speeds = np.abs(speeds[::SUBSTEPS]) * windows.seen
+    for source in np.unique(windows.source):
+        fastest = np.sort(sample_speeds[:, windows.source == source], axis=None)[-5]
+        unknown[f"speed_cap_{source}"] = Parameter(max(0.95 * fastest, 0.5), 0.1, 20, 0.02, 10)
+
+    model = partial(track_arm, windows)
+    starts = {name: parameter.start for name, parameter in unknown.items()}
+    responses_s = np.arange(0, 0.125, 0.004)
+    errors = fitting.typical_error(
+        model(fitting.versions(starts, response_s=responses_s)), windows.seen
+    )
+    unknown["response_s"] = unknown["response_s"]._replace(start=responses_s[errors.argmin()])
+    estimates = fitting.fit(model, windows.seen, unknown, {})
+
+    best = {name: estimate.value for name, estimate in estimates.items()}
+    caps = [name for name in best if "_cap" in name]
+    raised = {cap: best[cap] * (1 + np.eye(len(caps) + 1)[i + 1] / 2) for i, cap in enumerate(caps)}
+    track = model(fitting.versions(best, **raised))
+    error, *errors_if_raised = fitting.typical_error(track, windows.seen)
+    if error > _EXPLAINED_SHARE * unexplained:
+        return {}, speeds
+    for cap, worse in zip(caps, errors_if_raised, strict=True):
+        if windows.seen.sum() * math.log(worse / error) < _CAP_EVIDENCE:
+            estimates[cap] = Estimate(best[cap], math.inf)
+    return estimates, arm_speeds(windows, track.path[:, 0], best["log_drift"])
+
+
+def fit_pendulum(windows: Windows, speeds: Array, rig: RigParams) -> dict[str, Estimate]:
+    """The pendulum's parameters, starting from `rig`'s, and the `vibration` in its readings."""
+    start = pendulum_values(rig, windows.source.max() + 1)
+    unknown = {
+        "frequency": Parameter(start["frequency"], 3.0, 30.0, 0.01, 10.0),
+        "coupling": Parameter(start["coupling"], -5.0, 5.0, 0.002, 1.0),
+        "viscous": Parameter(start["viscous"], 0.0, 20.0, 0.01, 2.0),
+        "dry": Parameter(start["dry"], 0.0, 50.0, 0.03, 5.0),
+        "trail_s": Parameter(0.0, -0.01, 0.05, 3e-4, 0.01),
+        "log_drift": _DRIFT,
+    }
+    unknown |= dict.fromkeys(HARMONICS, Parameter(0.0, -0.1, 0.1, 0.001, 0.01))
+    for source in np.unique(windows.source):
+        unknown[f"bias_{source}"] = Parameter(rig.sensor_bias_rad, -0.5, 0.5, 0.001, 0.2)
+    model = partial(track_pendulum, windows, speeds)
+    tilts = {name: Parameter(start[name], -0.2, 0.2, 0.001, 0.05) for name in TILTS}
+    estimates = fitting.fit(model, windows.seen, unknown | tilts, {})
+    # A tilt to the left looks much like a sensor's bias. Where a tilt is in doubt, it is left out.
+    doubtful = {
+        n: start[n] for n in TILTS if abs(estimates[n].value - start[n]) < 3 * estimates[n].sigma
+    }
+    if doubtful:
+        unknown |= {name: tilts[name] for name in TILTS if name not in doubtful}
+        estimates = fitting.fit(model, windows.seen, unknown, doubtful)
+    best = doubtful | {name: each.value for name, each in estimates.items()}
+    path = model(fitting.versions(best)).path[:, 0]
+    return estimates | {"vibration": _vibration(windows, path)}
+
+
+def _vibration(windows: Windows, path: Array) -> Estimate:
+    """The noise on the pendulum's angle that would explain the noise on its reported speed."""
+    window_s = FIRMWARE_WINDOW_MS / 1000
+    ticks_s = np.diff(windows.samples.time_s, axis=0)
+    by_tick = path.reshape(len(ticks_s), SUBSTEPS, -1)
+    # The model's mean speed over the firmware's window, or over as much of it as the tick holds.
+    back = np.rint(SUBSTEPS * window_s / ticks_s).clip(1, SUBSTEPS - 1).astype(int)
+    earlier = np.take_along_axis(by_tick, SUBSTEPS - 1 - back[:, None], axis=1)[:, 0]
+    excess = windows.samples.pendulum_vel[1:] - (by_tick[:, -1] - earlier) / (
+        back * ticks_s / SUBSTEPS
+    )
+    # The frame shakes the pivot sideways, which turns the pendulum only where it is near vertical.
+    usable = windows.seen[1:] & (np.abs(np.cos(windows.samples.pendulum_pos[1:])) > 0.7)
+    # Differences from tick to tick are free of the model's own slow errors.
+    changes = np.diff(excess, axis=0)[3:][(usable[1:] & usable[:-1])[3:]]
+    if len(changes) < 30:
+        return Estimate(0.0, math.inf)
+    noise_rad = math.sqrt(math.pi / 2) * np.abs(changes).mean() * window_s / 2
+    rounding_rad = 2 * math.pi / ENCODER_COUNTS / math.sqrt(12)
+    return Estimate(
+        math.sqrt(max(noise_rad**2 - rounding_rad**2, 0)), noise_rad / math.sqrt(len(changes))
+    )

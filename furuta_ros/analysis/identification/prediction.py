@@ -1,0 +1,105 @@
+"""What the twin's equations predict for a recording, a short way ahead.
+
+An upright pendulum multiplies any error by ten in a fifth of a second, so no model can replay a
+whole run. Each prediction starts afresh from the samples before it, and then sees only commands.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from furuta_ros.analysis.identification import estimates
+from furuta_ros.analysis.identification.arm_track import arm_speeds, track_arm
+from furuta_ros.analysis.identification.commands import Run
+from furuta_ros.analysis.identification.fitting import Values, typical_error, versions
+from furuta_ros.analysis.identification.pendulum_track import track_pendulum
+from furuta_ros.analysis.identification.tracking import Track
+from furuta_ros.analysis.identification.windows import MIN_SAMPLES, Timeline, Windows
+from furuta_ros.contract import Array, RigParams, accel_cap, speed_cap
+from furuta_ros.errors import UserError
+
+HORIZON_S = 0.15
+MAX_PREDICTIONS = 400  # The first minute.
+_LEAD_IN_SAMPLES = 24
+
+
+class Prediction(NamedTuple):
+    """Predictions end to end, with NaN between them. Angles are α and φ, (2, T), in rad."""
+
+    time_s: Array
+    measured: Array
+    predicted: Array
+    """With no commands recorded, the arm's is NaN and the pendulum hangs on the measured arm."""
+
+    def errors(self) -> dict[str, float | None]:
+        """Root mean square errors, in rad."""
+        squares = [each[np.isfinite(each)] for each in (self.predicted - self.measured) ** 2]
+        return {
+            f"{joint}_prediction_error_rad": float(each.mean() ** 0.5) if len(each) else None
+            for joint, each in zip(("arm", "pendulum"), squares, strict=True)
+        }
+
+    def summary(self) -> str:
+        """The errors in words."""
+        errors = zip(("arm", "pendulum"), self.errors().values(), strict=True)
+        parts = [
+            f"{joint} {np.degrees(error):.2f}°" for joint, error in errors if error is not None
+        ]
+        return f"rms error {' and '.join(parts)}, predicting up to {HORIZON_S:g} s ahead"
+
+
+def predict(
+    runs: Sequence[Run], timeline: Timeline, rig: RigParams, rows: Array | None = None
+) -> Prediction:
+    """`rig`'s predictions of the timeline, or of some of its `rows`."""
+    pieces = _pieces(timeline, np.arange(len(timeline.source)) if rows is None else rows)
+    whole = Windows.of(timeline, [np.concatenate(piece) for piece in pieces])
+    lead_in = np.arange(len(whole.seen))[:, None] < [len(before) for before, _ in pieces]
+    blind = whole._replace(seen=lead_in)
+
+    arm_errors = np.full((len(whole.seen) - 1, len(pieces)), np.nan)
+    if timeline.has_commands:
+        caps = [speed_cap(run.contract, rig) for run in runs]
+        values = estimates.arm_values(rig, caps, max(accel_cap(run.contract, rig) for run in runs))
+        track, drift = _best_tracked(partial(track_arm, blind), values, lead_in)
+        arm_errors, speeds = track.errors[:, 0], arm_speeds(blind, track.path[:, 0], drift)
+    else:
+        speeds = estimates.unexplained_arm(whole)[0]
+    model = partial(track_pendulum, blind, speeds)
+    track = _best_tracked(model, estimates.pendulum_values(rig, len(runs)), lead_in)[0]
+
+    ahead = (whole.seen & ~lead_in)[1:].T
+    rows = np.concatenate([after for _, after in pieces])
+    measured = np.array([timeline.samples.motor_pos[rows], timeline.samples.pendulum_pos[rows]])
+    predicted = measured - [arm_errors.T[ahead], track.errors[:, 0].T[ahead]]
+    ends = np.cumsum([len(after) for _, after in pieces])
+    columns = (timeline.own_time_s[rows], measured, predicted)
+    return Prediction(*(np.insert(each, ends, np.nan, axis=-1) for each in columns))
+
+
+def _pieces(timeline: Timeline, rows: Array) -> list[tuple[Array, Array]]:
+    """The rows that lead in to each prediction, and those that it predicts."""
+    pieces = []
+    for stretch in timeline.stretches():
+        wanted = np.intersect1d(stretch[MIN_SAMPLES:], rows)
+        time_s = timeline.samples.time_s[wanted]
+        breaks = np.flatnonzero(np.diff((time_s - time_s[:1]) // HORIZON_S)) + 1
+        for ahead in np.split(wanted, breaks)[:MAX_PREDICTIONS] if len(wanted) else []:
+            pieces.append(
+                (np.arange(max(stretch[0], ahead[0] - _LEAD_IN_SAMPLES), ahead[0]), ahead)
+            )
+    if not pieces:
+        raise UserError("the recording is too short or too sparse to predict")
+    return pieces[:MAX_PREDICTIONS]
+
+
+def _best_tracked(
+    model: Callable[[Values], Track], values: dict[str, float], seen: Array
+) -> tuple[Track, float]:
+    """The track whose filter suits the samples that it may see, and that filter's drift."""
+    drift = estimates.DRIFTS[
+        typical_error(model(versions(values, log_drift=estimates.DRIFTS)), seen).argmin()
+    ]
+    return model(versions(values | {"log_drift": drift})), drift

@@ -1,0 +1,95 @@
+"""Recordings cut into windows of equal length, so that a model can follow them all at once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from furuta_ros.analysis.identification.commands import Run, commands_of
+from furuta_ros.contract import Array, Sample
+
+SUBSTEPS = 10  # In each tick.
+MIN_SAMPLES = 8
+MAX_GAP_S = 0.1
+# No pendulum of this kind accelerates so hard. A reading that implies it is a spike.
+_SPIKE_RAD_S2, _SPIKE_MARGIN_RAD = 1000.0, 0.1
+
+
+class Timeline:
+    """All episodes of some runs, one after another, with a gap between them."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        columns, commands, start_s = [], [], 0.0
+        for source, run in enumerate(runs):
+            for episode in run.recording.episodes:
+                own_s, arm, pendulum, *speeds = episode.samples
+                time_s = own_s - own_s[0] + start_s
+                command = np.vstack((time_s, commands_of(episode, run.contract)))
+                # Until the first command has waited out its delay, the arm stays where it is.
+                resting = [start_s - 1, 0, *command[2:, 0]]
+                if command[2, 0] == command[3, 0]:
+                    resting[2:] = arm[0], arm[0]
+                commands.append(np.column_stack((resting, command)))
+                values = np.array([time_s, arm, pendulum, *speeds, own_s, source + 0 * arm])
+                columns.append(values[:, ~_spikes(time_s, pendulum)])
+                start_s = time_s[-1] + 2
+        *state, own_s, sources = np.hstack(columns)
+        self.samples = Sample(*state)
+        self.own_time_s: Array = own_s
+        """Each sample's time in its own recording."""
+        self.source: Array = sources.astype(int)
+        """The index of each sample's run."""
+        self._command_s, *channels = np.hstack(commands)
+        self.largest_accel_rad_s2 = float(np.abs(channels[0]).max())
+        self.has_commands = bool(self.largest_accel_rad_s2 or np.ptp(channels[1]))
+        areas = np.array(channels)[:, :-1] * np.diff(self._command_s)
+        self._integrals = np.pad(np.cumsum(areas, axis=1), ((0, 0), (1, 0)))
+
+    def stretches(self) -> list[Array]:
+        """The rows of each series of samples that has no gap in it."""
+        breaks = np.flatnonzero(np.diff(self.samples.time_s) > MAX_GAP_S) + 1
+        series = np.split(np.arange(len(self.source)), breaks)
+        return [rows for rows in series if len(rows) >= MIN_SAMPLES]
+
+    def mean_commands(self, time_s: Array) -> Array:
+        """The mean command (3, n, ...) between successive times (n + 1, ...)."""
+        totals = [np.interp(time_s, self._command_s, integral) for integral in self._integrals]
+        means: Array = np.diff(totals, axis=1) / np.diff(time_s, axis=0)
+        return means
+
+
+class Windows(NamedTuple):
+    """W windows of T samples. Arrays are (T, W). Short windows are padded at their ends."""
+
+    timeline: Timeline
+    samples: Sample
+    seen: Array
+    """The samples that a model may look at. It must predict the others."""
+    source: Array
+    """The index of each window's run, (W,)."""
+
+    @classmethod
+    def of(cls, timeline: Timeline, rows: Sequence[Array]) -> "Windows":
+        """Windows of the timeline's samples in each of `rows`."""
+        step, lengths = np.arange(max(map(len, rows)))[:, None], np.array([len(r) for r in rows])
+        index = np.transpose([np.pad(each, (0, len(step) - len(each)), "edge") for each in rows])
+        time_s, arm, pendulum, *speeds = (column[index] for column in timeline.samples)
+        time_s = time_s + 0.01 * np.maximum(step - lengths + 1, 0)
+        # Some drivers wrap the pendulum's angle.
+        samples = Sample(time_s, arm, np.unwrap(pendulum, axis=0), *speeds)
+        return cls(timeline, samples, step < lengths, timeline.source[index[0]])
+
+    def substep_times(self) -> Array:
+        """The time at the start of the window and after each substep, ((T - 1)·SUBSTEPS + 1, W)."""
+        time_s = self.samples.time_s
+        shares = np.arange(SUBSTEPS)[:, None] / SUBSTEPS
+        starts = time_s[:-1, None] + shares * np.diff(time_s, axis=0)[:, None]
+        return np.vstack((*starts, time_s[-1]))
+
+
+def _spikes(time_s: Array, angle: Array) -> Array:
+    """True for each sample that stands far off the line between its neighbours."""
+    before, after = np.diff(time_s)[:-1], np.diff(time_s)[1:]
+    rise = np.diff(np.unwrap(angle))
+    off = np.abs(rise[:-1] * after - rise[1:] * before) / (before + after)
+    return np.pad(off > _SPIKE_MARGIN_RAD + _SPIKE_RAD_S2 * before * after / 2, 1)[: len(angle)]

@@ -1,0 +1,1 @@
+"""Readers of recorded runs. Each kind of file gives one `Recording`."""

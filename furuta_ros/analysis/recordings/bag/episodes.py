@@ -1,0 +1,100 @@
+"""From a bag's topics to episodes. Any message may be lost or repeated, and any topic absent."""
+
+from pathlib import Path
+
+import numpy as np
+
+from furuta_ros.analysis.recordings.bag.metadata import Metadata
+from furuta_ros.analysis.recordings.bag.tables import RigTopics, Table, read_topics, typestore
+from furuta_ros.analysis.recordings.recording import Recording, Stretch
+from furuta_ros.contract import Array, Sample
+from furuta_ros.contract.frame import JOINTS
+from furuta_ros.errors import UserError, unknown_name
+
+
+def read_bag(path: Path, namespace: str | None) -> Recording:
+    """The rig in `namespace`, which may be left out if the bag holds only one."""
+    contract = Metadata.read(path).contract
+    topics = _pick(read_topics(path), namespace)
+    status, action, observation = map(topics.table, ("rig/status", "action", "observation"))
+    stamps_ns, samples = _samples(topics.table("joint_states"), observation)
+
+    # A status describes the tick that it ends, so it tells of the sample before it.
+    follows = np.diff(status["sample"]) == 1
+    before_ns = status["stamp_ns"][:-1][follows]
+    applied, answered, latency_s = (
+        _at(stamps_ns, before_ns, status[name][1:][follows])
+        for name in ("applied_action", "answered", "latency_s")
+    )
+    sent = _at(stamps_ns, action["stamp_ns"], action["action"]).clip(-1, 1)
+    actions = np.where(np.isnan(applied), sent, applied)
+    latency_s[answered != 1] = np.nan
+    whole = Stretch(samples, actions, latency_s, np.full_like(actions, np.nan))
+
+    episodes = []
+    for first_ns, last_ns in _spans(status, max(observation, action, key=_length)):
+        rows = slice(stamps_ns.searchsorted(first_ns), stamps_ns.searchsorted(last_ns, "right"))
+        if rows.stop - rows.start >= 2:
+            episode = whole.rows(np.arange(rows.start, rows.stop))
+            episode.actions[-1] = episode.latency_s[-1] = np.nan
+            episodes.append(episode)
+    missed_ticks = int(np.ptp(status["missed_ticks"])) if _length(status) else None
+    return Recording(
+        path.resolve().name, episodes or [whole], missed_ticks, topics.contract_id, contract
+    )
+
+
+def _pick(rigs: dict[str, RigTopics], namespace: str | None) -> RigTopics:
+    if not rigs:
+        raise UserError(f"it has no joint_states topic with {' and '.join(JOINTS)}")
+    names = [f"/{name}" for name in sorted(rigs)]
+    if namespace is None and len(rigs) > 1:
+        raise UserError(f"it holds the rigs {', '.join(names)}; pick one with --namespace")
+    name = next(iter(rigs)) if namespace is None else namespace.strip("/")
+    if name not in rigs:
+        raise unknown_name("namespace", f"/{name}", names)
+    return rigs[name]
+
+
+def _samples(joints: Table, observation: Table) -> tuple[Array, Sample]:
+    """The stamps and the finite samples, from `joint_states` or else from `observation`."""
+    table = joints
+    if not _length(joints):
+        table = observation | {"pendulum_pos": np.unwrap(observation["theta"] + np.pi)}
+    kept = np.isfinite(table["motor_pos"] + table["pendulum_pos"])
+    stamps_ns = table["stamp_ns"][kept]
+    if len(stamps_ns) < 2:
+        raise UserError("it has fewer than two samples with different stamps on joint_states")
+    time_s = (stamps_ns - stamps_ns[0]) / 1e9
+    angles = np.array([table["motor_pos"][kept], table["pendulum_pos"][kept]])
+    speeds = np.array([table["motor_vel"][kept], table["pendulum_vel"][kept]])
+    differences = np.gradient(np.unwrap(angles), time_s, axis=1)
+    return stamps_ns, Sample(time_s, *angles, *np.where(np.isfinite(speeds), speeds, differences))
+
+
+def _spans(status: Table, numbered: Table) -> list[tuple[int, int]]:
+    """The first and last stamp of each episode, by `status` or else by another numbered topic."""
+    if not _length(status):
+        return [(run[0], run[-1]) for run in _runs(numbered["stamp_ns"], numbered["episode"])]
+    states = typestore().types["furuta_ros/msg/RigStatus"]
+    running = status["state"] == vars(states)["RUNNING"]
+    ready = status["state"] == vars(states)["READY"]
+    member = running | (ready & np.append(running[1:] & (np.diff(status["episode"]) == 0), False))
+    runs = _runs(status["stamp_ns"][member], status["episode"][member])
+    return [(run[0], run[-1]) for run in runs]
+
+
+def _runs(stamps_ns: Array, episode: Array) -> list[Array]:
+    return np.split(stamps_ns, np.flatnonzero(np.diff(episode)) + 1) if len(stamps_ns) else []
+
+
+def _at(stamps_ns: Array, known_ns: Array, values: Array) -> Array:
+    """`values` at each of `stamps_ns`, or NaN where `known_ns` lacks it."""
+    result = np.full(len(stamps_ns), np.nan)
+    _, rows, sources = np.intersect1d(stamps_ns, known_ns, assume_unique=True, return_indices=True)
+    result[rows] = values[sources]
+    return result
+
+
+def _length(table: Table) -> int:
+    return len(table["stamp_ns"])

@@ -1,0 +1,110 @@
+"""Messages from an MCAP file, read from its front.
+
+The index is at the file's end, and a crash loses it. This reader needs none, so it gives all that
+reached the disk, where the `mcap` library drops the whole of a chunk that is cut short.
+"""
+
+import io
+import struct
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import lz4.frame
+
+from furuta_ros.errors import UserError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
+
+MAX_RECORD_BYTES = 128 << 20
+_MAGIC = b"\x89MCAP"
+_FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _DATA_END = 2, 3, 4, 5, 6, 15
+_RECORD_HEAD = struct.Struct("<BQ")
+_MESSAGE_HEAD_BYTES = 22
+_CHUNK_HEAD_BYTES = 28
+_UNPACKERS: dict[str, Callable[[io.BufferedIOBase], io.BufferedIOBase]] = {
+    "": lambda packed: packed,
+    "zstd": zstd.ZstdFile,
+    "lz4": lz4.frame.open,
+}
+
+
+class Message(NamedTuple):
+    """One message of a bag, still serialised."""
+
+    topic: str
+    type_name: str
+    content: bytes
+
+
+def mcap_messages(file: io.BufferedIOBase, type_names: frozenset[str]) -> Iterator[Message]:
+    """The messages of some types. Raises `EOFError` after the last, if the file is cut short."""
+    magic = file.read(8)
+    if len(magic) < 8:
+        raise EOFError
+    if not magic.startswith(_MAGIC):
+        raise UserError("it is not an MCAP file")
+    if magic[5:6] != b"0":
+        raise UserError(f"it has MCAP version {chr(magic[5])!r}, but this release reads '0'")
+    schemas: dict[bytes, str] = {}
+    channels: dict[bytes, tuple[str, str]] = {}
+    for opcode, body in _records(file, in_chunk=False):
+        key = body[:2]
+        if opcode == _SCHEMA:
+            schemas[key] = _text(body, 2)
+        elif opcode == _CHANNEL and schemas.get(body[2:4]) in type_names:
+            channels[key] = _text(body, 4), schemas[body[2:4]]
+        elif opcode == _MESSAGE and key in channels:
+            yield Message(*channels[key], body[_MESSAGE_HEAD_BYTES:])
+
+
+def _records(file: io.BufferedIOBase, in_chunk: bool) -> Iterator[tuple[int, bytes]]:
+    while head := file.read(_RECORD_HEAD.size):
+        if len(head) < _RECORD_HEAD.size or not head[0]:  # A power cut can leave zeros.
+            raise EOFError
+        opcode, size = _RECORD_HEAD.unpack(head)
+        if opcode in (_DATA_END, _FOOTER):
+            return
+        if size > MAX_RECORD_BYTES:
+            raise UserError(f"it has a record over the limit of {MAX_RECORD_BYTES >> 20} MiB")
+        body = file.read(size)
+        if opcode == _CHUNK and not in_chunk:
+            if len(body) == size:
+                _check_crc(body)
+            yield from _records(_unpacked(body), in_chunk=True)
+        if len(body) < size:
+            raise EOFError
+        yield opcode, body
+    if not in_chunk:
+        raise EOFError
+
+
+def _check_crc(chunk: bytes) -> None:
+    """Raise `EOFError` if a chunk is damaged. A writer that takes no checksum stores 0."""
+    if stored := int.from_bytes(chunk[_CHUNK_HEAD_BYTES - 4 : _CHUNK_HEAD_BYTES], "little"):
+        records, crc = _unpacked(chunk), 0
+        while block := records.read(1 << 20):
+            crc = zlib.crc32(block, crc)
+        if crc != stored:
+            raise EOFError
+
+
+def _unpacked(chunk: bytes) -> io.BufferedIOBase:
+    compression = _text(chunk, _CHUNK_HEAD_BYTES)
+    if compression not in _UNPACKERS:
+        raise UserError(f"its compression is {compression[:20]!r}; zstd and lz4 can be read")
+    packed = io.BytesIO(chunk)
+    packed.seek(_CHUNK_HEAD_BYTES + 4 + len(compression) + 8)
+    return _UNPACKERS[compression](packed)
+
+
+def _text(body: bytes, offset: int) -> str:
+    start = offset + 4
+    end = start + int.from_bytes(body[offset:start], "little")
+    if end > len(body):
+        raise EOFError
+    return body[start:end].decode(errors="replace")

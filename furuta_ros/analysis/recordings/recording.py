@@ -1,0 +1,85 @@
+"""A recorded run, whatever it was stored as."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from furuta_ros.contract import Array, Contract, Sample, Scores
+from furuta_ros.contract.scores import Tally, summarize
+from furuta_ros.errors import UserError
+
+MAX_SAMPLES = 1_000_000  # Over five hours at 50 Hz.
+
+
+class Stretch(NamedTuple):
+    """T samples in order of time. All arrays are (T,), and NaN stands for "not recorded"."""
+
+    samples: Sample
+    actions: Array
+    """The action that answered each sample."""
+    latency_s: Array
+    """From each sample to its command."""
+    accel_rad_s2: Array
+    """The acceleration commanded in answer to each sample, which only a log gives."""
+
+    def rows(self, rows: slice | Array) -> "Stretch":
+        """Some of the samples."""
+        samples = Sample(*(column[rows] for column in self.samples))
+        return Stretch(samples, *(column[rows] for column in self[1:]))
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What a bag or a log holds of one rig."""
+
+    name: str
+    episodes: list[Stretch]
+    """At least one, each of two samples or more."""
+    missed_ticks: int | None = None
+    contract_id: str = ""
+    """`Contract.identity` of the run, which a bag gives."""
+    contract: Contract | None = None
+    """Only this package's recorder stores it whole."""
+
+    def scores(self) -> Scores:
+        """The contract's scores."""
+        return summarize([Tally().add(each.samples, each.actions) for each in self.episodes])
+
+    def ticks_s(self) -> Array:
+        """The time from each sample to the next of its episode."""
+        return np.concatenate([np.diff(each.samples.time_s) for each in self.episodes])
+
+    def timing(self) -> dict[str, float | None]:
+        """Statistics of the ticks and of the latency. Those that were not recorded are None."""
+        ticks_s = self.ticks_s()
+        latency_s = np.concatenate([each.latency_s for each in self.episodes])
+        return {
+            "samples": len(ticks_s) + len(self.episodes),
+            "duration_s": float(ticks_s.sum()),
+            "rate_hz": float(1 / ticks_s.mean()),
+            "missed_ticks": self.missed_ticks,
+            **_statistics_ms("tick", ticks_s),
+            **_statistics_ms("latency", latency_s[np.isfinite(latency_s)]),
+        }
+
+
+def _statistics_ms(name: str, values_s: Array) -> dict[str, float | None]:
+    measures: dict[str, Callable[[Array], Any]] = {
+        "min": np.min,
+        "median": np.median,
+        "p99": lambda values: np.percentile(values, 99),
+        "max": np.max,
+        "std": np.std,
+    }
+    return {
+        f"{name}_{key}_ms": round(1000 * float(measure(values_s)), 3) if len(values_s) else None
+        for key, measure in measures.items()
+    }
+
+
+def require_sample_count(count: int) -> None:
+    """Refuse a recording that is too long, before it fills the memory."""
+    if count > MAX_SAMPLES:
+        raise UserError(f"it has over {MAX_SAMPLES:,} samples, which is the limit; split it")

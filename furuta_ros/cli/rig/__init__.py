@@ -1,0 +1,1 @@
+"""The commands that talk to a board, or stand in for one."""

@@ -1,0 +1,59 @@
+"""`furuta emulate`."""
+
+import contextlib
+import math
+import signal
+import sys
+from pathlib import Path
+
+import click
+
+from furuta_ros.cli.options import PATH, rig_option
+from furuta_ros.cli.rig.flash import read_program, student_option
+from furuta_ros.contract import read_rig
+from furuta_ros.errors import UserError
+from furuta_ros.hardware.tools.build import firmware_image, image_with
+from furuta_ros.storage import require_vacant
+
+
+@click.command("emulate")
+@click.option("--link", type=PATH, required=True, help="Where to put the serial port.")
+@rig_option
+@student_option
+@click.option("--duration", type=float, metavar="S", help="Default: run until Ctrl-C.")
+@click.option("--log", type=PATH, metavar="FILE", help="Write the true state each ms, as CSV.")
+def command(
+    link: Path, rig: Path | None, policy: Path | None, duration: float | None, log: Path | None
+) -> None:
+    """Run the firmware on an emulated board and the twin, as a serial port.
+
+    Opening the port resets the board, which starts in the Nano's old bootloader.
+
+    \b
+    Example:
+      furuta emulate --link /tmp/nano &
+      furuta launch real port:=/tmp/nano duration:=10
+      furuta emulate --link /tmp/alone --policy runs/student --duration 20 --log true.csv
+    """
+    from furuta_ros.emulator.bench import Bench
+    from furuta_ros.emulator.chip import Chip
+    from furuta_ros.emulator.realtime import old_bootloader, serve
+    from furuta_ros.emulator.terminal import Terminal
+
+    if duration is not None and not duration > 0:
+        raise UserError(f"--duration is {duration:g}, but it must be above 0")
+    params = read_rig(rig)
+    if log:
+        require_vacant(log)
+    image = image_with(read_program(policy, rig)) if policy else firmware_image()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: sys.exit(0))
+    with contextlib.ExitStack() as stack:
+        chip = Chip([image, old_bootloader()])
+        stack.callback(chip.close)
+        bench = Bench(chip, params)
+        terminal = Terminal(link)
+        stack.callback(terminal.close)
+        file = stack.enter_context(log.open("x", buffering=1)) if log else None
+        click.echo(f"The emulated rig is on {link}")
+        serve(chip, bench, terminal, duration or math.inf, file)

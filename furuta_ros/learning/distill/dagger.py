@@ -1,0 +1,88 @@
+"""DAgger: the student drives the randomised twins, and the teacher says what it would have done."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from furuta_ros.contract import Array, RigParams, Scores, speed_cap
+from furuta_ros.hardware.firmware.messages import pack_config
+from furuta_ros.hardware.firmware.program import widest_network
+from furuta_ros.learning.distill.rounding import to_student
+from furuta_ros.policy import Policy
+from furuta_ros.policy.actor import Actor
+from furuta_ros.policy.student import Student
+from furuta_ros.sim.batch import StaggeredBatch
+
+TWINS = 128
+EPISODE_S = 3.0
+ROUNDS = 12
+FIRST_STEPS, STEPS_PER_ROUND, UPDATES_PER_ROUND = 200, 60, 2500
+FIRST_RATE, LAST_RATE = 6e-3, 1e-4
+# Some episodes start anywhere, as after a knock.
+KNOCKED_SHARE, KNOCKED_RAD_S = 0.4, 12.0
+MAX_SUCCESS_LOSS = 0.05
+MAX_CHATTER_RATIO, NO_CHATTER = 2.0, 0.02
+
+
+class Distillation:
+    """One distillation. It keeps each observation that was met, with the teacher's action."""
+
+    def __init__(self, teacher: Policy, rig: RigParams, seed: int) -> None:
+        """Raises `UserError` if the board cannot run the teacher's contract."""
+        width = widest_network(teacher.contract)
+        pack_config(teacher.contract, rig)
+        # Imported only now, so that a refusal does not wait for torch.
+        from furuta_ros.learning.distill.fit import Fit
+
+        self._teacher = teacher.controller
+        if isinstance(self._teacher, Actor):
+            # The trim is recovered from the teacher's own last action, so under a student's it
+            # would be noise. The board needs none: it zeroes its sensor before every run.
+            self._teacher = dataclasses.replace(self._teacher, centring=None)
+        self._contract = teacher.contract.replace(
+            episode_length_s=EPISODE_S, domain_randomization=True
+        )
+        self._arm_rad_s = speed_cap(teacher.contract, rig)
+        self._rng = np.random.default_rng([seed, 1])
+        self._batch = StaggeredBatch(self._contract, rig, TWINS, self._rng)
+        self._batch.begin(self._start_states)
+        self._observations: list[Array] = []
+        self._actions: list[Array] = []
+        self._collect(self._teacher, FIRST_STEPS)
+        self._fit = Fit(self._contract, width, np.concatenate(self._observations), seed)
+
+    def rounds(self) -> Iterator[Student]:
+        """The student after each of the ROUNDS rounds."""
+        progress = np.linspace(0, np.pi, ROUNDS * UPDATES_PER_ROUND)
+        rates = LAST_RATE + (FIRST_RATE - LAST_RATE) * (1 + np.cos(progress)) / 2
+        for number, round_rates in enumerate(np.split(rates, ROUNDS)):
+            if number:
+                self._collect(self._fit, STEPS_PER_ROUND)
+            observations = np.concatenate(self._observations)
+            self._fit.learn(observations, np.concatenate(self._actions), round_rates)
+            yield to_student(self._fit.layers(), self._contract, observations)
+
+    def _collect(self, driver: Callable[[Array], Array], steps: int) -> None:
+        for _ in range(steps):
+            observation = self._batch.observation
+            self._observations.append(observation)
+            self._actions.append(self._teacher(observation).astype(np.float32))
+            self._batch.step(driver(observation))
+
+    def _start_states(self, count: int) -> Array:
+        states = self._batch.twin.hanging_states(count)
+        knocked = self._rng.random(count) < KNOCKED_SHARE
+        reach = np.array([np.pi, self._arm_rad_s / 2, KNOCKED_RAD_S])
+        states[knocked, 1:] = self._rng.uniform(-reach, reach, (knocked.sum(), 3))
+        return states
+
+
+def shortcoming(teacher: Scores, student: Scores) -> str:
+    """Why the student is much worse than its teacher. Empty if it is not."""
+    if student.success_rate < teacher.success_rate - MAX_SUCCESS_LOSS:
+        return f"its success_rate is {student.success_rate:.3f} against {teacher.success_rate:.3f}"
+    chatter, usual = student.mean_abs_action_change or 0.0, teacher.mean_abs_action_change
+    if usual is not None and chatter > max(MAX_CHATTER_RATIO * usual, NO_CHATTER):
+        return f"its mean_abs_action_change is {chatter:.3f} against {usual:.3f}"
+    return ""

@@ -1,0 +1,1 @@
+"""Fine-tuning: training a policy further on a running rig."""

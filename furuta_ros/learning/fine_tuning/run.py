@@ -1,0 +1,124 @@
+"""The learner's folder: the best policy, `latest/`, and every episode's data in `replay/`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from furuta_ros.contract import Array, Contract, Transitions, observation_fields
+from furuta_ros.contract.keys import Keys, read_keys, require_version, write_json
+from furuta_ros.contract.settings import FREE_KEYS
+from furuta_ros.errors import UserError
+from furuta_ros.policy import saved
+from furuta_ros.policy.tensor_file import read_tensors, write_tensors
+from furuta_ros.storage import require_vacant
+
+EPISODE_VERSION = 1
+_MAX_EPISODE_MIB = 256
+_KINDS = {"step": "i", "terminated": "b", "truncated": "b"}  # NumPy's; all else is a float.
+
+
+class BestScore(Keys):
+    """How the best policy has scored so far, as `learner.json` holds it."""
+
+    best_score_sum: float = 0.0
+    best_trials: int = 0
+    best_is_original: bool = True
+    from_nothing: bool = False
+
+
+class FineTuningRun:
+    """A learner's folder. Each file is written once or replaced atomically, so none is damaged."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.latest = folder, folder / "latest"
+        self._score_file, self._replay = folder / "learner.json", folder / "replay"
+        self._lock = folder / ".lock"
+
+    def exists(self) -> bool:
+        return self._score_file.is_file()
+
+    def require_available(self) -> None:
+        """Raise `UserError` if the folder holds something else, or a learner is using it."""
+        # A learner that was killed while it made the run has left its lock file, and no data.
+        if not self.exists() and (self._episode_files() or not self._lock.exists()):
+            require_vacant(self.folder, "it is no run of the learner, so choose another out:=")
+        if self._lock.exists():
+            os.close(self._take_lock())
+
+    def claim(self) -> None:
+        """Hold the folder until this process ends."""
+        self.require_available()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._take_lock()
+
+    def require_contract(self, contract: Contract, source: object) -> None:
+        """Refuse to mix this run's data with that of another contract."""
+        own = saved.read_contract(self.folder)
+        if own.identity != contract.identity:
+            keys = contract.model_dump(exclude=set(FREE_KEYS))
+            key = next(key for key, value in keys.items() if value != getattr(own, key))
+            raise UserError(
+                f"{self.folder} holds data from another contract: {key} is {getattr(own, key)} "
+                f"there, but {keys[key]} in {source}"
+            )
+
+    def check(self, contract: Contract) -> None:
+        """Raise `UserError` unless the whole run opens."""
+        self.read_best_score()
+        self.require_contract(saved.load(self.latest).contract, self.latest)
+        for _ in self.read_episodes(contract):
+            pass
+
+    def read_best_score(self) -> BestScore:
+        return BestScore.parse(read_keys(self._score_file), self._score_file)
+
+    def write_best_score(self, best: BestScore) -> None:
+        write_json(self._score_file, best.model_dump())
+
+    def write_episode(self, contract: Contract, steps: Array, data: Sequence[Transitions]) -> None:
+        """Add an episode's true transitions. Gaps show in `steps`, their numbers."""
+        columns = Transitions(*map(np.concatenate, zip(*data, strict=True)))._asdict()
+        labels = {
+            "format_version": np.array([EPISODE_VERSION]),
+            "contract_id": np.frombuffer(contract.identity.encode(), np.uint8),
+            "step": steps,
+        }
+        number = max((int(path.stem) for path in self._episode_files()), default=0) + 1
+        write_tensors(self._replay / f"{number:06d}.safetensors", columns | labels)
+
+    def read_episodes(self, contract: Contract) -> Iterator[tuple[Array, Transitions]]:
+        """Each episode's step numbers and transitions, oldest first."""
+        width = len(observation_fields(contract))
+        for path in self._episode_files():
+            tensors = read_tensors(path, _MAX_EPISODE_MIB)
+            try:
+                require_version(tensors["format_version"].sum(), EPISODE_VERSION, path)
+                if tensors["contract_id"].tobytes() != contract.identity.encode():
+                    raise UserError(f"{path} holds data from another contract")
+                columns = {name: tensors[name] for name in ("step", *Transitions._fields)}
+            except KeyError as error:
+                raise UserError(f"{path} is no episode: it lacks {error}") from None
+            rows = columns["step"].size
+            for name, column in columns.items():
+                shape = (rows, width) if "observation" in name else (rows,)
+                if (column.shape, column.dtype.kind) != (shape, _KINDS.get(name, "f")):
+                    raise UserError(f"{path} is damaged: {name} has the wrong shape or type")
+                if not np.isfinite(column).all():
+                    raise UserError(f"{path} is damaged: {name} is not finite")
+            yield columns.pop("step"), Transitions(**columns)
+
+    def _take_lock(self) -> int:
+        import fcntl  # Here, because reading a run works on any system.
+
+        descriptor = os.open(self._lock, os.O_RDWR | os.O_CREAT, 0o666)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            raise UserError(f"another learner is using {self.folder}") from None
+        return descriptor
+
+    def _episode_files(self) -> list[Path]:
+        return sorted(self._replay.glob("[0-9]" * 6 + ".safetensors"))

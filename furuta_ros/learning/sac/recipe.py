@@ -1,0 +1,93 @@
+"""SAC's settings, and how the contract's values are presented to it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from furuta_ros.contract import Array, Contract, Transitions
+from furuta_ros.contract.observation import FRAME, by_field
+from furuta_ros.policy.actor import Actor, untrained_actor
+from furuta_ros.policy.centring import Centring
+
+REWARD_SCALE = 0.1
+CENTRING_GAIN_PER_S, CENTRING_LIMIT = 0.15, 0.4
+_TYPICAL_SIZE = {"motor_vel": 3.0, "pendulum_vel": 8.0}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """SAC's hyperparameters. docs/training.md gives the reasons for their values."""
+
+    discount: float = 0.99
+    return_steps: int = 3
+    hidden: tuple[int, ...] = (64, 64)
+    batch_size: int = 128
+    learning_rate: float = 9e-3
+    actor_rate_factor: float = 1.0
+    """The learning rate of the actor and the temperature, over that of the critics."""
+    target_rate: float = 0.12
+    """The share by which the target critics move towards the critics in an update."""
+    average_rate: float = 0.01
+    """The same share for the moving average of the actor, which is what gets deployed."""
+    initial_temperature: float = 0.1
+    target_entropy: float = -1.0
+    smoothness: float = 0.5
+    """Weight of (action - previous action)² in the actor's loss."""
+    upright_smoothness: float = 0.0
+    """More of that weight near upright, where it cannot slow the swing-up. Needs whole frames."""
+
+
+def recipe_for(contract: Contract) -> Recipe:
+    """The recipe with the same horizons in seconds at any rate: 2 s, and returns of 60 ms."""
+    rate = contract.control_freq_hz
+    return Recipe(discount=1 - 0.5 / rate, return_steps=max(1, round(0.06 * rate)))
+
+
+def fine_tuning_recipe(contract: Contract) -> Recipe:
+    """For a trained policy and little data. docs/fine-tuning.md gives the reasons."""
+    return replace(
+        recipe_for(contract),
+        return_steps=max(1, round(0.04 * contract.control_freq_hz)),
+        learning_rate=3e-3,
+        actor_rate_factor=2.0,
+        target_rate=0.05,
+        average_rate=0.005,
+        target_entropy=-0.3,
+    )
+
+
+def has_long_memory(contract: Contract) -> bool:
+    """Whether an observation holds enough of the past to tell the delay, and a frame to spare."""
+    is_whole = contract.obs_include_velocities and contract.obs_include_prev_action
+    is_direct = contract.action_mode == "accel" and contract.action_smooth_window == 1
+    return is_whole and is_direct and contract.obs_history_len >= 4
+
+
+def new_actor(contract: Contract, rng: np.random.Generator) -> Actor:
+    """The actor that learning starts from. It centres the arm where the contract allows."""
+    actor = untrained_actor(input_scale(contract), recipe_for(contract).hidden, rng)
+    if not has_long_memory(contract):
+        return actor
+    actor.input_scale[:FRAME] = 0
+    gain = CENTRING_GAIN_PER_S / contract.control_freq_hz
+    return replace(actor, centring=Centring(gain, CENTRING_LIMIT))
+
+
+def input_scale(contract: Contract) -> Array:
+    """Brings each value of an observation to about ±1, (D,)."""
+    return 1 / by_field(contract, _TYPICAL_SIZE).astype(np.float32)
+
+
+def mirror_signs(contract: Contract) -> Array:
+    """Turns an observation into that of the mirror-image rig, (D,)."""
+    return by_field(contract, {"cos_theta": 1}, default=-1)
+
+
+def for_learning(contract: Contract, recipe: Recipe, step: Transitions) -> Transitions:
+    """`step` with the reward as the critics see it: without the constant offset, and scaled.
+
+    The offset changes no choice except by ending, so a terminal step pays for all that it forfeits.
+    """
+    offset = contract.reward_alive_offset
+    forfeit = step.terminated * (offset * recipe.discount / (1 - recipe.discount))
+    return step._replace(reward=(step.reward - offset - forfeit) * REWARD_SCALE)

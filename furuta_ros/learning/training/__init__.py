@@ -1,0 +1,1 @@
+"""Training a policy from nothing, in the twin."""

@@ -1,0 +1,64 @@
+"""Experience from the twins. It needs no torch, so its process is working before torch loads."""
+
+import numpy as np
+
+from furuta_ros.contract import Array, Contract, RigParams
+from furuta_ros.learning.sac.recipe import for_learning, has_long_memory, recipe_for
+from furuta_ros.learning.sac.returns import Returns
+from furuta_ros.learning.training.schedule import TWINS
+from furuta_ros.policy.actor import Actor
+from furuta_ros.sim.batch import StaggeredBatch
+
+EPISODE_S = 3.0
+# Some episodes start near upright, so that balancing is practised before swinging up works.
+UPRIGHT_SHARE = 0.3
+UPRIGHT_SPREAD_RAD = 0.3
+# A policy is weakest at the edge of what it has met, so practice is harder than evaluation.
+EXTRA_DELAY_S, LONGEST_EXTRA_DELAY_S = 0.014, 0.036
+MAX_VIBRATION_RAD = 0.001
+MARGIN_DELAY_S, LONGEST_MARGIN_DELAY_S = 0.008, 0.030
+
+
+def practice_rig(contract: Contract, rig: RigParams) -> RigParams:
+    """`rig` with a wider range of delays, for a policy that can tell them apart."""
+    if not has_long_memory(contract):
+        return rig
+    room_s = LONGEST_EXTRA_DELAY_S - rig.delay_s - rig.delay_above_s
+    above_s = rig.delay_above_s + min(max(room_s, 0.0), EXTRA_DELAY_S)
+    below_s = rig.delay_below_s + 0.002
+    return rig.model_copy(update={"delay_below_s": below_s, "delay_above_s": above_s})
+
+
+def late_rig(rig: RigParams) -> RigParams:
+    """`rig` held a little past its longest delay, and within what a policy has practised."""
+    longest_s = rig.delay_s + rig.delay_above_s
+    delay_s = max(longest_s, min(longest_s + MARGIN_DELAY_S, LONGEST_MARGIN_DELAY_S))
+    return rig.model_copy(update={"delay_s": delay_s, "delay_below_s": 0, "delay_above_s": 0})
+
+
+class Collector:
+    """Many twins that run under an exploring actor."""
+
+    def __init__(self, contract: Contract, rig: RigParams, rng: np.random.Generator) -> None:
+        self._contract = contract.replace(episode_length_s=EPISODE_S)
+        self._recipe, self._rng = recipe_for(contract), rng
+        self._batch = StaggeredBatch(self._contract, practice_rig(contract, rig), TWINS, rng)
+        if has_long_memory(contract):
+            shaking = self._batch.twin.vibration_rad
+            np.maximum(shaking, np.linspace(0, MAX_VIBRATION_RAD, TWINS)[:, None], out=shaking)
+        self._returns = Returns(self._recipe.return_steps, self._recipe.discount)
+        self._batch.begin(self._start_states)
+
+    def collect(self, actor: Actor, steps: int) -> Array:
+        """The replay rows that `steps` steps of every twin complete."""
+        rows: list[Array] = []
+        for _ in range(steps):
+            step = self._batch.step(actor.sample(self._batch.observation, self._rng))
+            rows += self._returns.push(for_learning(self._contract, self._recipe, step))
+        return np.concatenate(rows)
+
+    def _start_states(self, count: int) -> Array:
+        states = self._batch.twin.hanging_states(count)
+        upright = self._rng.random(count) < UPRIGHT_SHARE
+        states[upright, 1] = np.pi + UPRIGHT_SPREAD_RAD * self._rng.uniform(-1, 1, upright.sum())
+        return states

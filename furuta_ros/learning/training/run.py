@@ -1,0 +1,67 @@
+"""A training run's folder: the best policy, the rig, the curves and a checkpoint."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+
+from furuta_ros.contract import Array, RigParams, read_rig
+from furuta_ros.contract.keys import require_version
+from furuta_ros.errors import UserError
+from furuta_ros.learning.training.schedule import TrainingProgress
+from furuta_ros.policy.tensor_file import read_tensors, write_tensors
+from furuta_ros.storage import write_atomically
+
+CHECKPOINT_FILE = "checkpoint.safetensors"
+CHECKPOINT_VERSION = 1
+RIG_FILE = "rig.yaml"
+_MAX_CHECKPOINT_MIB = 1024
+
+
+@dataclasses.dataclass
+class Checkpoint:
+    """What `--resume` goes on from."""
+
+    position: TrainingProgress
+    sac: dict[str, Array]
+    rows: Array
+    oldest_row: int = 0
+    """The rows are a ring, saved as it lies so that saving takes no memory."""
+
+    def save(self, run: Path) -> None:
+        counters = {f"position.{k}": np.array([v]) for k, v in vars(self.position).items()}
+        own = {"format_version": np.array([CHECKPOINT_VERSION]), "rows": self.rows}
+        own["oldest_row"] = np.array([self.oldest_row])
+        write_tensors(run / CHECKPOINT_FILE, self.sac | counters | own)
+
+    @classmethod
+    def load(cls, run: Path) -> "Checkpoint":
+        path = run / CHECKPOINT_FILE
+        if not path.exists():
+            raise UserError(f"{run} has no {CHECKPOINT_FILE}, so it is no run of `furuta train`")
+        tensors = read_tensors(path, _MAX_CHECKPOINT_MIB)
+        try:
+            require_version(tensors["format_version"].sum(), CHECKPOINT_VERSION, path)
+            names = vars(TrainingProgress())
+            counters = {key: tensors[f"position.{key}"].sum().item() for key in names}
+            oldest_row = np.sum(tensors.get("oldest_row", 0)).item()
+            counts = [oldest_row, *(counters[key] for key in ("passes_done", "round", "steps"))]
+            are_whole = all(isinstance(count, int) and count >= 0 for count in counts)
+            if not (are_whole and np.isfinite(tensors["rows"]).all()):
+                raise UserError(f"{path} is damaged: a count or an experience is impossible")
+            return cls(TrainingProgress(**counters), tensors, tensors["rows"], oldest_row)
+        except KeyError as error:
+            raise UserError(f"{path} is no checkpoint: it lacks {error}") from None
+
+
+def save_rig(run: Path, rig: RigParams) -> None:
+    """Note the rig that a run is for."""
+    write_atomically(run / RIG_FILE, rig.to_yaml().encode())
+
+
+def inherit_rig(run: Path, given: Path | None) -> RigParams:
+    """The rig of a run. Its experience holds for no other."""
+    rig = read_rig(run / RIG_FILE)
+    if given and read_rig(given).model_dump() != rig.model_dump():
+        raise UserError(f"{given} differs from {run / RIG_FILE}; train anew for another rig")
+    return rig

@@ -1,0 +1,163 @@
+"""Training in the twin: learn on this core while a worker collects on another."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from furuta_ros.contract import Contract, RigParams, Scores
+from furuta_ros.errors import UserError
+from furuta_ros.learning.sac.recipe import has_long_memory, mirror_signs, new_actor, recipe_for
+from furuta_ros.learning.sac.returns import row_width
+from furuta_ros.learning.training import schedule
+from furuta_ros.learning.training.run import Checkpoint, save_rig
+from furuta_ros.learning.training.worker import Worker
+from furuta_ros.policy.saved import save
+
+REPLAY_CAPACITY = 200_000
+CHECKPOINT_INTERVAL_S = 30.0
+
+
+class RoundReport(NamedTuple):
+    """Where training stands after a round."""
+
+    position: schedule.TrainingProgress
+    updates: int
+    latest: Scores | None
+    """The result of the last check."""
+    best: Scores | None
+    """That of the saved policy, if this invocation saved it."""
+
+
+class Trainer:
+    """One invocation of training. Close it to save the checkpoint and end the worker."""
+
+    def __init__(
+        self,
+        out: Path,
+        contract: Contract,
+        rig: RigParams,
+        seed: int = 0,
+        device: str = "cpu",
+        checkpoint: Checkpoint | None = None,
+    ) -> None:
+        self._out, self._contract, self._rig = out, contract, rig
+        self._recipe = recipe_for(contract)
+        self._position = checkpoint.position if checkpoint else schedule.TrainingProgress()
+        self._latest: Scores | None = None
+        self._best: Scores | None = None
+        actor = new_actor(contract, np.random.default_rng(seed))
+        scale = actor.input_scale
+        self._worker = Worker(contract, rig, (seed, self._position.steps))
+        try:
+            if not checkpoint:
+                self._worker.request_rows(actor, schedule.WARM_UP_STEPS)
+            # Imported only now, so that the worker collects while torch loads.
+            from furuta_ros.learning.curves import Curves
+            from furuta_ros.learning.sac.algorithm import Sac
+            from furuta_ros.learning.sac.networks import generator_on
+            from furuta_ros.learning.sac.replay import Replay
+
+            generator = generator_on(device, seed + self._position.steps)
+            self.sac = Sac(self._recipe, actor, generator)
+            self._replay = Replay(REPLAY_CAPACITY, scale, mirror_signs(contract), generator)
+            if checkpoint:
+                if checkpoint.rows.shape[1:] != (row_width(len(scale)),):
+                    raise UserError("the checkpoint's experience does not fit config.json")
+                self.sac.restore(checkpoint.sac)
+                self._replay.add(checkpoint.rows[checkpoint.oldest_row :])
+                self._replay.add(checkpoint.rows[: checkpoint.oldest_row])
+            else:
+                self._replay.add(self._worker.take_rows())
+            self._curves = Curves(out)
+            save_rig(out, rig)
+            if not checkpoint:
+                save(out, contract, self.sac.policy_tensors())
+        except BaseException:
+            self._worker.close()
+            raise
+
+    def run(self, steps: int | None = None) -> Iterator[RoundReport]:
+        """Train for `steps`, or until a pass ends with a good policy. Stop it after any round."""
+        position, saved_s = self._position, time.monotonic()
+        if steps:
+            position.rounds = position.round + math.ceil(steps / schedule.ROWS_PER_ROUND)
+        for earlier in range(1 if steps else schedule.MAX_PASSES):
+            is_good = False
+            while position.round < position.rounds:
+                self._round()
+                if position.round == position.rounds:
+                    is_good = self._check(is_final=True)
+                elif position.round % schedule.CHECK_INTERVAL_ROUNDS == 0:
+                    self._check(is_final=False)
+                if time.monotonic() - saved_s > CHECKPOINT_INTERVAL_S:
+                    self._save_checkpoint()
+                    saved_s = time.monotonic()
+                yield RoundReport(position, self.sac.updates, self._latest, self._best)
+            position.next_pass()
+            is_reliable = self._best and schedule.is_reliable(self._best)
+            if is_good or (earlier + 1 >= schedule.MAX_UNRELIABLE_PASSES and not is_reliable):
+                return
+
+    def close(self) -> None:
+        self._worker.close()
+        self._save_checkpoint()
+
+    def _round(self) -> None:
+        self._worker.request_rows(self.sac.current_actor(), schedule.STEPS_PER_ROUND)
+        self._learn(schedule.UPDATES_PER_ROUND)
+        rows = self._worker.take_rows()
+        self._replay.add(rows)
+        self._position.round += 1
+        self._position.steps += len(rows)
+
+    def _learn(self, updates: int) -> None:
+        rate = self._recipe.learning_rate * self._position.rate_share
+        for _ in range(updates):
+            self.sac.update(self._replay.sample(self._recipe.batch_size), rate)
+
+    def _check(self, is_final: bool) -> bool:
+        """Score the averaged actor, and save it if it is the best so far. Is it good to stop at?"""
+        episodes = schedule.FINAL_CHECK_EPISODES if is_final else schedule.CHECK_EPISODES
+        candidate = self.sac.policy_tensors()
+        self._worker.request_scores(self.sac.averaged_actor(), episodes)
+        if not is_final:
+            self._learn(schedule.UPDATES_PER_CHECK)
+        self._latest = scores = self._worker.take_scores()
+        # Laplace's estimate, by which a perfect short check ranks below a near-perfect long one.
+        merit = (scores.success_rate * episodes + 1) / (episodes + 2) if scores.success_rate else 0
+        is_good = is_final and self._is_good(scores)
+        self._calm_down(scores)
+        merit += schedule.GOOD_MERIT * is_good
+        if merit >= self._position.best_merit:
+            save(self._out, self._contract, candidate)
+            self._position.best_merit, self._best = merit, scores
+        curves = {f"check/{name}": value for name, value in scores._asdict().items()}
+        self._curves.add(self._position.steps, curves | self.sac.curves())
+        return is_good
+
+    def _calm_down(self, scores: Scores) -> None:
+        """Raise the cost of chatter for a policy that balances, but restlessly."""
+        balances = scores.success_rate >= schedule.BALANCING_SUCCESS_RATE
+        if balances and schedule.chatters(scores) and has_long_memory(self._contract):
+            weight = self.sac.recipe.upright_smoothness + schedule.CALMING_STEP
+            weight = min(weight, schedule.MAX_CALMING)
+            self.sac.recipe = replace(self._recipe, upright_smoothness=weight)
+
+    def _is_good(self, scores: Scores) -> bool:
+        is_reliable = schedule.is_reliable(scores)
+        if not (is_reliable and has_long_memory(self._contract)):
+            return is_reliable
+        if schedule.chatters(scores):
+            return False
+        actor = self.sac.averaged_actor()
+        self._worker.request_scores(actor, schedule.LATE_CHECK_EPISODES, late=True)
+        return self._worker.take_scores().success_rate >= schedule.LATE_SUCCESS_RATE
+
+    def _save_checkpoint(self) -> None:
+        ring = (self._replay.rows(), self._replay.oldest_row)
+        Checkpoint(self._position, self.sac.state(), *ring).save(self._out)

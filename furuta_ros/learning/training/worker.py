@@ -1,0 +1,107 @@
+"""The second core's half of training: a process that runs the twins on request.
+
+Requests are answered in order and the trainer asks in a fixed pattern, so a seed repeats exactly.
+A message on the pipes is a JSON header and safetensors, each behind its length.
+"""
+
+import contextlib
+import json
+import os
+import struct
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from typing import IO, Any
+
+import numpy as np
+
+from furuta_ros.contract import Array, Contract, RigParams, Scores, observation_fields
+from furuta_ros.policy.actor import Actor
+from furuta_ros.policy.tensor_file import decode_tensors, encode_tensors
+
+CHECK_EPISODE_S = 6.5
+_LENGTHS = struct.Struct("<II")
+
+
+class Worker:
+    """The trainer's handle on the process. Take each answer before making the next request."""
+
+    def __init__(self, contract: Contract, rig: RigParams, seed: Sequence[int]) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-W", "ignore", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            start_new_session=True,  # Ctrl-C is the trainer's business.
+        )
+        assert self._process.stdin and self._process.stdout
+        self._requests, self._answers = self._process.stdin, self._process.stdout
+        setup = {"contract": contract.model_dump(), "rig": rig.model_dump(), "seed": list(seed)}
+        _send(self._requests, setup, {})
+
+    def request_rows(self, actor: Actor, steps: int) -> None:
+        _send(self._requests, {"steps": steps}, actor.to_tensors())
+
+    def take_rows(self) -> Array:
+        return self._take()[1]["rows"]
+
+    def request_scores(self, actor: Actor, episodes: int, late: bool = False) -> None:
+        _send(self._requests, {"episodes": episodes, "late": late}, actor.to_tensors())
+
+    def take_scores(self) -> Scores:
+        return Scores(**self._take()[0])
+
+    def close(self) -> None:
+        self._process.kill()
+        with contextlib.suppress(BrokenPipeError):
+            self._process.communicate()
+
+    def _take(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        try:
+            return _receive(self._answers)
+        except EOFError:
+            raise ChildProcessError("the process that runs the twins has died") from None
+
+
+def _send(pipe: IO[bytes], header: Mapping[str, Any], tensors: Mapping[str, Array]) -> None:
+    text, body = json.dumps(header).encode(), encode_tensors(tensors)
+    pipe.write(_LENGTHS.pack(len(text), len(body)) + text + body)
+    pipe.flush()
+
+
+def _receive(pipe: IO[bytes]) -> tuple[dict[str, Any], dict[str, Array]]:
+    def read(size: int) -> bytes:
+        content = pipe.read(size)
+        if len(content) < size:
+            raise EOFError
+        return content
+
+    text_size, body_size = _LENGTHS.unpack(read(_LENGTHS.size))
+    return json.loads(read(text_size)), decode_tensors(read(body_size))
+
+
+def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
+    from furuta_ros.learning.training.collector import Collector, late_rig
+    from furuta_ros.sim.evaluation import evaluate
+
+    setup, _ = _receive(requests)
+    contract, rig = Contract.parse(setup["contract"]), RigParams.parse(setup["rig"])
+    rng = np.random.default_rng(setup["seed"])
+    collector = Collector(contract, rig, rng)
+    checked = contract.replace(episode_length_s=CHECK_EPISODE_S)
+    while True:
+        request, tensors = _receive(requests)
+        actor = Actor.from_tensors(tensors, len(observation_fields(contract)))
+        if "steps" in request:
+            _send(answers, {}, {"rows": collector.collect(actor, request["steps"])})
+        else:
+            # Seeds above 2³² are out of `furuta eval`'s range, so its episodes are always fresh.
+            seed = int(rng.integers(2**32, 2**63))
+            tried = late_rig(rig) if request["late"] else rig
+            _send(answers, evaluate(actor, checked, tried, request["episodes"], seed)._asdict(), {})
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        _serve(sys.stdin.buffer, sys.stdout.buffer)
+    os._exit(0)  # The trainer has gone: there is nobody to flush to.

@@ -1,0 +1,1 @@
+"""What every node runs on: its process, executor, parameters and base class."""

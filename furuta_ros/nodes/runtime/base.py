@@ -1,0 +1,87 @@
+"""What all of the package's nodes share."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.timer import Timer
+from std_msgs.msg import Header
+
+from furuta_ros.graph.sequence_filter import SequenceFilter
+from furuta_ros.nodes import topics
+from furuta_ros.nodes.runtime.parameters import declare_parameters
+
+
+def stamp_ns(header: Header) -> int:
+    return int(header.stamp.sec * 10**9 + header.stamp.nanosec)
+
+
+def is_next(order: SequenceFilter, message: Any) -> bool:
+    """False for a message that comes twice, or after one about a later sample."""
+    return order.admits(message.sample, stamp_ns(message.header), time.monotonic())
+
+
+class GraphNode(Node):
+    """A node with parameters, diagnostics at 1 Hz, and the hooks that `run_node` calls."""
+
+    drains = True
+    """On the way out, first handle the messages that are still arriving."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        self.stock_services = frozenset(self.services)
+        """Those that rclpy gives every node, for its parameters."""
+        self.setup = declare_parameters(self, name)
+        self.contract_id = self.setup.contract.identity
+        self.counts: Counter[str] = Counter()
+        """Events to show in the diagnostics."""
+        self.exit_status: int | None = None
+        """Set it to end the process."""
+
+    def subscribe(
+        self, topic: topics.Topic, callback: Callable[..., None], raw: bool = False
+    ) -> None:
+        self.create_subscription(topic.type, topic.name, callback, topic.qos, raw=raw)
+
+    def every(self, period_s: float, callback: Callable[[], None]) -> Timer:
+        """A timer that neither simulated time nor a change of the system's clock disturbs."""
+        return self.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def refuse(self, count: str, why: str) -> None:
+        """Count a bad message, and say why the first time."""
+        self.counts[count] += 1
+        if self.counts[count] == 1:
+            self.get_logger().warning(why)
+
+    def announce(self) -> None:
+        """Start the diagnostics. To the rig node, their publisher means that this node is up."""
+        self._diagnostics = self.create_publisher(*topics.DIAGNOSTICS)
+        self.every(1.0, self.publish_diagnostics)
+
+    def publish_diagnostics(self) -> None:
+        level, message, values = self.diagnose()
+        status = DiagnosticStatus(
+            level=level,
+            name=self.get_fully_qualified_name(),
+            message=message,
+            hardware_id=self.get_namespace(),
+            values=[KeyValue(key=k, value=str(v)) for k, v in (values | self.counts).items()],
+        )
+        array = DiagnosticArray(status=[status])
+        array.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(array)
+
+    def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
+        """The level, a summary and figures."""
+        return DiagnosticStatus.OK, "running", {}
+
+    def work(self) -> bool:
+        """Do a little background work between messages. True if there is more."""
+        return False
+
+    def close(self) -> None:
+        """Called on every way out."""

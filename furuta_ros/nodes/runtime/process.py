@@ -1,0 +1,81 @@
+"""The life of a node's process: signals, start-up and a clean end."""
+
+import importlib
+import os
+import signal
+import sys
+import time
+from typing import TYPE_CHECKING
+
+from furuta_ros.errors import UserError, show_notices_plainly
+
+if TYPE_CHECKING:
+    from rclpy.executors import Executor
+
+_WAKE_S = 0.1
+_IN_FLIGHT_S = 0.3
+_BACKLOG_S = 4.0
+
+
+def run_node(name: str) -> int:
+    """Run the node that module `name` defines. Returns the exit status."""
+    # Before the slow imports, so that Ctrl-C never meets Python's own handler.
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: signals.append(received))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])  # The launch held it until now.
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    show_notices_plainly()
+    try:
+        status = _spin(name, signals)
+    except (UserError, OSError) as error:
+        print(f"[{name}] Error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UserError) else 1
+    return status or (128 + signals[0] if signals and signals[0] != signal.SIGINT else 0)
+
+
+def _spin(name: str, signals: list[int]) -> int:
+    import rclpy
+    from rclpy.signals import SignalHandlerOptions
+
+    from furuta_ros.graph.network import dds_environment
+    from furuta_ros.nodes.runtime.executor import LoopExecutor
+
+    class_name = "PolicyNode" if name == "policy" else name.title().replace("_", "")
+    node_class = getattr(importlib.import_module(f"furuta_ros.nodes.{name}"), class_name)
+    if signals:
+        return 0
+    # DDS reads its settings once, before a node can read parameters: so the opt-in is a variable.
+    os.environ.update(dds_environment(network=os.getenv("FURUTA_NETWORK") == "1"))
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        node = node_class(name)
+        executor = LoopExecutor(node)
+        try:
+            node.announce()
+            while not signals and node.exit_status is None:
+                executor.spin_once(0.0 if node.work() else _WAKE_S)
+            if node.drains:
+                _drain(executor)
+        finally:
+            node.close()
+            executor.shutdown()
+        return node.exit_status or 0
+    finally:
+        rclpy.shutdown()
+
+
+def _drain(executor: "Executor") -> None:
+    """Handle the messages that are on their way, and then those that have piled up."""
+    from rclpy.executors import TimeoutException
+
+    start_s = time.monotonic()
+    while time.monotonic() < start_s + _IN_FLIGHT_S:
+        executor.spin_once(_IN_FLIGHT_S / 10)
+    while time.monotonic() < start_s + _BACKLOG_S:
+        try:
+            handler, _, _ = executor.wait_for_ready_callbacks(0.01)
+        except TimeoutException:
+            return
+        handler()
+        handler.result()

@@ -1,0 +1,108 @@
+"""The actor of a Stable-Baselines3 SAC checkpoint."""
+
+import io
+import json
+import re
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from furuta_ros.contract import Array
+from furuta_ros.errors import UserError, reading
+from furuta_ros.policy.actor import Actor
+from furuta_ros.policy.importers.sb3.tensors import read_member, read_state_dict
+
+NEWEST_MAJOR_VERSION = 2
+MAX_SETTINGS_BYTES = 8 << 20
+MAX_WEIGHTS_BYTES = 256 << 20  # The actor, two critics and their targets.
+_SDE_MEAN_LIMIT = 2.0  # Stable-Baselines3's default `clip_mean`.
+_BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+_BAD_CONTENT = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
+
+
+class Checkpoint(NamedTuple):
+    """What a checkpoint tells of its policy."""
+
+    actor: Actor
+    observation_bounds: Array
+    """The upper bounds of its observation space, (D,), or empty if it does not show them."""
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    """Raises `UserError` unless it is a SAC policy with one action in [-1, 1]."""
+    try:
+        with reading(path, "import"), zipfile.ZipFile(path) as archive:
+            _require_version(archive)
+            settings = json.loads(read_member(archive, "data", MAX_SETTINGS_BYTES))
+            weights = io.BytesIO(read_member(archive, "policy.pth", MAX_WEIGHTS_BYTES))
+            actor = _actor(read_state_dict(zipfile.ZipFile(weights), "actor."), settings)
+        return Checkpoint(actor, _numbers(settings["observation_space"].get("high", "")))
+    except UserError:
+        raise
+    except (*_BAD_ARCHIVE, *_BAD_CONTENT) as error:
+        detail = str(error)[:100]
+        raise UserError(f"{path} is not a whole Stable-Baselines3 checkpoint ({detail})") from None
+
+
+def _require_version(archive: zipfile.ZipFile) -> None:
+    if "_stable_baselines3_version" in archive.namelist():
+        version = read_member(archive, "_stable_baselines3_version", 1 << 20).decode()[:20]
+        if int(version.split(".")[0]) > NEWEST_MAJOR_VERSION:
+            raise UserError(
+                f"Stable-Baselines3 {version.strip()} wrote it, but this release reads up to "
+                f"{NEWEST_MAJOR_VERSION}.x; upgrade furuta_ros"
+            )
+
+
+def _actor(tensors: dict[str, Array], settings: dict[str, Any]) -> Actor:
+    # Beside each pickled entry of the settings, its attributes are written out as text.
+    options = settings.get("policy_kwargs") or {}
+    clips_mean = "mu.0.weight" in tensors
+    mean = "mu.0" if clips_mean else "mu"
+    if f"{mean}.weight" not in tensors or not {"log_std", "log_std.weight"} & tensors.keys():
+        raise UserError("it holds no SAC actor; other algorithms cannot be imported")
+    extractor = _class_name(options.get("features_extractor_class", "FlattenExtractor"))
+    activation = _class_name(options.get("activation_fn", "ReLU"))
+    if extractor != "FlattenExtractor" or "spaces" in settings["observation_space"]:
+        raise UserError("its policy is not a plain MlpPolicy")
+    if activation not in ("ReLU", "Tanh"):
+        raise UserError(f"its activation_fn is {activation}; ReLU and Tanh can be imported")
+    bounds = [_numbers(settings["action_space"][end]).tolist() for end in ("low", "high")]
+    if bounds != [[-1], [1]]:
+        raise UserError(
+            f"its actions run from {bounds[0][:4]} to {bounds[1][:4]}; "
+            "the pendulum takes one action in [-1, 1]"
+        )
+
+    def layer(name: str) -> tuple[Array, Array]:
+        return tensors.pop(f"{name}.weight").T, tensors.pop(f"{name}.bias")
+
+    layers: list[tuple[Array, Array]] = []
+    while f"latent_pi.{2 * len(layers)}.weight" in tensors:
+        layers.append(layer(f"latent_pi.{2 * len(layers)}"))
+    weight, bias = layer(mean)
+    if "log_std" in tensors:  # gSDE. Its noise is approximated by a fixed σ.
+        spread = np.zeros_like(weight), tensors.pop("log_std").mean().reshape(1)
+    else:
+        spread = layer("log_std")
+    layers.append((np.hstack((weight, spread[0])), np.hstack((bias, spread[1]))))
+    if tensors:
+        raise UserError(f"its actor has a part that a plain MlpPolicy lacks: {min(tensors)[:80]}")
+
+    inputs = len(layers[0][0])
+    limit = float(options.get("clip_mean", _SDE_MEAN_LIMIT)) if clips_mean else Actor.mean_limit
+    actor = Actor(np.ones(inputs, np.float32), tuple(layers), activation == "Tanh", limit)
+    return Actor.from_tensors(actor.to_tensors(), inputs)  # Checks shapes and values.
+
+
+def _class_name(text: str) -> str:
+    """`Tanh`, from `<class 'torch.nn.modules.activation.Tanh'>`."""
+    return text.rstrip("'>").rpartition(".")[2][:80]
+
+
+def _numbers(text: str) -> Array:
+    """The values in a printed array."""
+    return np.array(re.findall(r"-?(?:inf|\d+\.?\d*(?:e[-+]?\d+)?)", text), dtype=np.float64)

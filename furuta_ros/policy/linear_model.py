@@ -1,0 +1,71 @@
+"""The rig near upright as a linear system, and the linear-quadratic regulator (LQR) for it."""
+
+import functools
+
+import numpy as np
+
+from furuta_ros.contract import Array, Contract, RigParams
+from furuta_ros.contract.observation import Observations
+from furuta_ros.errors import UserError
+
+
+class LinearModel:
+    """The model x' = A x + B a, from one tick to the next, in which a is the action.
+
+    x is `motor_pos`, `theta`, `motor_vel` and `pendulum_vel`, and then the earlier actions that
+    the rig's delay has not yet let through, newest first. A is (n, n), and B is (n, 1).
+    """
+
+    def __init__(self, contract: Contract, rig: RigParams) -> None:
+        require_plain_accelerations(contract, "the linear model")
+        period_s, scale = 1 / contract.control_freq_hz, contract.max_accel_rad_s2
+        whole_ticks, rest_s = divmod(rig.delay_s + rig.motor_lag_s, period_s)
+        # In each tick, an older action holds for `rest_s`, and the next one for what is left.
+        early_a, early_b = upright_step(rig, rest_s)
+        late_a, late_b = upright_step(rig, period_s - rest_s)
+        inputs = np.eye(int(whole_ticks) + 5, int(whole_ticks) + 2, -4)  # This action comes first.
+        inputs[:4, -2:] = scale * np.hstack((late_b, late_a @ early_b))
+        self.A = np.hstack((np.eye(len(inputs), 4) @ late_a @ early_a, inputs[:, 1:]))
+        self.B = inputs[:, :1]
+        self.lqr = functools.lru_cache(1)(self._lqr)
+        """K (1, n) for a = -K x, given the costs of x's first four squares beside 1 for a²."""
+        self.lqr(1, 1, 0, 0)  # SciPy loads now, and not in the first tick.
+
+    def state(self, observations: Observations) -> Array:
+        """x for each rig, (N, n)."""
+        return np.hstack((observations.state, recent_actions(observations, len(self.A) - 4)))
+
+    def _lqr(self, *costs: float) -> Array:
+        return lqr(self.A, self.B, np.pad(costs, (0, len(self.A) - len(costs))))
+
+
+def upright_step(rig: RigParams, span_s: float) -> tuple[Array, Array]:
+    """A (4, 4) and B (4, 1) for α, θ and their speeds, with an arm acceleration held that long."""
+    omega, coupling, t = rig.swing_freq_rad_s, rig.coupling, span_s
+    cosh, sinh = np.cosh(omega * t), np.sinh(omega * t)
+    a = [[1, 0, t, 0], [0, cosh, 0, sinh / omega], [0, 0, 1, 0], [0, omega * sinh, 0, cosh]]
+    b = [t**2 / 2, coupling * (cosh - 1) / omega**2, t, coupling * sinh / omega]
+    return np.array(a), np.array(b)[:, None]
+
+
+def lqr(a: Array, b: Array, costs: Array) -> Array:
+    """The gains K (1, n) with which u = -K x minimises the sum of `costs` · x² + u² over time."""
+    from scipy.linalg import solve_discrete_are
+
+    value = solve_discrete_are(a, b, np.diag(costs), np.eye(1))
+    gains: Array = b.T @ value @ a / (1 + b.T @ value @ b)
+    return gains
+
+
+def recent_actions(observations: Observations, count: int) -> Array:
+    """The last actions (N, count), newest first. The oldest frame's stands for any before it."""
+    return observations.history("prev_action")[:, ::-1].take(range(count), axis=1, mode="clip")
+
+
+def require_plain_accelerations(contract: Contract, user: str) -> None:
+    """Refuse a contract with smoothed or other actions, or without speeds and the last action."""
+    needed = {"action_mode": "accel", "action_smooth_window": 1}
+    needed |= {"obs_include_velocities": True, "obs_include_prev_action": True}
+    for key, value in needed.items():
+        if getattr(contract, key) != value:
+            raise UserError(f"{user} needs {key} {value}, not {getattr(contract, key)}")

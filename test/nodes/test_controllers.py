@@ -1,0 +1,102 @@
+"""Users' controllers in the graph: their state, their gains, and nodes of their own."""
+
+import pytest
+from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
+from rclpy.parameter import Parameter
+from rclpy.qos import qos_profile_sensor_data
+
+from furuta_ros.analysis.recordings.reading import read_recording
+from furuta_ros.msg import Action, Observation
+from furuta_ros.nodes import topics
+
+COUNTER = """
+from furuta_ros.policy import Gain
+class Counter:
+    step = Gain(0.001, -1, 1, "What each tick adds.")
+    def reset(self):
+        self.total = 0
+    def __call__(self, observations):
+        self.total += self.step
+        return [[self.total]]
+class Constant(Counter):
+    def __call__(self, observations):
+        return [[self.step]]
+"""
+
+
+@pytest.fixture
+def code(tmp_path):
+    (tmp_path / "mine.py").write_text(COUNTER)
+    return tmp_path / "mine.py"
+
+
+def test_state_lasts_an_episode_and_every_node_has_the_same_settings(launch, code, tmp_path):
+    values = {"duration": 0.1, "episodes": 2, "record": tmp_path / "bag", "gains.step": "0.125"}
+    assert launch("sim", policy=f"{code}:Counter", lockstep=True, **values).wait() == 0
+    run = read_recording(tmp_path / "bag")
+    assert [list(8 * each.actions[:-1]) for each in run.episodes] == [[1, 2, 3, 4, 5]] * 2
+    assert run.contract.episode_length_s == 0.1
+
+
+def test_a_gain_is_a_parameter_that_keeps_to_its_range(launch, probe, code):
+    actions = probe.listen(topics.ACTION)
+    launch("sim", policy=f"{code}:Constant", lockstep=True)
+    probe.wait_until(lambda: actions)
+    names = {"names": ["gains.step"]}
+    (described,) = probe.request(
+        DescribeParameters, "policy/describe_parameters", **names
+    ).descriptors
+    span = described.floating_point_range[0]
+    assert (span.from_value, span.to_value, described.read_only) == (-1, 1, False)
+    assert described.description == "What each tick adds."
+
+    def set_gain(value):
+        change = [Parameter("gains.step", value=value).to_parameter_msg()]
+        return probe.request(SetParameters, "policy/set_parameters", parameters=change).results[0]
+
+    for value in (0.25, -1, 0):
+        assert set_gain(value).successful
+        probe.wait_until(lambda v=value: actions[-1].action == v)
+    for value in (1.5, 2, float("nan")):
+        assert "Min: -1.0, Max: 1.0" in set_gain(value).reason
+    assert not set_gain("much").successful
+    assert (
+        probe.request(GetParameters, "policy/get_parameters", **names).values[0].double_value == 0
+    )
+
+
+def test_a_gain_acts_on_the_next_observation(run_node, probe, code):
+    actions = probe.listen(topics.ACTION)
+    run_node("policy", policy=f"{code}:Constant")
+    observations = probe.publisher(topics.OBSERVATION)
+    probe.diagnosis("policy")
+    for sample in range(1, 6):
+        change = [Parameter("gains.step", value=sample / 8).to_parameter_msg()]
+        probe.request(SetParameters, "policy/set_parameters", parameters=change)
+        observations.publish(Observation(sample=sample, values=[0.0] * 24))
+        probe.wait_until(lambda n=sample: len(actions) == n)
+        assert actions[-1].action == sample / 8
+
+
+def test_the_rig_says_why_it_ignores_answers(launch, probe):
+    graph = launch("sim", policy="external", lockstep=True)
+    seen = probe.listen(topics.OBSERVATION)
+    probe.wait_until(lambda: seen)
+    unreliable = probe.node.create_publisher(Action, "action", qos_profile_sensor_data)
+    graph.wait_for_output("publish them with reliable QoS")
+    probe.node.destroy_publisher(unreliable)
+    actions, first = probe.publisher(topics.ACTION, subscribers=2), seen[0]
+
+    def is_told(words, **fields):
+        actions.publish(Action(**fields))
+        probe.diagnosis("sim_twin", lambda values: words in values["message"])
+        graph.wait_for_output(words)
+
+    is_told("copy the observation's header and sample", sample=first.sample)
+    actions.publish(Action(sample=first.sample, header=first.header))
+    probe.wait_until(lambda: seen[-1].step == 1)
+    is_told("come late: each must arrive within 20 ms", sample=first.sample, header=first.header)
+    is_told("copy the observation's header and sample", header=seen[-1].header)
+    assert seen[-1].step == 1
+    probe.publisher(topics.ACTION)
+    graph.wait_for_output("several nodes publish actions")
