@@ -76,7 +76,7 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
         setup.arguments = arguments.replace(wait_for=",".join(roles))
         roles = {RIG_NODES[kind]: "leader"} | roles
     roles |= {"viewer": "expendable"} if arguments.viewer else {}
-    parameters = {"setup": setup.model_dump_json()}
+    parameters = {"setup": setup.model_dump_json(exclude_defaults=True)}
     nodes = [NodeSpec(name, parameters, role) for name, role in roles.items()]
     nodes += _rviz_nodes(setup) if arguments.rviz else []
     if arguments.rviz or arguments.viewer:

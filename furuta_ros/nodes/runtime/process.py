@@ -31,6 +31,8 @@ def run_node(name: str) -> int:
     except (UserError, OSError) as error:
         print(f"[{name}] Error: {error}", file=sys.stderr)
         return 2 if isinstance(error, UserError) else 1
+    finally:  # `ros2 launch` repeats the Ctrl-C, which may arrive while Python is shutting down.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
     return status or (128 + signals[0] if signals and signals[0] != signal.SIGINT else 0)
 
 
