@@ -51,17 +51,20 @@ class Observations(Array):
     Each name has shape (N,). Angles are in rad, with `theta` 0 upright, and speeds in rad/s.
     """
 
-    _fields: list[str]
-    motor_pos = property(lambda self: self.history("motor_pos")[:, -1])
-    theta = property(lambda self: self.history("theta")[:, -1])
-    motor_vel = property(lambda self: self.history("motor_vel")[:, -1])
-    pendulum_vel = property(lambda self: self.history("pendulum_vel")[:, -1])
-    prev_action = property(lambda self: self.history("prev_action")[:, -1])
+    motor_pos = property(lambda self: self.history("motor_pos")[..., -1])
+    theta = property(lambda self: self.history("theta")[..., -1])
+    motor_vel = property(lambda self: self.history("motor_vel")[..., -1])
+    pendulum_vel = property(lambda self: self.history("pendulum_vel")[..., -1])
+    prev_action = property(lambda self: self.history("prev_action")[..., -1])
 
     def __new__(cls, values: ArrayLike, contract: Contract) -> Self:
         observations = np.array(values, np.float32).view(cls)
         observations._fields = frame_fields(contract)
         return observations
+
+    def __array_finalize__(self, source: Array | None) -> None:
+        """A copy, some rows or a single row keeps the names."""
+        self._fields = getattr(source, "_fields", [])
 
     def history(self, name: str) -> Array:
         """One value in each of the K frames, oldest first, (N, K)."""
@@ -70,12 +73,12 @@ class Observations(Array):
             return angles
         if name not in self._fields:
             raise UserError(f"this contract observes no {name}, only {', '.join(self._fields)}")
-        return np.asarray(self, np.float64)[:, self._fields.index(name) :: len(self._fields)]
+        return np.asarray(self, np.float64)[..., self._fields.index(name) :: len(self._fields)]
 
     @property
     def state(self) -> Array:
         """`motor_pos`, `theta`, `motor_vel` and `pendulum_vel` side by side, (N, 4)."""
-        return np.column_stack((self.motor_pos, self.theta, self.motor_vel, self.pendulum_vel))
+        return np.stack((self.motor_pos, self.theta, self.motor_vel, self.pendulum_vel), axis=-1)
 
 
 class FrameStack:

@@ -1,5 +1,6 @@
 """`policy`: answers each observation with an action."""
 
+from furuta_ros.policy.choice import Kind, kind_of
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,9 @@ class PolicyNode(GraphNode):
         super().__init__(name)
         self._width = len(observation_fields(self.setup.contract))
         self._controller: Controller = self.setup.policy
+        if kind_of(self.setup.policy_name) is Kind.EXTERNAL:
+            raise UserError("with the policy `external`, your own node takes this one's place")
+        self._controller.reset()  # A user's __init__ may be slow, so it runs before the first tick.
         declare_gains(self, self.setup.policy)
         # A new gain should act at once, so the services that set it are served without delay.
         self.stock_services -= {each for each in self.services if "/set_param" in each.srv_name}
@@ -32,7 +36,7 @@ class PolicyNode(GraphNode):
         self._best: tuple[Controller, int] = (self._controller, 0)
         """With its version. Weights under test may be poor, so they never outlast their episode."""
         self._held: Observation | None = None
-        self._last = Action()
+        self._last, self._step = Action(), 0
         self._actions = self.create_publisher(*topics.ACTION)
         self.subscribe(topics.WEIGHTS, self._on_weights)
         self.subscribe(topics.OBSERVATION, self._on_observation)
@@ -51,8 +55,9 @@ class PolicyNode(GraphNode):
             controller, version = self._controller, self._weights.version
             if 0 < self._weights.episode < message.episode:
                 controller, version = self._best
-            if message.step == 0 or message.episode != self._last.episode:
+            if message.step < self._step or message.episode != self._last.episode:
                 controller.reset()
+            self._step = message.step
             if explores and isinstance(controller, Actor):
                 action = controller.sample(values[None], self._rng)
             else:

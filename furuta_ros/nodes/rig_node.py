@@ -167,7 +167,7 @@ class RigNode(GraphNode):
         """Why actions do not count, if there is a cause to be seen."""
         senders = self.get_publishers_info_by_topic(self.resolve_topic_name(topics.ACTION.name))
         if len(senders) > 1:
-            return "several nodes publish actions, and only the first counts: use policy:=external"
+            return "several nodes publish actions; only the first answer to a sample counts"
         if not is_unanswered or self._ignored:
             return self._ignored if is_unanswered else ""
         if not senders or senders[0].topic_type != "furuta_ros/msg/Action":

@@ -27,9 +27,11 @@ def kind_of(name: str) -> Kind:
         return Kind[name.upper()]
     if os.path.isdir(os.path.expanduser(name)):  # noqa: PTH111, PTH112
         return Kind.SAVED
-    if name.lower().endswith(".py"):
-        raise UserError(f"name the controller's class too, as in {name}:MyController")
-    return Kind.CODE if re.fullmatch(r"(.+\.py|[\w.]+):\w+", name, re.IGNORECASE) else Kind.SAVED
+    if re.fullmatch(r"(.+\.py|[\w.]+):\w+", name, re.IGNORECASE):
+        return Kind.CODE
+    if file := re.fullmatch(r"(.+\.py)(:.*)?", name, re.IGNORECASE):
+        raise UserError(f"name the controller's class too, as in {file[1]}:MyController")
+    return Kind.SAVED
 
 
 def config_keys(name: str, config: str | None = None) -> dict[str, Any]:

@@ -38,9 +38,9 @@ class Gain:
     def __post_init__(self) -> None:
         self.check("its default", self.default)
 
-    def __get__(self, controller: object, owner: type) -> Any:
+    def __get__(self, controller: object, owner: type) -> float:
         """Once a gain is set, the controller's own attribute hides this default."""
-        return self if controller is None else float(self.default)
+        return float(self.default)
 
     def check(self, name: str, value: Any) -> float:
         """`value`, which may be text, as a number. Raises `UserError` unless it is in range."""
@@ -80,7 +80,7 @@ class Policy(Controller):
     @property
     def gains(self) -> dict[str, Gain]:
         """The gains that the controller declares, by name."""
-        members = inspect.getmembers(type(self.tunable))
+        members = inspect.getmembers_static(type(self.tunable))
         return {name: member for name, member in members if isinstance(member, Gain)}
 
     def set_gain(self, name: str, value: Any) -> None:
@@ -89,4 +89,4 @@ class Policy(Controller):
             raise UserError(f"there is no gain '{name[:80]}': this policy declares none")
         if name not in gains:
             raise unknown_name("gain", name, gains)
-        setattr(self.tunable, name, gains[name].check(name, value))
+        vars(self.tunable)[name] = gains[name].check(name, value)

@@ -35,8 +35,8 @@ class LinearModel:
         """x for each rig, (N, n)."""
         return np.hstack((observations.state, recent_actions(observations, len(self.A) - 4)))
 
-    def _lqr(self, *costs: float) -> Array:
-        return lqr(self.A, self.B, np.pad(costs, (0, len(self.A) - len(costs))))
+    def _lqr(self, arm: float, theta: float, arm_speed: float, speed: float) -> Array:
+        return lqr(self.A, self.B, np.pad([arm, theta, arm_speed, speed], (0, len(self.A) - 4)))
 
 
 def upright_step(rig: RigParams, span_s: float) -> tuple[Array, Array]:

@@ -78,6 +78,20 @@ def test_a_gain_acts_on_the_next_observation(run_node, probe, code):
         assert actions[-1].action == sample / 8
 
 
+def test_a_controller_is_reset_once_an_episode(run_node, probe, code):
+    """An episode's first sample may be offered many times, and a reset may be slow."""
+    actions = probe.listen(topics.ACTION)
+    run_node("policy", policy=f"{code}:Counter", **{"gains.step": 0.125})
+    observations = probe.publisher(topics.OBSERVATION)
+    probe.diagnosis("policy")
+    for sample, (episode, step) in enumerate([(1, 0), (1, 0), (1, 1), (2, 0), (2, 1), (2, 0)], 1):
+        observations.publish(
+            Observation(sample=sample, episode=episode, step=step, values=[0.0] * 24)
+        )
+    probe.wait_until(lambda: len(actions) == 6)
+    assert [8 * each.action for each in actions] == [1, 2, 3, 1, 2, 1]
+
+
 def test_the_rig_says_why_it_ignores_answers(launch, probe):
     graph = launch("sim", policy="external", lockstep=True)
     seen = probe.listen(topics.OBSERVATION)

@@ -42,6 +42,7 @@ def controller(tmp_path, monkeypatch):
         "def __init__(self, contract, rig): self.rate = contract.control_freq_hz",
         "def __init__(self, c, r): self.rate = c.control_freq_hz * r.steps_per_rev / 1600",
         "def __init__(self, *, rig, more=0): self.rate = rig.steps_per_rev / 32",
+        "def __init__(self, cfg, rig): self.rate = cfg.control_freq_hz",
         "def reset(self): self.rate = 50",
     ],
 )
@@ -90,6 +91,9 @@ def test_a_failure_names_the_file_and_line(controller, monkeypatch, line, words)
     ("name", "gains", "words"),
     [
         ("mine.py", {}, "name the controller's class too"),
+        ("mine.py:Mine()", {}, "as in mine.py:MyController"),
+        ("mine.py:object", {}, "unknown class"),
+        ("fractions:Fraction", {}, "Fraction has no method __call__"),
         ("mine.py:mine", {}, "did you mean 'Mine'"),
         ("other.py:Mine", {}, "other.py does not exist"),
         ("no.such:Mine", {}, "No module named 'no'"),
@@ -112,6 +116,36 @@ def test_a_gain_belongs_to_one_controller(controller):
     assert (tuned.controller.pump, plain.controller.pump) == (1, 4)
     with pytest.raises(UserError, match="from 0 to 1"):
         Gain(2, 0, 1)
+
+
+def test_gains_reach_init_and_a_frozen_dataclass(controller, tmp_path):
+    body = "kp = Gain(0.5, 0, 1)\ndef __init__(self): self.k = 2 * self.kp\n"
+    assert (
+        controller(body + "def __call__(s, o): return o.motor_pos + s.k", kp=0.25)(ZEROS)[0] == 0.5
+    )
+    (tmp_path / "data.py").write_text(
+        "import dataclasses; from furuta_ros.policy import Gain\n"
+        "@dataclasses.dataclass(frozen=True)\n"
+        "class Data:\n"
+        "    kp: float = Gain(0.5, 0, 1)\n"
+        "    def __call__(self, o): return [row.motor_pos + self.kp for row in o.copy()]\n"
+    )
+    for gains, action in (({}, 0.5), ({"kp": 0.25}, 0.25)):
+        assert controller("pass", "data.py:Data", **gains)(ZEROS).tolist() == [[action]] * 3
+
+
+@pytest.mark.parametrize(
+    ("constructor", "words"),
+    [
+        ("def __init__(self): self.kd = Gain(1, 0, 2)", "declare each Gain in the class"),
+        ("def __init__(self): self.kp = 50", "kp is '50', but it must be a number from 0 to 10"),
+        ("def __init__(self, size): pass", "missing 1 required positional argument: 'size'"),
+    ],
+)
+def test_init_runs_only_at_first_use_and_its_mistakes_are_named(controller, constructor, words):
+    policy = controller(f"kp = Gain(1, 0, 10)\n{constructor}\ndef __call__(self, o): pass")
+    with pytest.raises(UserError, match=words):
+        policy.reset()
 
 
 def test_every_classical_gain_changes_the_actions():

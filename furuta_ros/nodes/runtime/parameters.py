@@ -59,7 +59,7 @@ def declare_gains(node: Node, policy: Policy) -> None:
     def apply(changed: list[Parameter]) -> None:
         for each in changed:
             if each.name.startswith(GAIN_PREFIX):
-                setattr(policy.tunable, each.name.removeprefix(GAIN_PREFIX), each.value)
+                vars(policy.tunable)[each.name.removeprefix(GAIN_PREFIX)] = each.value
 
     node.add_pre_set_parameters_callback(lambda given: list(map(as_float, given)))
     node.add_post_set_parameters_callback(apply)
