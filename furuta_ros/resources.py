@@ -12,6 +12,6 @@ def share_dir() -> Path:
     raise FileNotFoundError(f"no share/furuta_ros above {package}: install the package again")
 
 
-def bundled_policy() -> Path:
-    """The folder of the policy that ships with the package."""
-    return share_dir() / "policies" / "robust"
+def bundled_policy(name: str = "robust") -> Path:
+    """The folder of a policy that ships with the package: `adaptive` or `robust`."""
+    return share_dir() / "policies" / name

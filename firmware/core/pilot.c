@@ -5,9 +5,21 @@
 
 #define SOFT_LIMIT_RAD ((float)(ARM_LIMIT_DEG * M_PI / 180))
 #define VELOCITY_BLEND 0.1f
+#define TRIM_SHIFT 16
+#define TRIM_LIMIT ((int32_t)410 << TRIM_SHIFT)
+#define TRIM_COS 3891
 
 static float clip(float value, float bound) {
     return value > bound ? bound : value < -bound ? -bound : value;
+}
+
+/* The sum of the arm's angle since the pendulum came upright, which brings the arm to the centre.
+ * Mirrors `furuta_ros/policy/student.py`. A frame begins with the arm's angle, sine and cosine. */
+static int16_t trim(struct pilot *pilot, const struct program *program) {
+    const int16_t *frame = observation_newest(&pilot->observation, program);
+    int32_t sum = frame[2] > TRIM_COS ? pilot->trim_sum + (int32_t)frame[0] * program->trim_gain : 0;
+    pilot->trim_sum = sum > TRIM_LIMIT ? TRIM_LIMIT : sum < -TRIM_LIMIT ? -TRIM_LIMIT : sum;
+    return pilot->trim_sum >> TRIM_SHIFT;
 }
 
 static float smoothed_action(struct pilot *pilot, uint8_t window) {
@@ -42,7 +54,8 @@ void pilot_step(struct pilot *pilot, const struct program *program, const struct
     } else {
         observation_push(&pilot->observation, program, sample, pilot->action);
     }
-    int16_t output = network_run(&program->network, pilot->observation.values);
+    int32_t output = network_run(&program->network, pilot->observation.values);
+    output += trim(pilot, program);
     pilot->action = output > ACTION_ONE ? ACTION_ONE : output < -ACTION_ONE ? -ACTION_ONE : output;
     pilot->command = lroundf(command(pilot, &program->settings) * program->steps_per_rad);
 }

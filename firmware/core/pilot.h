@@ -10,7 +10,7 @@ struct pilot {
     int16_t action;  /* the last one, clipped to ACTION_ONE */
     int32_t command; /* steps in ACTION_POSITION_DELTA, else steps/s^2 */
     int16_t recent[MAX_SMOOTHING];
-    int32_t recent_sum;
+    int32_t recent_sum, trim_sum;
     uint8_t oldest;
     float target_rad, speed_rad_s;
 };

@@ -21,7 +21,8 @@ static bool checksum_holds(const struct seal *seal) {
 static bool counts_up_to(uint8_t count, uint8_t most) { return count >= 1 && count <= most; }
 
 static bool can_run(const struct settings *settings) {
-    return settings->format == PROGRAM_FORMAT && controller_accepts(&settings->config) &&
+    return counts_up_to(settings->format, TRIMMED_FORMAT) &&
+           controller_accepts(&settings->config) &&
            counts_up_to(settings->history, MAX_HISTORY) &&
            counts_up_to(settings->smoothing, MAX_SMOOTHING) &&
            counts_up_to(settings->width, NETWORK_MAX_WIDTH) &&
@@ -50,8 +51,11 @@ enum verdict program_load(struct program *program) {
     if (!can_run(settings)) return PROGRAM_CORRUPT;
     program->frame_length = 3 + (settings->observe & OBSERVE_VELOCITIES ? 2 : 0) +
                             (settings->observe & OBSERVE_PREV_ACTION ? 1 : 0);
+    uint16_t offset = sizeof *seal + sizeof *settings;
+    program->trim_gain = 0;
+    if (settings->format == TRIMMED_FORMAT) rom_read(&program->trim_gain, offset++, 1);
     program->network = (struct network){
-        .offset = sizeof *seal + sizeof *settings,
+        .offset = offset,
         .inputs = settings->history * program->frame_length,
         .width = settings->width,
     };

@@ -1,12 +1,14 @@
-/* What `furuta flash --policy` leaves in the ROM. Mirrors `furuta_ros/hardware/firmware/program.py`:
- * a seal, the settings, the network, and KNOWN_ANSWERS times its inputs and their output. */
+/* What `furuta flash --policy` leaves in the ROM: a seal, the settings, in TRIMMED_FORMAT one byte
+ * for the trim's gain, the network, and KNOWN_ANSWERS times its inputs and their output.
+ * Mirrors `furuta_ros/hardware/firmware/program.py`. */
 #pragma once
 #include <stdint.h>
 
 #include "controller.h"
 #include "network.h"
 
-enum { PROGRAM_FORMAT = 1, KNOWN_ANSWERS = 3, MAX_HISTORY = 4, MAX_SMOOTHING = 32 };
+enum { PLAIN_FORMAT = 1, TRIMMED_FORMAT = 2 };
+enum { KNOWN_ANSWERS = 3, MAX_HISTORY = 4, MAX_SMOOTHING = 32 };
 enum { OBSERVE_VELOCITIES = 1, OBSERVE_PREV_ACTION = 2, OBSERVE_FILTERED = 4 };
 enum { ACTION_ACCEL, ACTION_POSITION_DELTA, ACTION_VELOCITY };
 
@@ -27,7 +29,7 @@ struct program {
     struct seal seal;
     struct settings settings;
     struct network network;
-    uint8_t frame_length;
+    uint8_t frame_length, trim_gain;
     float rad_per_step, steps_per_rad;
 };
 

@@ -30,7 +30,7 @@ static uint16_t append(uint16_t offset, const void *bytes, uint8_t length) {
 
 uint16_t rom_random_program(struct config config) {
     struct settings settings = {
-        PROGRAM_FORMAT, config, 20000, 600, random_between(1, MAX_HISTORY), 3, random_between(0, 2),
+        PLAIN_FORMAT, config, 20000, 600, random_between(1, MAX_HISTORY), 3, random_between(0, 2),
         random_between(1, MAX_SMOOTHING), random_between(1, 16), 50, 150, 5, 0.08f,
     };
     if (random_between(0, 1)) settings.observe |= OBSERVE_FILTERED;

@@ -22,7 +22,9 @@ def path(text: str) -> Path:
 PATH = click.types.convert_type(path)
 SEED = click.IntRange(0, 2**32 - 1)
 
-rig_option = click.option("--rig", type=PATH, metavar="FILE", help="The rig's parameters.")
+rig_option = click.option(
+    "--rig", type=PATH, metavar="FILE", help="A rig file, or a published rig's name."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 

@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from furuta_ros.contract import Scores
+from furuta_ros.contract.scores import caveats
 
 
 def print_scores(columns: Mapping[str, Scores]) -> None:
@@ -17,6 +18,9 @@ def print_scores(columns: Mapping[str, Scores]) -> None:
     for name, *values in zip(Scores._fields, *columns.values(), strict=True):
         table.add_row(name, *map(_cell, values))
     Console().print(table)
+    for title, scores in columns.items():
+        for caveat in caveats(scores):
+            print(f" Note on {title}: {caveat}.")
 
 
 def _cell(value: object) -> str:

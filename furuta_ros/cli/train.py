@@ -16,11 +16,13 @@ from rich.console import Console
 from furuta_ros.cli.options import PATH, SEED, contract_flags, given_keys, rig_option
 from furuta_ros.cli.score_table import print_scores
 from furuta_ros.contract import Contract, read_rig, warn_of_lower_caps
-from furuta_ros.contract.settings import DEFAULT_PRESET, read_config
+from furuta_ros.contract.settings import DEFAULT_PRESET, asks_for_adaptive, read_config
 from furuta_ros.errors import UserError
+from furuta_ros.learning.training.course import Course
 from furuta_ros.learning.training.run import Checkpoint, inherit_rig
-from furuta_ros.learning.training.schedule import is_reliable
+from furuta_ros.learning.training.schedule import GOOD_SUCCESS_RATE
 from furuta_ros.policy import saved
+from furuta_ros.policy.adaptive.controller import Adaptive
 from furuta_ros.storage import require_vacant
 
 if TYPE_CHECKING:
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 @click.option(
     "--config",
     metavar="PRESET|FILE",
-    help="robust (the default), classic, positions_only, position_delta, or a settings file.",
+    help="robust (default), adaptive, classic, positions_only, position_delta, or a settings file.",
 )
 @rig_option
 @click.option("--seed", type=SEED, default=0, show_default=True)
@@ -87,20 +89,26 @@ def command(
         return
     if resume:
         keys = (read_config(config) if config else {}) | given_keys(flags)
-        contract = saved.load(resume).contract.inherit(keys, resume / saved.CONFIG_FILE)
+        policy = saved.load(resume)
+        contract = policy.contract.inherit(keys, resume / saved.CONFIG_FILE)
+        adaptive = isinstance(policy.controller, Adaptive)
+        if config and asks_for_adaptive(config) and not adaptive:
+            raise UserError(f"{resume} was trained for one rig, so it cannot go on as adaptive")
         checkpoint, params = Checkpoint.load(resume), inherit_rig(resume, rig)
     else:
         contract = Contract.parse(read_config(config or DEFAULT_PRESET) | given_keys(flags))
         checkpoint, params = None, read_rig(rig)
+        if (adaptive := asks_for_adaptive(config or DEFAULT_PRESET)) and rig:
+            raise UserError("the adaptive policy is trained for all rigs, so it takes no --rig")
     warn_of_lower_caps(contract, params)
 
-    with closing(Trainer(out, contract, params, seed, device, checkpoint)) as trainer:
+    with closing(Trainer(out, contract, params, seed, device, checkpoint, adaptive)) as trainer:
         if resume and copies_run:
             saved.save(out, contract, saved.read_policy_tensors(resume))
         interrupted = threading.Event()
         signal.signal(signal.SIGINT, lambda *_: interrupted.set())
-        progress = _show_training(trainer.run(steps), interrupted)
-    _conclude(progress, out, time.monotonic() - started_s, interrupted.is_set())
+        progress = _show_training(trainer.run(steps), interrupted, trainer.course)
+    _conclude(progress, out, time.monotonic() - started_s, interrupted.is_set(), trainer.course)
 
 
 def _train_cartpole(out: Path, seed: int, device: str) -> None:
@@ -112,7 +120,7 @@ def _train_cartpole(out: Path, seed: int, device: str) -> None:
 
 
 def _show_training(
-    rounds: Iterator["RoundReport"], interrupted: threading.Event
+    rounds: Iterator["RoundReport"], interrupted: threading.Event, course: Course
 ) -> "RoundReport | None":
 
     columns = (rich.TextColumn("{task.description}"), rich.BarColumn(), rich.TimeElapsedColumn())
@@ -121,7 +129,7 @@ def _show_training(
         task = bar.add_task("starting", total=None)
         for progress in rounds:
             at = progress.position
-            success = f"{progress.latest.success_rate:4.0%}" if progress.latest else "   -"
+            success = f"{course.pass_rate(progress.latest):4.0%}" if progress.latest else "   -"
             text = f"pass {at.passes_done + 1}  {at.steps:7,} steps  success {success}"
             bar.update(task, description=text, completed=at.round, total=at.rounds)
             if progress.latest is not latest and not bar.console.is_terminal:
@@ -133,7 +141,7 @@ def _show_training(
 
 
 def _conclude(
-    progress: "RoundReport | None", out: Path, elapsed_s: float, interrupted: bool
+    progress: "RoundReport | None", out: Path, elapsed_s: float, interrupted: bool, course: Course
 ) -> None:
 
     name = shlex.quote(str(out))
@@ -144,6 +152,6 @@ def _conclude(
             f"Interrupted. {out} is usable as it is. Go on with: furuta train --resume {name}"
         )
         raise click.Abort
-    if progress and progress.best and not is_reliable(progress.best):
+    if progress and progress.best and course.pass_rate(progress.best) < GOOD_SUCCESS_RATE:
         click.echo(f"Not every episode succeeds yet. To train on: furuta train --resume {name}")
     click.echo(f"Trained in {elapsed_s:.0f} s. Run it with: furuta launch sim policy:={name}")

@@ -1,5 +1,7 @@
 """The action: one float in [-1, 1], and the motor command that it means."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -66,7 +68,10 @@ class Motor:
     """One rig's motor through its episodes. It comes on with an episode's first action."""
 
     def __init__(self, rig: Rig, contract: Contract) -> None:
-        self.is_on = False
+        self.is_on = self.has_missed = False
+        self._applied = np.zeros(1)
+        # A real rig misses ticks by itself. A twin has to say when it would.
+        self._misses_tick: Callable[[], bool] = getattr(rig, "misses_tick", bool)
         self._rig, self._mapper = rig, ActionMapper(contract, 1)
 
     def act(self, action: ArrayLike, sample: Sample, is_first: bool) -> Array:
@@ -76,9 +81,11 @@ class Motor:
             self._mapper.reset(ONLY_ROW, sample)
             if not self.is_on:
                 self._rig.engage()
-            self.is_on = True
-        self._mapper.drive(self._rig, clipped, sample)
-        return clipped
+            self.is_on, self._applied = True, np.zeros(1)
+        self.has_missed = self._misses_tick()
+        self._applied = self._applied if self.has_missed else clipped
+        self._mapper.drive(self._rig, self._applied, sample)
+        return self._applied
 
     def switch_off(self) -> None:
         self.is_on = False

@@ -6,6 +6,9 @@
 It is integrated in terms of the momentum p = φ' + c α' cos φ, which needs no α''.
 """
 
+import math
+from typing import Any
+
 import numpy as np
 
 from furuta_ros.contract.frame import Array
@@ -15,22 +18,34 @@ _CREEP_RAD_S = 0.05  # Dry friction turns round within this speed.
 _Number = Array | float
 
 
+def maths(value: Any) -> Any:
+    """The module whose `sin` and so on suit this value. On a plain number, `math` is faster."""
+    return math if isinstance(value, float) else np
+
+
+def clip(value: Any, low: float, high: float) -> Any:
+    """`np.clip`, which is slow on small arrays and slower still on plain numbers."""
+    if isinstance(value, float):
+        return low if value < low else high if value > high else value
+    return np.minimum(np.maximum(value, low), high)
+
+
 class Swing:
     """Pendulums in motion. `angle` is φ. The constants are ω, c, and viscous and dry friction."""
 
-    def __init__(self, angle: Array, speed: Array, arm_speed: Array, *constants: _Number) -> None:
+    def __init__(self, angle: Array, speed: Array, arm_speed: _Number, *constants: _Number) -> None:
         frequency, self._coupling, self._viscous, self._dry = constants
-        self._gravity, self.cos = frequency**2, np.cos(angle)
+        self._gravity, self.cos = frequency**2, maths(angle).cos(angle)
         self.angle, self.momentum = angle, speed + self._coupling * arm_speed * self.cos
-        self._force = -self._gravity * np.sin(angle)
+        self._force = -self._gravity * maths(angle).sin(angle)
 
     def advance(self, step_s: _Number, arm_speed: Array, slope: _Number = 0.0) -> None:
         """Take a short step by the midpoint rule, with the arm at this mean speed."""
         push, before = self._coupling * arm_speed, self.momentum
         middle = self.angle + step_s / 2 * (before - push * self.cos)
-        sin, self.cos = np.sin(middle), np.cos(middle)
+        sin, self.cos = maths(middle).sin(middle), maths(middle).cos(middle)
         speed = before + step_s / 2 * self._force - push * self.cos
-        friction = speed * (self._viscous + self._dry / np.maximum(np.abs(speed), _CREEP_RAD_S))
+        friction = speed * (self._viscous + self._dry / clip(abs(speed), _CREEP_RAD_S, math.inf))
         self._force = sin * (arm_speed**2 * self.cos - push * speed - self._gravity)
         self._force += self._gravity * slope * self.cos - friction
         self.momentum = before + step_s * self._force

@@ -3,14 +3,18 @@
 import warnings
 from pathlib import Path
 
+import numpy as np
 import yaml
 from pydantic import Field
 
+from furuta_ros.contract.frame import Array
 from furuta_ros.contract.keys import FORMAT_VERSION, Keys, read_keys
 from furuta_ros.contract.settings import Contract
-from furuta_ros.errors import UserNotice
+from furuta_ros.errors import UserNotice, unknown_name
+from furuta_ros.resources import share_dir
 
 GRAVITY_M_S2 = 9.81
+SYMMETRY_TOLERANCE_RAD = 0.01  # About as well as a fit can tell.
 
 
 class RigParams(Keys):
@@ -55,6 +59,12 @@ class RigParams(Keys):
     """Steps that the step generator leaves out at the slow end of a ramp."""
     vibration_rad: float = Field(0.0, ge=0, le=0.05)
     """Standard deviation of the pendulum's angle about its smooth path, as the frame rings."""
+    missed_tick_share: float = Field(0.0, ge=0, le=0.25)
+    """The share of ticks whose action comes too late, so that the one before stays in force."""
+    magnet_bend_rad: float = Field(0.0, ge=0, le=0.2)
+    """An off-centre magnet adds this times sin(φ + phase) to the angle, less its value hanging."""
+    magnet_phase_rad: float = Field(0.0, ge=-6.3, le=6.3)
+    """The phase of that error. At ±1.57, the angle at upright is off by twice the bend."""
 
     reverse_motor: bool = False
     """Wiring: the arm turns clockwise, seen from above, when DIR is high."""
@@ -98,6 +108,13 @@ class RigParams(Keys):
         """Pendulum acceleration per unit of arm acceleration, m·L·d/I."""
         return self.swing_freq_rad_s**2 * self.arm_length_m / GRAVITY_M_S2
 
+    @property
+    def is_symmetric(self) -> bool:
+        """True if the rig behaves like its mirror image: nothing favours the left or the right."""
+        at_upright = magnet_error(np.array(np.pi), self.magnet_bend_rad, self.magnet_phase_rad)
+        leans = (self.sensor_bias_rad, self.tilt_left_rad, float(at_upright))
+        return max(map(abs, leans)) <= SYMMETRY_TOLERANCE_RAD
+
     def to_yaml(self) -> str:
         """A rig file that names what differs from the defaults."""
         keys = {"format_version": FORMAT_VERSION} | self.model_dump(exclude_defaults=True)
@@ -105,10 +122,22 @@ class RigParams(Keys):
 
 
 def read_rig(path: str | Path | None) -> RigParams:
-    """The rig in a file, or the default rig if there is no path."""
+    """The rig in a file, a published rig by its name, or the default rig if there is no path."""
     if not path:
         return RigParams.parse({})
-    return RigParams.parse(read_keys(Path(path).expanduser()), path)
+    file = Path(path).expanduser()
+    if not file.is_file() and file.stem == str(path):
+        published = {each.stem: each for each in (share_dir() / "config" / "rigs").glob("*.yaml")}
+        if not (file.exists() or file.stem.lower() in published):
+            raise unknown_name("rig", file.stem, published)
+        file = published.get(file.stem.lower(), file)
+    return RigParams.parse(read_keys(file), path)
+
+
+def magnet_error(angle: Array, bend_rad: Array | float, phase_rad: Array | float) -> Array:
+    """What an off-centre magnet adds to the joint angle φ. The zero is taken hanging."""
+    error: Array = bend_rad * (np.sin(angle + phase_rad) - np.sin(phase_rad))
+    return error
 
 
 def speed_cap(contract: Contract, rig: RigParams) -> float:

@@ -11,6 +11,7 @@ from furuta_ros.contract.frame import Array, Sample, at_hard_stop, is_balanced, 
 STREAK_S = 1.0
 FINAL_WINDOW_S = 4.0
 SUCCESS_SHARE = 0.95
+FALLEN_RAD = math.pi / 2
 _EPSILON_S = 1e-6  # Rounding in timestamps must not move a sample across a boundary.
 
 
@@ -26,6 +27,9 @@ class Scores(NamedTuple):
     mean_abs_action_change: float | None
     arm_offset_rad: float
     hard_stops: int
+    held_rate: float = 0.0
+    falls: int = 0
+    recovery_time_s: float | None = None
 
 
 class Tally:
@@ -35,33 +39,40 @@ class Tally:
         self.samples = self.upright = self.balanced = self.action_changes = 0
         self.action_change_sum = self.longest_upright_s = self.duration_s = 0.0
         self.time_to_upright_s = math.inf
-        self.hard_stop = False
+        self.hard_stop = self._may_fall = False
+        self.falls = 0
+        self._longest_recovery_s = -math.inf
+        self._left_upright_s: float | None = None
         self._start_s = self._last_action = math.nan
         self._streak_start_s: float | None = None
-        self._final: deque[tuple[float, bool, float]] = deque()
+        self._final: deque[tuple[float, bool, float, bool]] = deque()
 
     def add(self, samples: Sample, actions: Array) -> "Tally":
         """Count T consecutive samples, each with the action that answered it (NaN if none did)."""
         theta = samples.theta
         self.hard_stop |= bool(at_hard_stop(samples.motor_pos).any())
-        gates = (is_upright(theta), is_balanced(theta, samples.pendulum_vel))
+        gates = is_upright(theta), is_balanced(theta, samples.pendulum_vel), abs(theta) > FALLEN_RAD
         columns = (samples.time_s, *gates, samples.motor_pos, actions)
         for row in zip(*(column.tolist() for column in columns), strict=True):
             self._add_one(*row)
         return self
 
     def _add_one(
-        self, time_s: float, upright: bool, balanced: bool, motor_pos: float, action: float
+        self, time_s: float, upright: bool, balanced: bool, fallen: bool, arm: float, action: float
     ) -> None:
         if not self.samples:
             self._start_s = time_s
         self.samples += 1
         self.duration_s = now = time_s - self._start_s
         change, self._last_action = abs(action - self._last_action), action
-        self._final.append((now, balanced, abs(motor_pos)))
+        self._final.append((now, balanced, abs(arm), upright))
         while self._final[0][0] < now - FINAL_WINDOW_S - _EPSILON_S:
             self._final.popleft()
         if not upright:
+            if self._may_fall and self._left_upright_s is None:
+                self._left_upright_s = now
+            if self._may_fall and fallen:
+                self.falls, self._may_fall = self.falls + 1, False
             self._streak_start_s = None
             return
         self.upright += 1
@@ -74,6 +85,23 @@ class Tally:
         self.longest_upright_s = max(self.longest_upright_s, now - self._streak_start_s)
         if now - self._streak_start_s >= STREAK_S - _EPSILON_S:
             self.time_to_upright_s = min(self.time_to_upright_s, self._streak_start_s)
+            if self._left_upright_s is not None:
+                away_s = self._streak_start_s - self._left_upright_s
+                self._longest_recovery_s = max(self._longest_recovery_s, away_s)
+            self._may_fall, self._left_upright_s = True, None
+
+    @property
+    def held(self) -> bool:
+        """Upright for 95% of the last 4 s, however much it shook, with no hard stop."""
+        upright = sum(row[3] for row in self._final)
+        return not self.hard_stop and upright >= SUCCESS_SHARE * len(self._final)
+
+    @property
+    def recovery_time_s(self) -> float | None:
+        """Its longest time away from upright, once it had stood. None if it never left."""
+        if self._left_upright_s is not None:
+            return math.inf
+        return self._longest_recovery_s if self._longest_recovery_s >= 0 else None
 
     @property
     def success(self) -> bool:
@@ -94,6 +122,8 @@ def summarize(tallies: Sequence[Tally]) -> Scores:
     change_sum = sum(tally.action_change_sum for tally in tallies)
     # An episode that never came upright counts as infinitely slow, rather than being left out.
     time_to_upright = statistics.median(tally.time_to_upright_s for tally in tallies)
+    recoveries_s = [each for tally in tallies if (each := tally.recovery_time_s) is not None]
+    recovery_s = statistics.median(recoveries_s or [math.inf])
     return Scores(
         episodes=len(tallies),
         success_rate=statistics.fmean(tally.success for tally in tallies),
@@ -104,4 +134,18 @@ def summarize(tallies: Sequence[Tally]) -> Scores:
         mean_abs_action_change=change_sum / changes if changes else None,
         arm_offset_rad=statistics.fmean(tally.arm_offset_rad for tally in tallies),
         hard_stops=sum(tally.hard_stop for tally in tallies),
+        held_rate=statistics.fmean(tally.held for tally in tallies),
+        falls=sum(tally.falls for tally in tallies),
+        recovery_time_s=recovery_s if math.isfinite(recovery_s) else None,
     )
+
+
+def caveats(scores: Scores) -> list[str]:
+    """What `success_rate` alone would hide, in words."""
+    found = []
+    if scores.falls:
+        times = "once" if scores.falls == 1 else f"{scores.falls} times"
+        found.append(f"the pendulum fell {times} after it had stood upright")
+    if scores.held_rate > scores.success_rate + 1 - SUCCESS_SHARE:
+        found.append("the pendulum stayed upright, but shook too fast to count as balanced")
+    return found

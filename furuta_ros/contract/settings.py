@@ -118,10 +118,27 @@ class Contract(Keys):
         return changed
 
 
+class _Recipe(Keys):
+    adaptive: bool = False
+
+
 def read_config(preset_or_file: str) -> dict[str, Any]:
-    """The checked keys that a preset or a settings file names."""
+    """The checked keys of the contract that a preset or a settings file names."""
+    return _read_settings(preset_or_file)[0].model_dump(exclude_unset=True)
+
+
+def asks_for_adaptive(preset_or_file: str) -> bool:
+    """Whether a preset or settings file has `adaptive: true`, which is for `furuta train`."""
+    return _read_settings(preset_or_file)[1].adaptive
+
+
+def _read_settings(preset_or_file: str) -> tuple[Contract, _Recipe]:
     presets = {path.stem: path for path in (share_dir() / "config").glob("*.yaml")}
     path = presets.get(preset_or_file.lower(), Path(preset_or_file).expanduser())
     if not path.exists() and path.name == path.stem == preset_or_file:
         raise unknown_name("preset", preset_or_file, presets)
-    return Contract.parse(read_keys(path), path).model_dump(exclude_unset=True)
+    keys = read_keys(path)
+    recipe = _Recipe.parse(
+        {key: keys.pop(key) for key in _Recipe.model_fields if key in keys}, path
+    )
+    return Contract.parse(keys, path), recipe

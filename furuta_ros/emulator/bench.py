@@ -1,19 +1,25 @@
 """A board wired to the twin's mechanics, a millisecond at a time, and a port to it."""
 
 import math
+import re
 from typing import Protocol
 
 import numpy as np
 
 from furuta_ros.contract import Array, RigParams
 from furuta_ros.contract.frame import ENCODER_COUNTS
+from furuta_ros.contract.rig_file import magnet_error
 from furuta_ros.emulator.chip import Output
+from furuta_ros.hardware.firmware.framing import END, START
+from furuta_ros.hardware.firmware.messages import ACCELERATE, MOVE_TO
 from furuta_ros.sim.model import TIMESTEP_S
 from furuta_ros.sim.physics import Physics
 
 # The raw angle of the hanging pendulum. Any would do; this one wraps during every swing.
 MAGNET_OFFSET_COUNTS = 4000
 _ONE_MS = np.array([1])
+# The board cannot tell a late action from a lost one, so a missed tick loses its command.
+_MOTION_FRAME = re.compile(b"%b[%b][^%b]*%b" % (START, ACCELERATE + MOVE_TO, END, END))
 
 
 class Electronics(Protocol):
@@ -33,7 +39,7 @@ class Bench:
         self.steps = 0
         """The signed count of the pulses on STEP."""
         self.enabled = False
-        self._electronics = electronics
+        self._electronics, self._rig, self._rng = electronics, rig, np.random.default_rng(0)
         self._physics = Physics(rig, 1)
         self._rad_per_step = math.tau / rig.steps_per_rev * (-1 if rig.reverse_motor else 1)
         self._counts_per_rad = ENCODER_COUNTS / math.tau * (-1 if rig.reverse_encoder else 1)
@@ -48,7 +54,11 @@ class Bench:
 
     def step(self, data: bytes) -> bytes:
         """Run for 1 ms. Takes the bytes that the host sent, and returns the board's."""
-        counts = round(self.state[1] * self._counts_per_rad) + MAGNET_OFFSET_COUNTS
+        rig, angle = self._rig, self.state[1]
+        angle += magnet_error(angle, rig.magnet_bend_rad, rig.magnet_phase_rad)
+        if rig.missed_tick_share:
+            data = _MOTION_FRAME.sub(lambda frame: b"" if self._is_missed() else frame[0], data)
+        counts = round(angle * self._counts_per_rad) + MAGNET_OFFSET_COUNTS
         output = self._electronics.run(1, data, counts % ENCODER_COUNTS)
         self.steps, self.enabled = output.ticks[0]
         lagged = self._profile[0, 1]
@@ -59,6 +69,9 @@ class Bench:
         self._physics.follow(self._profile, _ONE_MS)
         self.time_ms += 1
         return output.data
+
+    def _is_missed(self) -> bool:
+        return self._rng.random() < self._rig.missed_tick_share
 
 
 class LockstepPort:

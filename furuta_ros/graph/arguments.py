@@ -18,7 +18,7 @@ class Arguments(Keys):
     config: str = ""
     """A preset or settings file. Default: `robust`, or a saved policy's own."""
     rig: str = ""
-    """The rig file."""
+    """A rig file, or a published rig's name."""
     port: str = ""
     """The real rig's serial port. Default: the only candidate."""
     standalone: bool = False

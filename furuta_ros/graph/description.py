@@ -121,7 +121,10 @@ def _check(kind: str, setup: GraphSetup) -> None:
     if arguments.learn:
         _check_learning(setup)
         if not (is_new or isinstance(controller, Actor)):
-            raise UserError(f"policy:={arguments.policy} has no actor that could go on learning")
+            raise UserError(
+                f"policy:={arguments.policy} has no actor that could go on learning; "
+                "start from policy:=robust, or from one that `furuta train` made"
+            )
     elif arguments.out:
         raise UserError("out:= is the learner's folder, so it needs learn:=true")
     elif is_new and not arguments.network:

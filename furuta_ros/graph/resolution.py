@@ -14,6 +14,7 @@ from furuta_ros.graph.arguments import GAIN_PREFIX, NodeParameters
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.policy import Policy
 from furuta_ros.policy.choice import Kind, choose_contract, choose_policy, config_keys, kind_of
+from furuta_ros.policy.saved import find_policy
 from furuta_ros.resources import bundled_policy
 
 
@@ -36,7 +37,7 @@ class GraphSetup(BaseModel):
     def policy_folder(self) -> Path | None:
         """None unless the policy is a saved one."""
         is_saved = kind_of(self.policy_name) is Kind.SAVED
-        return Path(self.policy_name).expanduser() if is_saved else None
+        return find_policy(self.policy_name) if is_saved else None
 
     @property
     def episodes(self) -> int | None:
@@ -57,7 +58,8 @@ def resolve(values: Mapping[str, Any], real: bool = False) -> GraphSetup:
         raise unknown_name("argument", unknown[0], {*valid, GAIN_PREFIX + "NAME"} - {"wait_for"})
     own = {key: value for key, value in values.items() if key in NodeParameters.model_fields}
     arguments = NodeParameters.parse(own)
-    name = arguments.policy or str(bundled_policy())
+    # The learner goes on from a plain network, which the adaptive policy is not.
+    name = arguments.policy or str(bundled_policy("robust" if arguments.learn else "adaptive"))
     keys = config_keys(name, arguments.config)
     if real or arguments.learn:
         keys.setdefault("episode_length_s", RIG_EPISODE_LENGTH_S)

@@ -93,6 +93,7 @@ class RigLoop:
             self._step = self._unanswered = self._late = 0
         try:
             self._action = float(self._motor.act(action, self._sample, is_first)[0])
+            self._answered = not self._motor.has_missed
         except RigFault as fault:
             self.fail(str(fault))
 

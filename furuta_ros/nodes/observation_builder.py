@@ -7,9 +7,9 @@ from typing import Any
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
-from furuta_ros.contract import Array, Sample
+from furuta_ros.contract import Array, Sample, Scores
 from furuta_ros.contract.frame import JOINTS, joint_values
-from furuta_ros.contract.scores import summarize
+from furuta_ros.contract.scores import caveats, summarize
 from furuta_ros.graph.episode_tracker import EpisodeTracker
 from furuta_ros.graph.sequence_filter import SequenceFilter
 from furuta_ros.msg import Action, Episode, Observation, RigStatus, Transition
@@ -126,7 +126,8 @@ class ObservationBuilder(GraphNode):
         if not (tracker and tracker.transitions):
             return
         tally = tracker.finish()
-        scores = summarize([tally])._asdict()
+        summary = summarize([tally])
+        scores = summary._asdict()
         fields = scores.keys() & Episode.get_fields_and_field_types().keys()
         episode = Episode(
             header=header,
@@ -143,21 +144,28 @@ class ObservationBuilder(GraphNode):
         )
         self._episodes.publish(episode)
         if not self.setup.arguments.learn:
-            self.get_logger().info(describe_episode(episode))
+            self.get_logger().info(describe_episode(episode, summary))
+        elif notes := caveats(summary):  # The learner, which logs the rest, cannot know these.
+            self.get_logger().info(f"episode {episode.episode}: {'; '.join(notes)}")
 
     def close(self) -> None:
         self._finish(self._last.header, "interrupted")
 
 
-def describe_episode(episode: Episode) -> str:
-    """An episode's scores in one line."""
+def describe_episode(episode: Episode, scores: Scores | None = None) -> str:
+    """An episode's scores in one line. `scores` adds those that the message has no field for."""
     outcome = "success" if episode.success else "no success"
+    if scores and (notes := caveats(scores)):
+        outcome = "fell and recovered" if scores.falls and scores.held_rate else "fell"
+        outcome = f"{outcome if scores.falls else 'held'} ({'; '.join(notes)})"
     ended = "" if episode.ended == "time" else f", {episode.ended}"
     text = f"episode {episode.episode} ({episode.duration_s:.1f} s{ended}): {outcome}"
     text += f", upright {episode.upright_fraction:.0%}, balanced {episode.balanced_fraction:.0%}"
     if not math.isnan(episode.time_to_upright_s):
         text += f", up after {episode.time_to_upright_s:.2f} s"
         text += f", chatter {episode.mean_abs_action_change:.3f}"
+    if scores and scores.recovery_time_s is not None:
+        text += f", back up after {scores.recovery_time_s:.2f} s"
     return text
 
 

@@ -1,9 +1,9 @@
 """`policy`: answers each observation with an action."""
 
-from furuta_ros.policy.choice import Kind, kind_of
 from typing import Any
 
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
 
 from furuta_ros.contract import observation_fields
 from furuta_ros.errors import UserError
@@ -13,6 +13,8 @@ from furuta_ros.nodes.runtime.base import GraphNode
 from furuta_ros.nodes.runtime.parameters import declare_gains
 from furuta_ros.policy import Controller
 from furuta_ros.policy.actor import Actor
+from furuta_ros.policy.adaptive.controller import Adaptive, Findings
+from furuta_ros.policy.choice import Kind, kind_of
 from furuta_ros.policy.tensor_file import decode_tensors
 
 
@@ -31,6 +33,10 @@ class PolicyNode(GraphNode):
         declare_gains(self, self.setup.policy)
         # A new gain should act at once, so the services that set it are served without delay.
         self.stock_services -= {each for each in self.services if "/set_param" in each.srv_name}
+        inner = self.setup.policy.controller
+        self._adaptive = inner if isinstance(inner, Adaptive) else None
+        self._findings: Findings | None = None
+        self._obstacle = ""
         self._rng = np.random.default_rng([self.setup.arguments.seed, 1])
         self._weights = PolicyWeights()
         self._best: tuple[Controller, int] = (self._controller, 0)
@@ -71,6 +77,17 @@ class PolicyNode(GraphNode):
                 exploring=explores,
             )
             self._actions.publish(self._last)
+            if self._adaptive and controller is self.setup.policy and message.step:
+                self._take_findings(self._adaptive)
+
+    def _take_findings(self, adaptive: Adaptive) -> None:
+        """With this node gone, the rig node switches the motor off."""
+        if fault := adaptive.wiring_fault(self.setup.rig):
+            raise UserError(fault)
+        self._findings, obstacle = adaptive.findings(), adaptive.obstacle()
+        if obstacle and not self._obstacle:
+            self.get_logger().warning(obstacle)
+        self._obstacle = obstacle
 
     def _awaits_weights(self, message: Observation) -> bool:
         """In lock-step an episode waits for its weights, for as long as a learner is there."""
@@ -100,5 +117,12 @@ class PolicyNode(GraphNode):
             self._on_observation(self._held)
 
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
-        level, message, _ = super().diagnose()
-        return level, message, {"version": self._weights.version, "exploring": self._last.exploring}
+        values = {"version": self._weights.version, "exploring": self._last.exploring}
+        if self._findings:
+            values |= {name: f"{value:.4g}" for name, value in self._findings._asdict().items()}
+        level = DiagnosticStatus.WARN if self._obstacle else DiagnosticStatus.OK
+        return level, self._obstacle or "running", values
+
+    def close(self) -> None:
+        if self._findings:
+            self.get_logger().info(f"The policy has worked out this rig: {self._findings}")

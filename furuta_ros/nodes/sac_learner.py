@@ -37,7 +37,8 @@ class SacLearner(GraphNode):
             raise UserError("set the parameter `out` to the learner's folder")
         run = FineTuningRun(Path(arguments.out).expanduser())
         run.claim()
-        self._tuner = FineTuner(run, self.setup.contract, self.setup.policy_folder, arguments.seed)
+        origin, mirrors = self.setup.policy_folder, self.setup.rig.is_symmetric
+        self._tuner = FineTuner(run, self.setup.contract, origin, arguments.seed, mirrors)
         self._width = len(observation_fields(self.setup.contract))
         self._episode = self._step = self._version = self._concluded = 0
         self._planned_episode = self._awaited_episode = self._best_version = 0

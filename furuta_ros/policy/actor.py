@@ -10,10 +10,11 @@ import numpy as np
 from furuta_ros.contract import Array
 from furuta_ros.contract.observation import FRAME
 from furuta_ros.errors import UserError
-from furuta_ros.policy.centring import Centring
+from furuta_ros.policy.centring import Centring, Trim
 from furuta_ros.policy.controller import Controller
 
 LOG_STD_RANGE = (-5.0, 2.0)
+TRIM_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -28,19 +29,25 @@ class Actor(Controller):
     """Hidden units are tanh rather than ReLU."""
     mean_limit: float = 20.0
     """The mean is clipped to ± this before it is squashed."""
-    centring: Centring | None = None
-    """Trims the best action, but no exploratory one. The oldest frame's scale must be 0."""
+    centring: Centring | Trim | None = None
+    """Trims the best action, before the tanh, but no exploratory one."""
 
     def __call__(self, observations: Array) -> Array:
         """The best actions (N, 1) for observations (N, D)."""
-        if self.centring:
+        if isinstance(self.centring, Centring):
             both = np.concatenate((observations, self.centring.tick_ago(observations)))
             mean, mean_tick_ago = self._gaussian(both)[0].reshape(2, -1, 1)
             mean = mean + self.centring.trim(observations, mean_tick_ago)
         else:
             mean = self._gaussian(observations)[0]
+            if self.centring:
+                mean += self.centring(observations)
         action: Array = np.tanh(mean)
         return action
+
+    def reset(self, ended: Array | None = None) -> None:
+        if isinstance(self.centring, Trim):
+            self.centring.reset(ended)
 
     def sample(self, observations: Array, rng: np.random.Generator) -> Array:
         """Exploratory actions (N, 1)."""
@@ -55,7 +62,9 @@ class Actor(Controller):
             hidden = hidden @ weight + bias
             hidden = np.tanh(hidden) if self.tanh_units else np.maximum(hidden, 0)
         output = hidden @ self.layers[-1][0] + self.layers[-1][1]
-        return output[:, :1].clip(-self.mean_limit, self.mean_limit), output[:, 1:]
+        return np.minimum(np.maximum(output[:, :1], -self.mean_limit), self.mean_limit), output[
+            :, 1:
+        ]
 
     def to_tensors(self) -> dict[str, Array]:
         """The named float32 tensors that a policy file or a weights message holds."""
@@ -64,8 +73,10 @@ class Actor(Controller):
             "tanh_units": np.array([self.tanh_units]),
             "mean_limit": np.array([self.mean_limit]),
         }
-        if self.centring:
-            tensors["centring"] = np.array(self.centring)
+        if isinstance(trim := self.centring, Trim):
+            tensors["trim"] = np.array([TRIM_FORMAT, trim.gain, trim.limit, trim.frame_width])
+        elif trim:
+            tensors["centring"] = np.array(trim)
         for index, (weight, bias) in enumerate(self.layers):
             tensors |= {f"{index}.weight": weight, f"{index}.bias": bias}
         return {
@@ -87,9 +98,18 @@ class Actor(Controller):
             return tensor.astype(np.float32)
 
         input_scale = take("input_scale", inputs)
-        centring = Centring(*take("centring", 2).tolist()) if "actor.centring" in tensors else None
-        if centring and (inputs < 2 * FRAME or input_scale[:FRAME].any()):
-            raise UserError("tensor actor.centring needs a spare frame, whose input_scale is 0")
+        centring: Centring | Trim | None = None
+        if "actor.centring" in tensors:
+            centring = Centring(*take("centring", 2).tolist())
+            if inputs < 2 * FRAME or input_scale[:FRAME].any():
+                raise UserError("tensor actor.centring needs a spare frame, whose input_scale is 0")
+        elif "actor.trim" in tensors:
+            version, gain, limit, width = take("trim", 4).tolist()
+            if version != TRIM_FORMAT or width not in range(3, min(inputs, FRAME) + 1):
+                raise UserError(
+                    "tensor actor.trim is damaged or of a newer format; upgrade furuta_ros"
+                )
+            centring = Trim(gain, limit, int(width))
         layers: list[tuple[Array, Array]] = []
         is_last = False
         while not is_last:

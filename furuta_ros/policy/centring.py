@@ -1,11 +1,10 @@
-"""Integral action for a policy that has no memory but its observation.
+"""Integral action, which brings the arm back to the centre.
 
-A biased sensor adds a constant to the action, which parks the arm off centre. A trim that
-integrates the arm's angle cancels it. The trim needs no state. The network ignores the oldest
-frame, so the observation also holds all that it saw a tick ago: the previous action, less what the
-network made of that, is the previous trim.
+A biased sensor or a tilted base adds a constant to a controller's action, which parks the arm off
+centre. A trim cancels it: a sum of the arm's angle over time, which is added to the action.
 """
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +12,48 @@ import numpy as np
 from furuta_ros.contract import Array
 from furuta_ros.contract.observation import FRAME, NEWEST
 
+GAIN_PER_S, LIMIT = 0.15, 0.4
+NEAR_UPRIGHT_COS = 0.95
 _ARM, _COS, _ACTION = (NEWEST[name] for name in ("motor_pos", "cos_theta", "prev_action"))
-_NEAR_UPRIGHT_COS = 0.95
 _UNSATURATED = 0.99
 
 
+@dataclass
+class Trim:
+    """The trims of N rigs. Each starts from zero whenever its pendulum comes upright."""
+
+    gain: float
+    """What one unit of arm angle adds to the trim in a tick."""
+    limit: float
+    """The largest trim."""
+    frame_width: int
+    """The number of values in each frame of the observations."""
+    near_upright_cos: float = NEAR_UPRIGHT_COS
+    _sums: Array = field(default_factory=lambda: np.zeros(0), init=False, compare=False)
+
+    def __call__(self, observations: Array) -> Array:
+        """The trims (N, 1), after this tick's observations (N, D)."""
+        if len(self._sums) != len(observations):
+            self._sums = np.zeros(len(observations))
+        shift = FRAME - self.frame_width
+        arm, cos = observations[:, _ARM + shift], observations[:, _COS + shift]
+        sums = np.minimum(np.maximum(self._sums + self.gain * arm, -self.limit), self.limit)
+        self._sums = sums * (cos > self.near_upright_cos)
+        return self._sums[:, None]
+
+    def reset(self, ended: Array | None = None) -> None:
+        if ended is None:
+            self._sums = np.zeros(0)
+        elif len(self._sums):
+            self._sums = self._sums * np.logical_not(ended)
+
+
 class Centring(NamedTuple):
-    """A trim that is added before the tanh. It needs observations of whole frames."""
+    """The trim of policies such as `robust`, which keep no state. A missed tick disturbs it.
+
+    The network ignores the oldest frame, so the observation also holds all that it saw a tick ago.
+    The previous action, less what the network made of that, is the previous trim.
+    """
 
     gain: float
     """What one radian of arm angle adds to the trim in a tick."""
@@ -35,7 +69,7 @@ class Centring(NamedTuple):
         """The trim (N, 1). It starts from zero whenever the pendulum comes upright."""
         previous = observations[:, _ACTION]
         lowest_cos = np.minimum(observations[:, _COS], observations[:, _COS - FRAME])
-        is_held = (lowest_cos > _NEAR_UPRIGHT_COS) & (np.abs(previous) < _UNSATURATED)
+        is_held = (lowest_cos > NEAR_UPRIGHT_COS) & (np.abs(previous) < _UNSATURATED)
         trim = np.arctanh(previous * is_held) - mean_tick_ago[:, 0]
         trim += self.gain * observations[:, _ARM]
         bounded: Array = np.minimum(np.maximum(trim, -self.limit), self.limit) * is_held

@@ -6,14 +6,16 @@ import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams, accel_cap, speed_cap
 from furuta_ros.contract.dynamics import predict
-from furuta_ros.contract.observation import Observations
+from furuta_ros.contract.observation import FRAME, Observations
 from furuta_ros.policy import linear_model
+from furuta_ros.policy.centring import Trim
 from furuta_ros.policy.controller import Controller, Gain
 
 # All are free of units, so that they carry over to another pendulum. ω is its swing frequency.
 CATCH_RAD, PUMP_GAIN, ENERGY_SURPLUS, CENTRING_FREQ = 0.6, 4.0, 0.05, 0.25
 ARM_WEIGHT = ARM_SPEED_WEIGHT = 0.2
 START_SWING = 0.1  # Below this amplitude in rad, there is no swing to pump: push.
+_LARGEST_TRIM_RAD = 2.0
 
 
 class SwingUp(Controller):
@@ -29,10 +31,10 @@ class SwingUp(Controller):
         self._period_s = 1 / contract.control_freq_hz
 
     def __call__(self, observations: Array) -> Array:
-        accel = self._acceleration(self._when_command_acts(observations))
+        accel = self._acceleration(self._when_command_acts(observations), observations)
         return (accel / self._contract.max_accel_rad_s2).clip(-1, 1)[:, None].astype(np.float32)
 
-    def _acceleration(self, state: Array) -> Array:
+    def _acceleration(self, state: Array, observations: Array) -> Array:
         (arm, theta, arm_speed, speed), omega = state, self._rig.swing_freq_rad_s
         # Energy is 0 upright at rest and -1 hanging. The arm adds it at the rate coupling·θ̇·cos θ.
         energy = (speed / (2 * omega)) ** 2 + (np.cos(theta) - 1) / 2
@@ -59,19 +61,31 @@ class SwingUp(Controller):
 
 
 class Classical(SwingUp):
-    """The swing-up, and LQR near upright. Both are scaled to the rig file."""
+    """The swing-up, and LQR with a trim near upright. Both are scaled to the rig file."""
 
     catch_rad = Gain(CATCH_RAD, 0, 1.5, "The angle from upright within which LQR takes over.")
     arm_weight = Gain(ARM_WEIGHT, 0.01, 2, "How much LQR minds the arm's angle, beside θ.")
     arm_speed_weight = Gain(ARM_SPEED_WEIGHT, 0, 2, "How much LQR minds the arm's speed.")
+    integral = Gain(0.07, 0, 0.3, "How fast a trim brings the arm to the centre, in units of ω.")
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:
         super().__init__(contract, rig)
         step, omega = linear_model.upright_step(rig, self._period_s), rig.swing_freq_rad_s
         scales = np.array([omega**2, omega**2, omega, 0])
         self._lqr = functools.lru_cache(1)(lambda *w: linear_model.lqr(*step, (scales * w) ** 2))
-        self._acceleration(np.zeros((4, 1)))  # SciPy loads now, and not in the first tick.
+        self._trim = Trim(0.0, _LARGEST_TRIM_RAD, FRAME)
+        self._feedback()  # SciPy loads now, and not in the first tick.
 
-    def _acceleration(self, state: Array) -> Array:
-        balance = -self._lqr(self.arm_weight, 1, self.arm_speed_weight, 0)[0] @ state
-        return np.where(np.abs(state[1]) < self.catch_rad, balance, super()._acceleration(state))
+    def reset(self, ended: Array | None = None) -> None:
+        self._trim.reset(ended)
+
+    def _feedback(self) -> Array:
+        return self._lqr(self.arm_weight, 1, self.arm_speed_weight, 0).ravel()
+
+    def _acceleration(self, state: Array, observations: Array) -> Array:
+        # The trim is added to the arm's angle, so LQR pushes harder the longer it is off centre.
+        self._trim.gain = self.integral * self._rig.swing_freq_rad_s * self._period_s
+        feedback = self._feedback()
+        balance = -feedback @ state - feedback[0] * self._trim(observations)[:, 0]
+        swing_up = super()._acceleration(state, observations)
+        return np.where(np.abs(state[1]) < self.catch_rad, balance, swing_up)

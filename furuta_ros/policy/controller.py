@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -63,10 +64,13 @@ class Policy(Controller):
     def __call__(self, observations: ArrayLike) -> Array:
         """Actions (N, 1) in [-1, 1], for observations (N, D)."""
         values = np.asarray(observations, dtype=np.float32)
-        width = len(observation_fields(self.contract))
-        if values.ndim != 2 or values.shape[1] != width:
-            raise ValueError(f"observations must have shape (N, {width}), not {values.shape}")
+        if values.shape[1:] != (self._width,):
+            raise ValueError(f"observations must have shape (N, {self._width}), not {values.shape}")
         return self.controller(values)
+
+    @cached_property
+    def _width(self) -> int:
+        return len(observation_fields(self.contract))
 
     def reset(self, ended: Array | None = None) -> None:
         if reset := getattr(self.controller, "reset", None):

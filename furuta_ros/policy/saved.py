@@ -7,21 +7,33 @@ from furuta_ros.contract import Array, Contract, observation_fields
 from furuta_ros.contract.keys import read_keys, write_json
 from furuta_ros.errors import UserError
 from furuta_ros.policy.actor import Actor
+from furuta_ros.policy.adaptive import controller as adaptive
 from furuta_ros.policy.controller import Policy
 from furuta_ros.policy.student import FORMAT_TENSOR, Student
 from furuta_ros.policy.tensor_file import read_tensors, write_tensors
+from furuta_ros.resources import bundled_policy
 
 CONFIG_FILE = "config.json"
 TENSOR_FILE = "policy.safetensors"
 MAX_POLICY_MIB = 64
 
 
+def find_policy(path: str | Path) -> Path:
+    """The folder `path`. If there is none, `NAME` or `policies/NAME` may name a bundled policy."""
+    folder = Path(path).expanduser()
+    bundled = bundled_policy(folder.name.lower())
+    is_bundled = folder.name and folder.parent in (Path(), Path("policies")) and bundled.is_dir()
+    return bundled if is_bundled and not folder.exists() else folder
+
+
 def load(path: str | Path) -> Policy:
     """The policy in a folder. For a training run, that is its best. Raises `UserError`."""
-    folder = Path(path).expanduser()
+    folder = find_policy(path)
     contract = read_contract(folder)
     tensors = read_policy_tensors(folder)
     try:
+        if adaptive.FORMAT_TENSOR in tensors:
+            return Policy(contract, adaptive.Adaptive.from_tensors(tensors, contract))
         if FORMAT_TENSOR in tensors:
             return Policy(contract, Student.from_tensors(tensors, contract))
         return Policy(contract, Actor.from_tensors(tensors, len(observation_fields(contract))))
@@ -31,6 +43,7 @@ def load(path: str | Path) -> Policy:
 
 def read_contract(folder: Path) -> Contract:
     """The contract of the policy in `folder`."""
+    folder = find_policy(folder)
     if not folder.is_dir():
         what = "is a file" if folder.exists() else "does not exist"
         raise UserError(f"{folder} {what}; a policy is a folder with {CONFIG_FILE} in it")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from furuta_ros.contract import Array, Contract
 from furuta_ros.contract.observation import by_field, observation_bounds
 from furuta_ros.errors import UserError
+from furuta_ros.policy.centring import GAIN_PER_S, Trim
 from furuta_ros.policy.controller import Controller
 
 ACTION_ONE = 1024
@@ -25,6 +27,9 @@ SHIFT = 12
 MAX_UNIT, MAX_SUM = 2**15 - 1, 2**31 - 1
 LAYERS = 3
 FORMAT_TENSOR, FORMAT = "student.format", 1
+TRIMMED_FORMAT = 2  # It adds the tensor student.trim_gain.
+# The trim is a sum of integer arm angles times a gain. Shifted right, it is added to the output.
+TRIM_SHIFT, TRIM_LIMIT, TRIM_COS = 16, 410, 3891
 
 
 def observation_ones(contract: Contract) -> Array:
@@ -36,6 +41,12 @@ def input_bounds(contract: Contract) -> Array:
     """The largest magnitude of each integer input, (D,)."""
     bounds: Array = np.rint(observation_bounds(contract) * observation_ones(contract))
     return bounds.astype(np.int64)
+
+
+def trim_gain_for(contract: Contract) -> int:
+    """The usual trim's gain, in the board's integers."""
+    scale = (ACTION_ONE << TRIM_SHIFT) / FRAME_ONES["motor_pos"]
+    return round(GAIN_PER_S / contract.control_freq_hz * scale)
 
 
 def largest_sums(weight: Array, bias: Array, low: Array, high: Array) -> Array:
@@ -55,11 +66,23 @@ class Student(Controller):
     """As `input_bounds`."""
     layers: tuple[tuple[Array, Array], ...]
     """Weights (inputs, outputs), int16, and biases (outputs,), int32."""
+    trim_gain: int = 0
+    """From 0, for a student with no trim and so with no state, to 255."""
+
+    @cached_property
+    def _trim(self) -> Trim:
+        # A frame starts with the arm's angle, whose scale only sin θ and cos θ share.
+        frames = self.ones.tolist().count(FRAME_ONES["motor_pos"]) // 3
+        return Trim(self.trim_gain, TRIM_LIMIT << TRIM_SHIFT, len(self.ones) // frames, TRIM_COS)
+
+    def reset(self, ended: Array | None = None) -> None:
+        self._trim.reset(ended)
 
     def __call__(self, observations: Array) -> Array:
         """Actions (N, 1) for observations (N, D)."""
         inputs = np.rint(observations * self.ones).clip(-self.bounds, self.bounds)
-        actions = self.outputs(inputs).clip(-ACTION_ONE, ACTION_ONE) / ACTION_ONE
+        trim = self._trim(inputs)[:, 0] // 2**TRIM_SHIFT
+        actions = (self.outputs(inputs) + trim).clip(-ACTION_ONE, ACTION_ONE) / ACTION_ONE
         return np.asarray(actions[:, None], np.float32)
 
     def outputs(self, inputs: Array) -> Array:
@@ -73,6 +96,9 @@ class Student(Controller):
     def to_tensors(self) -> dict[str, Array]:
         """The named tensors that a policy file holds."""
         tensors: dict[str, Array] = {FORMAT_TENSOR: np.array([FORMAT], np.int32)}
+        if self.trim_gain:
+            tensors[FORMAT_TENSOR] = np.array([TRIMMED_FORMAT], np.int32)
+            tensors["student.trim_gain"] = np.array([self.trim_gain], np.uint8)
         for index, (weight, bias) in enumerate(self.layers):
             tensors |= {f"student.{index}.weight": weight, f"student.{index}.bias": bias}
         return tensors
@@ -87,8 +113,9 @@ class Student(Controller):
                 raise UserError(f"tensor {name} should be {kind} of shape {shape}")
             return tensor
 
-        if (found := take(FORMAT_TENSOR, "int32", 1)[0]) != FORMAT:
-            raise UserError(f"the student has format {found}, not {FORMAT}; upgrade furuta_ros")
+        if (found := take(FORMAT_TENSOR, "int32", 1)[0]) not in (FORMAT, TRIMMED_FORMAT):
+            raise UserError(f"the student has format {found}, which is too new; upgrade furuta_ros")
+        trim_gain = int(take("student.trim_gain", "uint8", 1)[0]) if found == TRIMMED_FORMAT else 0
         bounds, width = input_bounds(contract), np.size(tensors.get("student.0.bias", 0))
         low, high, layers = -bounds, bounds, []
         for index, outputs in enumerate((width, width, 1)):
@@ -98,7 +125,7 @@ class Student(Controller):
                 raise UserError(f"the sums of layer {index} do not fit the board's 32 bits")
             layers.append((weight, bias))
             low, high = np.zeros(outputs, np.int64), np.full(outputs, MAX_UNIT)
-        return cls(observation_ones(contract), bounds, tuple(layers))
+        return cls(observation_ones(contract), bounds, tuple(layers), trim_gain)
 
 
 def require_student(controller: object, name: object) -> Student:

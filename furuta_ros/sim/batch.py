@@ -19,6 +19,7 @@ class TwinBatch:
     ) -> None:
         self.contract, self.count = contract, count
         self.twin = Twin(contract, rig, count, rng)
+        self._applied = np.zeros(count)
         self._mapper = ActionMapper(contract, count)
         self._builder = TransitionBuilder(contract, count)
         self.reset(np.ones(count, dtype=bool))
@@ -26,12 +27,16 @@ class TwinBatch:
     def reset(self, rows: Array, states: Array | None = None) -> None:
         """Start the episodes that the mask `rows` picks, hanging or from true `states`."""
         self.sample = self.twin.reset(rows, states)
+        self._applied = np.where(rows, 0.0, self._applied)
         self._mapper.reset(rows, self.sample)
         self.observation = self._builder.start(rows, self.sample)
 
     def step(self, action: ArrayLike) -> Transitions:
-        """Answer `observation` with N actions, and run one tick."""
-        clipped = clip_action(action, self.count)
+        """Answer `observation` with N actions, and run one tick. A missed tick repeats the last."""
+        is_missed = self.twin.missed_ticks()
+        self._applied = clipped = np.where(
+            is_missed, self._applied, clip_action(action, self.count)
+        )
         stepper = self.twin.stepper
         send = stepper.move_to if self._mapper.gives_position else stepper.accelerate
         send(self._mapper.command(clipped, self.sample))

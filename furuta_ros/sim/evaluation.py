@@ -1,6 +1,6 @@
 """Scoring a policy in the twin: on one rig, or as one of the rig's parameters moves."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,16 +23,31 @@ def evaluate(
     policy: _Controller, contract: Contract, rig: RigParams, episodes: int, seed: int
 ) -> Scores:
     """The scores of `episodes` fresh episodes. One seed always gives the same ones."""
+    return summarize(run_episodes(policy, contract, [rig] * episodes, seed))
+
+
+def run_episodes(
+    policy: _Controller,
+    contract: Contract,
+    rigs: Sequence[RigParams],
+    seed: int,
+    push_rad_s: float = 0.0,
+) -> list[Tally]:
+    """One episode on each rig. Halfway through, `push_rad_s` is added to each pendulum's speed."""
     rng, policy = np.random.default_rng(seed), Policy(contract, policy)
     tallies: list[Tally] = []
-    while len(tallies) < episodes:
-        batch = TwinBatch(contract, rig, min(_BATCH_SIZE, episodes - len(tallies)), rng)
+    while group := rigs[len(tallies) :][:_BATCH_SIZE]:
+        batch = TwinBatch(contract, group[0], len(group), rng)
+        if any(rig is not group[0] for rig in group):
+            for row, rig in enumerate(group):
+                batch.twin.change_rig(row, rig)
+            batch.reset(np.ones(len(group), dtype=bool))
         policy.reset()
-        tallies += _run(policy, batch, contract.episode_steps)
-    return summarize(tallies)
+        tallies += _run(policy, batch, contract.episode_steps, push_rad_s)
+    return tallies
 
 
-def _run(policy: Policy, batch: TwinBatch, steps: int) -> list[Tally]:
+def _run(policy: Policy, batch: TwinBatch, steps: int, push_rad_s: float) -> list[Tally]:
     tallies = [Tally() for _ in range(batch.count)]
     running = np.ones(batch.count, dtype=bool)
     terminated = ~running
@@ -40,6 +55,8 @@ def _run(policy: Policy, batch: TwinBatch, steps: int) -> list[Tally]:
     for step in range(steps + 1):
         sample, action, counted = batch.sample, np.full(batch.count, np.nan), running
         running = running & ~terminated
+        if step == steps // 2:  # To the left and to the right in turn.
+            batch.twin.physics.state[:, 3] += push_rad_s * (-1) ** np.arange(batch.count)
         if step < steps:
             transitions = batch.step(policy(batch.observation))
             action = np.where(running, transitions.action, np.nan)

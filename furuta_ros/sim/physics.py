@@ -23,8 +23,17 @@ class Physics:
         """The true α, φ and their speeds, (N, 4). It may be written to."""
         self._data = [mujoco.MjData(model)]
         self._rollout = Rollout(nthread=0)
-        self._inertia_per_kg = model.body_inertia[_PENDULUM_BODY] / rig.pendulum_mass_kg
-        self._feed_forward_s = servo_damping_nm_s(rig) / SERVO_STIFFNESS_NM_RAD
+        self._inertia_per_kg, self._feed_forward_s = np.zeros((count, 3)), np.zeros((count, 1))
+        self._note_constants(slice(None), model, rig)
+
+    def change_rig(self, row: int, rig: RigParams) -> None:
+        """Give one rig the mechanics of another rig file."""
+        self.models[row] = mujoco.MjModel.from_xml_string(build_mjcf(rig))
+        self._note_constants(row, self.models[row], rig)
+
+    def _note_constants(self, rows: int | slice, model: mujoco.MjModel, rig: RigParams) -> None:
+        self._inertia_per_kg[rows] = model.body_inertia[_PENDULUM_BODY] / rig.pendulum_mass_kg
+        self._feed_forward_s[rows] = servo_damping_nm_s(rig) / SERVO_STIFFNESS_NM_RAD
 
     def set_pendulum(
         self, row: int, mass_kg: float, com_m: float, viscous_nm_s: float, dry_nm: float
@@ -32,7 +41,7 @@ class Physics:
         """Give one rig another pendulum."""
         model = self.models[row]
         model.body_mass[_PENDULUM_BODY] = mass_kg
-        model.body_inertia[_PENDULUM_BODY] = mass_kg * self._inertia_per_kg
+        model.body_inertia[_PENDULUM_BODY] = mass_kg * self._inertia_per_kg[row]
         model.body_ipos[_PENDULUM_BODY, 2] = -com_m
         model.dof_damping[_PENDULUM] = viscous_nm_s
         model.dof_frictionloss[_PENDULUM] = dry_nm

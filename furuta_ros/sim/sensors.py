@@ -6,6 +6,7 @@ import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams
 from furuta_ros.contract.frame import ENCODER_COUNTS
+from furuta_ros.contract.rig_file import magnet_error
 from furuta_ros.contract.velocity import FIRMWARE_WINDOW_MS, VelocityFilter
 from furuta_ros.sim.model import TIMESTEP_S
 
@@ -16,6 +17,8 @@ class Sensors:
     def __init__(self, contract: Contract, rig: RigParams, count: int) -> None:
         self.bias_rad = np.zeros((count, 2))
         """Added to α and φ."""
+        self.magnet = np.tile([rig.magnet_bend_rad, rig.magnet_phase_rad], (count, 1))
+        """Each magnet's bend and phase."""
         self._resolution = 2 * math.pi / np.array([rig.steps_per_rev, ENCODER_COUNTS])
         self._filter = VelocityFilter(count) if contract.velocity_source == "filtered" else None
         self._window_ms = np.arange(FIRMWARE_WINDOW_MS + 1)
@@ -42,5 +45,7 @@ class Sensors:
 
     def _firmware_reading(self) -> tuple[Array, Array]:
         ends = self._recent[:, ::FIRMWARE_WINDOW_MS] + self.bias_rad[:, None]
+        if self.magnet[:, 0].any():
+            ends[:, :, 1] += magnet_error(ends[:, :, 1], self.magnet[:, :1], self.magnet[:, 1:])
         ends = np.rint(ends / self._resolution) * self._resolution
         return ends[:, 1], (ends[:, 1] - ends[:, 0]) / (FIRMWARE_WINDOW_MS * TIMESTEP_S)

@@ -68,6 +68,12 @@ class Stepper:
         self._speed[rows] = speed[rows]
         self._timeline[:, :, rows] = np.array([0.0, -_LIMIT_RAD, _LIMIT_RAD])[:, None, None]
 
+    def allow_delay(self, delay_ms: int) -> None:
+        """Make room for commands that wait this long."""
+        if (more := delay_ms + 1 - len(self._coming_ms)) > 0:
+            self._timeline = np.pad(self._timeline, ((0, 0), (0, more), (0, 0)), "edge")
+            self._coming_ms = np.arange(delay_ms + 1)[:, None]
+
     def accelerate(self, accel_rad_s2: Array) -> None:
         """Command accelerations (N,), to take effect after each rig's delay."""
         limit = np.full_like(accel_rad_s2, _LIMIT_RAD)

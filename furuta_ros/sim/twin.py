@@ -24,17 +24,38 @@ class Twin:
     ) -> None:
         self.rng = rng
         self.physics = Physics(rig, count)
-        self.stepper = Stepper(count, round((rig.delay_s + rig.delay_above_s) / TIMESTEP_S))
-        self.stepper.speed_cap[:] = speed_cap(contract, rig)
-        self.stepper.skip_rad[:] = rig.ramp_skip_steps * 2 * math.pi / rig.steps_per_rev
+        self.stepper = Stepper(count, 0)
+        self.rigs = [rig] * count
         self.variations = [nominal(rig)] * count
         """Each rig's parameters in its current episode."""
-        self.vibration_rad = np.full((count, 1), rig.vibration_rad)
-        self._contract, self._rig = contract, rig
+        self.vibration_rad = np.zeros((count, 1))
+        self._jitter_s, self._missed_share = np.zeros((2, count))
+        self._contract = contract
         self._sensors = Sensors(contract, rig, count)
         self._reading = np.zeros((count, 4))
         self._now_ms = np.zeros(count, dtype=np.int64)
         self._due_ms = np.zeros(count)  # Keeps the fractions, so that any rate averages exactly.
+        self._equip(slice(None), rig)
+
+    def change_rig(self, row: int, rig: RigParams) -> None:
+        """Make one twin that of another rig, but for its step size. Call `reset` on it next."""
+        self.rigs[row], self.variations[row] = rig, nominal(rig)
+        self.physics.change_rig(row, rig)
+        self._equip(row, rig)
+
+    def missed_ticks(self) -> Array:
+        """A mask of the rigs on which this tick's action comes too late. Draw it once a tick."""
+        if not self._missed_share.any():
+            return np.zeros(len(self.rigs), dtype=bool)
+        return self.rng.random(len(self.rigs)) < self._missed_share
+
+    def _equip(self, rows: int | slice, rig: RigParams) -> None:
+        self.stepper.allow_delay(round((rig.delay_s + rig.delay_above_s) / TIMESTEP_S))
+        self.stepper.speed_cap[rows] = speed_cap(self._contract, rig)
+        self.stepper.skip_rad[rows] = rig.ramp_skip_steps * 2 * math.pi / rig.steps_per_rev
+        self.vibration_rad[rows], self._jitter_s[rows] = rig.vibration_rad, rig.tick_jitter_s
+        self._missed_share[rows] = rig.missed_tick_share
+        self._sensors.magnet[rows] = rig.magnet_bend_rad, rig.magnet_phase_rad
 
     def hanging_states(self, count: int) -> Array:
         """True states (count, 4) as the contract's reset draws them."""
@@ -75,9 +96,9 @@ class Twin:
             spread_ms = TICK_SPREAD * period_ms
             self._due_ms += self.rng.uniform(-spread_ms, spread_ms, len(self._due_ms))
         due_ms = self._due_ms
-        if self._rig.tick_jitter_s:
+        if self._jitter_s.any():
             # Each sample misses its time by a uniform error. A tick is the difference of two.
-            reach_ms = math.sqrt(1.5) * self._rig.tick_jitter_s / TIMESTEP_S
+            reach_ms = math.sqrt(1.5) * self._jitter_s / TIMESTEP_S
             due_ms = due_ms + self.rng.uniform(-reach_ms, reach_ms, len(due_ms))
         steps: Array = np.maximum(np.rint(due_ms).astype(np.int64) - self._now_ms, 1)
         return steps
@@ -90,7 +111,7 @@ class Twin:
 
     def _vary(self, row: int) -> None:
         if self._contract.domain_randomization:
-            self.variations[row] = randomized(self._rig, self.rng)
+            self.variations[row] = randomized(self.rigs[row], self.rng)
         drawn = self.variations[row]
         self.physics.set_pendulum(
             row,

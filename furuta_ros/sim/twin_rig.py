@@ -25,6 +25,10 @@ class TwinRig:
         first, self._first = self._first, None
         return first or self.twin.advance()
 
+    def misses_tick(self) -> bool:
+        """Whether this tick's action comes too late, as the rig file says that some do."""
+        return bool(self.twin.missed_ticks()[0])
+
     def accelerate(self, accel_rad_s2: float) -> None:
         self.twin.stepper.accelerate(np.array([accel_rad_s2]))
 

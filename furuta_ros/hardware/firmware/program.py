@@ -12,7 +12,7 @@ from furuta_ros.hardware.firmware.messages import pack_config
 from furuta_ros.hardware.rest import REST_SWINGS
 from furuta_ros.policy.student import Student
 
-FORMAT = 1
+FORMAT, TRIMMED_FORMAT = 1, 2
 MAX_HISTORY, MAX_WIDTH = 4, 22
 MAX_MULTIPLIES = 656  # Those of 24-16-16-1, which leave room within 3 ms.
 KNOWN_ANSWERS = 3
@@ -41,8 +41,9 @@ def pack_program(contract: Contract, rig: RigParams, network: Student) -> bytes:
             f"the student does not fit the board: its layers have {width} units, and {widest} is "
             "the most for its observation; run `furuta distill` on it"
         )
+    trim_gain = getattr(network, "trim_gain", 0)
     body = _SETTINGS.pack(
-        FORMAT,
+        TRIMMED_FORMAT if trim_gain else FORMAT,
         pack_config(contract, rig),
         round(1e6 / contract.control_freq_hz),
         min(round(1000 * REST_SWINGS * math.tau / rig.swing_freq_rad_s), 30_000),
@@ -58,6 +59,7 @@ def pack_program(contract: Contract, rig: RigParams, network: Student) -> bytes:
         contract.max_velocity_rad_s,
         contract.position_step_rad,
     )
+    body += bytes([trim_gain]) if trim_gain else b""
     for weight, bias in network.layers:
         for unit in range(len(bias)):
             body += struct.pack(f"<i{len(weight)}h", bias[unit], *weight[:, unit])

@@ -11,7 +11,8 @@ from furuta_ros.hardware.firmware.program import widest_network
 from furuta_ros.learning.distill.rounding import to_student
 from furuta_ros.policy import Policy
 from furuta_ros.policy.actor import Actor
-from furuta_ros.policy.student import Student
+from furuta_ros.policy.adaptive.controller import Adaptive
+from furuta_ros.policy.student import Student, trim_gain_for
 from furuta_ros.sim.batch import StaggeredBatch
 
 TWINS = 128
@@ -35,11 +36,14 @@ class Distillation:
         # Imported only now, so that a refusal does not wait for torch.
         from furuta_ros.learning.distill.fit import Fit
 
-        self._teacher = teacher.controller
-        if isinstance(self._teacher, Actor):
-            # The trim is recovered from the teacher's own last action, so under a student's it
-            # would be noise. The board needs none: it zeroes its sensor before every run.
-            self._teacher = dataclasses.replace(self._teacher, centring=None)
+        # The student gets a trim of its own, so it copies the teacher without one.
+        controller = teacher.controller
+        if isinstance(controller, Actor):
+            controller = dataclasses.replace(controller, centring=None)
+        elif isinstance(controller, Adaptive):
+            actor = dataclasses.replace(controller.actor, centring=None)
+            controller = Adaptive(teacher.contract, actor)
+        self._teacher = Policy(teacher.contract, controller)
         self._contract = teacher.contract.replace(
             episode_length_s=EPISODE_S, domain_randomization=True
         )
@@ -49,7 +53,7 @@ class Distillation:
         self._batch.begin(self._start_states)
         self._observations: list[Array] = []
         self._actions: list[Array] = []
-        self._collect(self._teacher, FIRST_STEPS)
+        self._collect(None, FIRST_STEPS)
         self._fit = Fit(self._contract, width, np.concatenate(self._observations), seed)
 
     def rounds(self) -> Iterator[Student]:
@@ -61,14 +65,17 @@ class Distillation:
                 self._collect(self._fit, STEPS_PER_ROUND)
             observations = np.concatenate(self._observations)
             self._fit.learn(observations, np.concatenate(self._actions), round_rates)
-            yield to_student(self._fit.layers(), self._contract, observations)
+            student = to_student(self._fit.layers(), self._contract, observations)
+            yield dataclasses.replace(student, trim_gain=trim_gain_for(self._contract))
 
-    def _collect(self, driver: Callable[[Array], Array], steps: int) -> None:
+    def _collect(self, student: Callable[[Array], Array] | None, steps: int) -> None:
+        """With no student yet, the teacher drives."""
         for _ in range(steps):
             observation = self._batch.observation
             self._observations.append(observation)
             self._actions.append(self._teacher(observation).astype(np.float32))
-            self._batch.step(driver(observation))
+            step = self._batch.step(student(observation) if student else self._actions[-1])
+            self._teacher.reset(step.terminated | step.truncated)
 
     def _start_states(self, count: int) -> Array:
         states = self._batch.twin.hanging_states(count)

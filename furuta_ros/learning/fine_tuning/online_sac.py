@@ -26,7 +26,12 @@ class OnlineSac:
     """A learner whose result depends on the order of transitions, not on when `work` is called."""
 
     def __init__(
-        self, contract: Contract, tensors: Mapping[str, Array], seed: int, from_nothing: bool
+        self,
+        contract: Contract,
+        tensors: Mapping[str, Array],
+        seed: int,
+        from_nothing: bool,
+        mirrors: bool = True,
     ) -> None:
         self._contract, self._from_nothing = contract, from_nothing
         self._recipe = (
@@ -37,7 +42,8 @@ class OnlineSac:
         if from_nothing:
             self._warm_up = 0
         scale = self.sac.current_actor().input_scale
-        self.replay = Replay(REPLAY_CAPACITY, scale, recipe.mirror_signs(contract), self._generator)
+        signs = recipe.mirror_signs(contract) if mirrors else None
+        self.replay = Replay(REPLAY_CAPACITY, scale, signs, self._generator)
         self._returns = Returns(self._recipe.return_steps, self._recipe.discount)
         self._expected_step = 0
         self._queue: deque[Array] = deque()

@@ -39,9 +39,17 @@ class FineTuner:
     """A fine-tuning session: `add` transitions, call `learner.work`, `conclude` each episode."""
 
     def __init__(
-        self, run: FineTuningRun, contract: Contract, origin: Path | None, seed: int
+        self,
+        run: FineTuningRun,
+        contract: Contract,
+        origin: Path | None,
+        seed: int,
+        mirrors: bool = True,
     ) -> None:
-        """Continues `run` if it exists. Otherwise starts from the policy in `origin`, if any."""
+        """Continues `run` if it exists. Otherwise starts from the policy in `origin`, if any.
+
+        `mirrors` says that the rig is symmetric, so that each transition also counts mirrored.
+        """
         self._run = run
         self._contract = contract = Contract.parse(contract.model_dump(exclude=set(FREE_KEYS)))
         if not run.exists():
@@ -49,7 +57,7 @@ class FineTuner:
         self.selector = PolicySelector(run.read_best_score())
         self._best: Mapping[str, Array] = saved.read_policy_tensors(run.folder)
         latest = saved.read_policy_tensors(run.latest)
-        self.learner = OnlineSac(contract, latest, seed, self.selector.best.from_nothing)
+        self.learner = OnlineSac(contract, latest, seed, self.selector.best.from_nothing, mirrors)
         self.episodes = 0
         """In the whole run, earlier launches included."""
         for steps, data in run.read_episodes(contract):

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, Transitions
-from furuta_ros.contract.observation import FRAME, by_field
+from furuta_ros.contract.observation import FRAME, by_field, frame_fields
+from furuta_ros.policy import centring
 from furuta_ros.policy.actor import Actor, untrained_actor
-from furuta_ros.policy.centring import Centring
 
 REWARD_SCALE = 0.1
-CENTRING_GAIN_PER_S, CENTRING_LIMIT = 0.15, 0.4
 _TYPICAL_SIZE = {"motor_vel": 3.0, "pendulum_vel": 8.0}
 
 
@@ -57,20 +56,21 @@ def fine_tuning_recipe(contract: Contract) -> Recipe:
 
 
 def has_long_memory(contract: Contract) -> bool:
-    """Whether an observation holds enough of the past to tell the delay, and a frame to spare."""
+    """Whether an observation holds enough of the past to tell the delay."""
     is_whole = contract.obs_include_velocities and contract.obs_include_prev_action
     is_direct = contract.action_mode == "accel" and contract.action_smooth_window == 1
     return is_whole and is_direct and contract.obs_history_len >= 4
 
 
 def new_actor(contract: Contract, rng: np.random.Generator) -> Actor:
-    """The actor that learning starts from. It centres the arm where the contract allows."""
+    """The actor that learning starts from, with a trim that centres the arm."""
     actor = untrained_actor(input_scale(contract), recipe_for(contract).hidden, rng)
-    if not has_long_memory(contract):
-        return actor
-    actor.input_scale[:FRAME] = 0
-    gain = CENTRING_GAIN_PER_S / contract.control_freq_hz
-    return replace(actor, centring=Centring(gain, CENTRING_LIMIT))
+    if has_long_memory(
+        contract
+    ):  # Three frames are enough, and stored checkpoints learned no more.
+        actor.input_scale[:FRAME] = 0
+    gain, width = centring.GAIN_PER_S / contract.control_freq_hz, len(frame_fields(contract))
+    return replace(actor, centring=centring.Trim(gain, centring.LIMIT, width))
 
 
 def input_scale(contract: Contract) -> Array:

@@ -24,16 +24,22 @@ class Batch(NamedTuple):
 
 
 class Replay:
-    """A ring of rows. Half of each batch is mirrored, since the task is symmetric."""
+    """A ring of rows. Given `mirror_signs`, for a symmetric rig, half of each batch is mirrored."""
 
     def __init__(
-        self, capacity: int, input_scale: Array, mirror_signs: Array, generator: torch.Generator
+        self,
+        capacity: int,
+        input_scale: Array,
+        mirror_signs: Array | None,
+        generator: torch.Generator,
     ) -> None:
         self._generator, self._inputs = generator, len(input_scale)
         device = generator.device
         self._rows = torch.empty((capacity, row_width(self._inputs)), device=device)
         self._scale = torch.tensor(np.r_[input_scale, 1, input_scale, 1, 1, 1]).float().to(device)
-        self._signs = torch.tensor(np.r_[mirror_signs, -1, mirror_signs, -1, 1, 1]).to(self._scale)
+        self._signs = torch.ones_like(self._scale)
+        if mirror_signs is not None:
+            self._signs.copy_(torch.tensor(np.r_[mirror_signs, -1, mirror_signs, -1, 1, 1]))
         self.added = 0
 
     def __len__(self) -> int:

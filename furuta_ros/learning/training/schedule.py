@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from furuta_ros.contract import Scores
 
 TWINS = 64
+REPLAY_CAPACITY = 200_000
 STEPS_PER_ROUND = 8
 ROWS_PER_ROUND = TWINS * STEPS_PER_ROUND
 UPDATES_PER_ROUND = 44

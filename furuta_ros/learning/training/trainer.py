@@ -11,14 +11,13 @@ import numpy as np
 
 from furuta_ros.contract import Contract, RigParams, Scores
 from furuta_ros.errors import UserError
-from furuta_ros.learning.sac.recipe import has_long_memory, mirror_signs, new_actor, recipe_for
 from furuta_ros.learning.sac.returns import row_width
 from furuta_ros.learning.training import schedule
+from furuta_ros.learning.training.course import course_for
 from furuta_ros.learning.training.run import Checkpoint, save_rig
 from furuta_ros.learning.training.worker import Worker
 from furuta_ros.policy.saved import save
 
-REPLAY_CAPACITY = 200_000
 CHECKPOINT_INTERVAL_S = 30.0
 
 
@@ -44,15 +43,21 @@ class Trainer:
         seed: int = 0,
         device: str = "cpu",
         checkpoint: Checkpoint | None = None,
+        adaptive: bool = False,
     ) -> None:
-        self._out, self._contract, self._rig = out, contract, rig
-        self._recipe = recipe_for(contract)
-        self._position = checkpoint.position if checkpoint else schedule.TrainingProgress()
+        """With `adaptive`, it trains the adaptive policy, for all rigs and not for `rig`."""
+        self._out, self._contract = out, contract
+        self.course = course = course_for(contract, rig, adaptive)
+        self._recipe, start = (
+            course.recipe,
+            schedule.TrainingProgress(rounds=course.first_pass_rounds),
+        )
+        self._position = checkpoint.position if checkpoint else start
         self._latest: Scores | None = None
         self._best: Scores | None = None
-        actor = new_actor(contract, np.random.default_rng(seed))
+        actor = course.new_actor(np.random.default_rng(seed))
         scale = actor.input_scale
-        self._worker = Worker(contract, rig, (seed, self._position.steps))
+        self._worker = Worker(contract, rig, (seed, self._position.steps), adaptive)
         try:
             if not checkpoint:
                 self._worker.request_rows(actor, schedule.WARM_UP_STEPS)
@@ -64,7 +69,7 @@ class Trainer:
 
             generator = generator_on(device, seed + self._position.steps)
             self.sac = Sac(self._recipe, actor, generator)
-            self._replay = Replay(REPLAY_CAPACITY, scale, mirror_signs(contract), generator)
+            self._replay = Replay(course.replay_capacity, scale, course.mirror_signs, generator)
             if checkpoint:
                 if checkpoint.rows.shape[1:] != (row_width(len(scale)),):
                     raise UserError("the checkpoint's experience does not fit config.json")
@@ -76,7 +81,7 @@ class Trainer:
             self._curves = Curves(out)
             save_rig(out, rig)
             if not checkpoint:
-                save(out, contract, self.sac.policy_tensors())
+                save(out, contract, self.sac.policy_tensors() | course.label)
         except BaseException:
             self._worker.close()
             raise
@@ -86,13 +91,13 @@ class Trainer:
         position, saved_s = self._position, time.monotonic()
         if steps:
             position.rounds = position.round + math.ceil(steps / schedule.ROWS_PER_ROUND)
-        for earlier in range(1 if steps else schedule.MAX_PASSES):
+        for earlier in range(1 if steps else self.course.max_passes):
             is_good = False
             while position.round < position.rounds:
                 self._round()
                 if position.round == position.rounds:
                     is_good = self._check(is_final=True)
-                elif position.round % schedule.CHECK_INTERVAL_ROUNDS == 0:
+                elif position.round % self.course.check_interval_rounds == 0:
                     self._check(is_final=False)
                 if time.monotonic() - saved_s > CHECKPOINT_INTERVAL_S:
                     self._save_checkpoint()
@@ -109,7 +114,7 @@ class Trainer:
 
     def _round(self) -> None:
         self._worker.request_rows(self.sac.current_actor(), schedule.STEPS_PER_ROUND)
-        self._learn(schedule.UPDATES_PER_ROUND)
+        self._learn(self.course.updates_per_round)
         rows = self._worker.take_rows()
         self._replay.add(rows)
         self._position.round += 1
@@ -123,13 +128,14 @@ class Trainer:
     def _check(self, is_final: bool) -> bool:
         """Score the averaged actor, and save it if it is the best so far. Is it good to stop at?"""
         episodes = schedule.FINAL_CHECK_EPISODES if is_final else schedule.CHECK_EPISODES
-        candidate = self.sac.policy_tensors()
+        candidate = self.sac.policy_tensors() | self.course.label
         self._worker.request_scores(self.sac.averaged_actor(), episodes)
         if not is_final:
             self._learn(schedule.UPDATES_PER_CHECK)
         self._latest = scores = self._worker.take_scores()
         # Laplace's estimate, by which a perfect short check ranks below a near-perfect long one.
-        merit = (scores.success_rate * episodes + 1) / (episodes + 2) if scores.success_rate else 0
+        rate = self.course.pass_rate(scores)
+        merit = (rate * episodes + 1) / (episodes + 2) if rate else 0
         is_good = is_final and self._is_good(scores)
         self._calm_down(scores)
         merit += schedule.GOOD_MERIT * is_good
@@ -143,14 +149,14 @@ class Trainer:
     def _calm_down(self, scores: Scores) -> None:
         """Raise the cost of chatter for a policy that balances, but restlessly."""
         balances = scores.success_rate >= schedule.BALANCING_SUCCESS_RATE
-        if balances and schedule.chatters(scores) and has_long_memory(self._contract):
+        if balances and schedule.chatters(scores) and self.course.is_strict:
             weight = self.sac.recipe.upright_smoothness + schedule.CALMING_STEP
             weight = min(weight, schedule.MAX_CALMING)
             self.sac.recipe = replace(self._recipe, upright_smoothness=weight)
 
     def _is_good(self, scores: Scores) -> bool:
         is_reliable = schedule.is_reliable(scores)
-        if not (is_reliable and has_long_memory(self._contract)):
+        if not (is_reliable and self.course.is_strict):
             return is_reliable
         if schedule.chatters(scores):
             return False

@@ -15,18 +15,20 @@ from typing import IO, Any
 
 import numpy as np
 
-from furuta_ros.contract import Array, Contract, RigParams, Scores, observation_fields
+from furuta_ros.contract import Array, Contract, RigParams, Scores
+from furuta_ros.learning.training.course import course_for
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.tensor_file import decode_tensors, encode_tensors
 
-CHECK_EPISODE_S = 6.5
 _LENGTHS = struct.Struct("<II")
 
 
 class Worker:
     """The trainer's handle on the process. Take each answer before making the next request."""
 
-    def __init__(self, contract: Contract, rig: RigParams, seed: Sequence[int]) -> None:
+    def __init__(
+        self, contract: Contract, rig: RigParams, seed: Sequence[int], adaptive: bool = False
+    ) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-W", "ignore", "-m", __name__],
             stdin=subprocess.PIPE,
@@ -37,7 +39,7 @@ class Worker:
         assert self._process.stdin and self._process.stdout
         self._requests, self._answers = self._process.stdin, self._process.stdout
         setup = {"contract": contract.model_dump(), "rig": rig.model_dump(), "seed": list(seed)}
-        _send(self._requests, setup, {})
+        _send(self._requests, setup | {"adaptive": adaptive}, {})
 
     def request_rows(self, actor: Actor, steps: int) -> None:
         _send(self._requests, {"steps": steps}, actor.to_tensors())
@@ -81,24 +83,21 @@ def _receive(pipe: IO[bytes]) -> tuple[dict[str, Any], dict[str, Array]]:
 
 
 def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
-    from furuta_ros.learning.training.collector import Collector, late_rig
-    from furuta_ros.sim.evaluation import evaluate
-
     setup, _ = _receive(requests)
     contract, rig = Contract.parse(setup["contract"]), RigParams.parse(setup["rig"])
     rng = np.random.default_rng(setup["seed"])
-    collector = Collector(contract, rig, rng)
-    checked = contract.replace(episode_length_s=CHECK_EPISODE_S)
+    course = course_for(contract, rig, setup["adaptive"])
+    collector = course.collector(rng)
     while True:
         request, tensors = _receive(requests)
-        actor = Actor.from_tensors(tensors, len(observation_fields(contract)))
+        actor = Actor.from_tensors(tensors, tensors["actor.input_scale"].size)
         if "steps" in request:
             _send(answers, {}, {"rows": collector.collect(actor, request["steps"])})
         else:
             # Seeds above 2³² are out of `furuta eval`'s range, so its episodes are always fresh.
             seed = int(rng.integers(2**32, 2**63))
-            tried = late_rig(rig) if request["late"] else rig
-            _send(answers, evaluate(actor, checked, tried, request["episodes"], seed)._asdict(), {})
+            scores = course.check(actor, request["episodes"], seed, request["late"])
+            _send(answers, scores._asdict(), {})
 
 
 if __name__ == "__main__":

@@ -1,0 +1,104 @@
+"""What a policy is trained for: one rig, or all rigs. The trainer and its worker both ask here."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from furuta_ros.contract import Array, Contract, RigParams, Scores
+from furuta_ros.contract.observation import FRAME
+from furuta_ros.contract.scores import summarize
+from furuta_ros.learning.sac import recipe
+from furuta_ros.learning.training import schedule
+from furuta_ros.policy import centring
+from furuta_ros.policy.actor import Actor, untrained_actor
+from furuta_ros.policy.adaptive import controller as adaptive
+from furuta_ros.policy.adaptive.features import MIRROR_SIGNS
+
+if TYPE_CHECKING:
+    from furuta_ros.learning.training.adaptive import AdaptiveCollector
+    from furuta_ros.learning.training.collector import Collector
+
+CHECK_EPISODE_S = 6.5
+
+
+class Course:
+    """Training for one rig. Only the worker's methods import MuJoCo, so the trainer starts fast."""
+
+    first_pass_rounds, check_interval_rounds = (
+        schedule.FIRST_PASS_ROUNDS,
+        schedule.CHECK_INTERVAL_ROUNDS,
+    )
+    updates_per_round, replay_capacity = schedule.UPDATES_PER_ROUND, schedule.REPLAY_CAPACITY
+    max_passes = schedule.MAX_PASSES
+
+    def __init__(self, contract: Contract, rig: RigParams) -> None:
+        self.contract, self.rig, self.recipe = contract, rig, recipe.recipe_for(contract)
+        self.mirror_signs = recipe.mirror_signs(contract) if rig.is_symmetric else None
+        self.label: dict[str, Array] = {}
+        """Tensors that are saved beside the actor's."""
+        self.is_strict = recipe.has_long_memory(contract)
+        """A good policy must also be calm, and cope with a late rig."""
+
+    def new_actor(self, rng: np.random.Generator) -> Actor:
+        return recipe.new_actor(self.contract, rng)
+
+    def pass_rate(self, scores: Scores) -> float:
+        """The share of a check's episodes that went well."""
+        return scores.success_rate
+
+    def collector(self, rng: np.random.Generator) -> "Collector | AdaptiveCollector":
+        from furuta_ros.learning.training.collector import Collector
+
+        return Collector(self.contract, self.rig, rng)
+
+    def check(self, actor: Actor, episodes: int, seed: int, late: bool) -> Scores:
+        """The scores of an actor, on the rig as it is or with its delay held long."""
+        from furuta_ros.learning.training.collector import late_rig
+        from furuta_ros.sim.evaluation import evaluate
+
+        contract = self.contract.replace(episode_length_s=CHECK_EPISODE_S)
+        return evaluate(actor, contract, late_rig(self.rig) if late else self.rig, episodes, seed)
+
+
+class AdaptiveCourse(Course):
+    """Training for all rigs, in one long pass. docs/adaptive.md describes it."""
+
+    first_pass_rounds, check_interval_rounds = 1500, 250
+    updates_per_round, replay_capacity, max_passes = 24, 400_000, 1
+
+    def __init__(self, contract: Contract, rig: RigParams) -> None:
+        adaptive.require_adaptive_contract(contract)
+        super().__init__(contract, rig)
+        self.recipe = replace(
+            self.recipe, hidden=(96, 96), batch_size=256, learning_rate=4e-3, upright_smoothness=1.0
+        )
+        # Each rig is lopsided, but its mirror image is a rig too, with the mirrored estimates.
+        self.mirror_signs = np.array(list(MIRROR_SIGNS.values()))
+        self.label, self.is_strict = adaptive.LABEL, False
+
+    def new_actor(self, rng: np.random.Generator) -> Actor:
+        actor = untrained_actor(np.ones(len(MIRROR_SIGNS), np.float32), self.recipe.hidden, rng)
+        # The estimator finds the balance offset, which leaves the trim little to do.
+        gain = centring.GAIN_PER_S / 3 / self.contract.control_freq_hz
+        return replace(actor, centring=centring.Trim(gain, centring.LIMIT, FRAME))
+
+    def pass_rate(self, scores: Scores) -> float:
+        return scores.held_rate
+
+    def collector(self, rng: np.random.Generator) -> "AdaptiveCollector":
+        from furuta_ros.learning.training.adaptive import AdaptiveCollector
+
+        return AdaptiveCollector(self.contract, self.recipe, rng)
+
+    def check(self, actor: Actor, episodes: int, seed: int, late: bool) -> Scores:
+        from furuta_ros.sim import population
+        from furuta_ros.sim.evaluation import run_episodes
+
+        rigs = population.POPULATIONS["wide"].draw_many(episodes, seed)
+        contract = self.contract.replace(episode_length_s=population.EPISODE_S)
+        return summarize(run_episodes(adaptive.Adaptive(contract, actor), contract, rigs, seed))
+
+
+def course_for(contract: Contract, rig: RigParams, is_adaptive: bool) -> Course:
+    return (AdaptiveCourse if is_adaptive else Course)(contract, rig)

@@ -1,0 +1,144 @@
+"""The adaptive controller: an estimator of the rig, and a network that acts on its estimates."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from furuta_ros.contract import Array, Contract, RigParams
+from furuta_ros.contract.frame import UPRIGHT_RAD
+from furuta_ros.contract.observation import NEWEST
+from furuta_ros.contract.scores import STREAK_S
+from furuta_ros.errors import UserError
+from furuta_ros.policy.actor import Actor
+from furuta_ros.policy.adaptive.features import MIRROR_SIGNS, RigEstimator
+from furuta_ros.policy.adaptive.kalman import SPEED_AGE_S, Belief
+from furuta_ros.policy.adaptive.reading import columns, rig_axis
+from furuta_ros.policy.controller import Controller
+from furuta_ros.policy.linear_model import require_plain_accelerations
+
+FORMAT_TENSOR, FORMAT = "adaptive.format", 1
+LABEL = {FORMAT_TENSOR: np.array([FORMAT], np.int32)}
+"""What tells an adaptive policy's tensors from those of a plain actor."""
+SHORTEST_HISTORY_S = 0.08
+PATIENCE_S = 6.0  # If the pendulum has not stood by then, look for a cause.
+_FIRST_LOOK_S = 1.0  # Before that, a pendulum that is stuck can look like one that is reversed.
+_SURE_SIGMAS, _LEAST_COUPLING = 5.0, 0.15
+_HEAVY_DAMPING_PER_S = 1.0
+_UPRIGHT_COS = math.cos(UPRIGHT_RAD)
+
+
+class Findings(NamedTuple):
+    """What the adaptive controller has worked out about one rig."""
+
+    swing_freq_rad_s: float
+    coupling: float
+    balance_offset_rad: float
+    """What the encoder reads, from upright, where the pendulum balances."""
+    delay_s: float
+    damping_per_s: float
+
+    def __str__(self) -> str:
+        return (
+            f"swing frequency {self.swing_freq_rad_s:.1f} rad/s, coupling {self.coupling:.2f}, "
+            f"balance offset {math.degrees(self.balance_offset_rad):+.1f} degrees, "
+            f"delay {self.delay_s * 1e3:.0f} ms, damping {self.damping_per_s:.1f} /s"
+        )
+
+
+class Adaptive(Controller):
+    """A controller for any rig. It needs no rig file, and `reset` makes it forget the rig."""
+
+    def __init__(self, contract: Contract, actor: Actor) -> None:
+        require_adaptive_contract(contract)
+        self.actor, self._contract = actor, contract
+        self._start(0)
+
+    @classmethod
+    def from_tensors(cls, tensors: Mapping[str, Array], contract: Contract) -> Self:
+        """Raises `UserError` unless the tensors are a whole adaptive policy."""
+        if tensors[FORMAT_TENSOR].tolist() != [FORMAT]:
+            raise UserError("the adaptive policy has a newer format; upgrade furuta_ros")
+        return cls(contract, Actor.from_tensors(tensors, len(MIRROR_SIGNS)))
+
+    def __call__(self, observations: Array) -> Array:
+        if len(observations) != len(self._ticks):
+            self._start(len(observations))
+        rows = rig_axis(len(observations))
+        up, down = columns(self._ticks[rows])
+        up = (up + 1) * (observations[rows, NEWEST["cos_theta"]] > _UPRIGHT_COS)
+        down = (down + 1) * (up <= STREAK_S * self._contract.control_freq_hz)
+        self._ticks[rows, 0], self._ticks[rows, 1] = up, down
+        return self.actor(self._estimator(observations))
+
+    def reset(self, ended: Array | None = None) -> None:
+        if ended is None:
+            self._start(0)
+        elif len(self._ticks) and (rows := np.asarray(ended, dtype=bool)).any():
+            self._estimator.forget(rows)
+            self._ticks[rows] = 0
+            self.actor.reset(rows)
+
+    def findings(self, row: int = 0) -> Findings:
+        """The estimates for one of the rigs of the last call."""
+        belief = Belief(*self._estimator.pendulum.means[row])
+        return Findings(
+            swing_freq_rad_s=math.exp(belief.log_frequency),
+            coupling=float(belief.coupling),
+            balance_offset_rad=float(belief.tilt_left + 2 * belief.bend_cos),
+            delay_s=max(0.0, float(self._estimator.delay.estimates[row, 0]) - SPEED_AGE_S),
+            damping_per_s=float(belief.damping),
+        )
+
+    def wiring_fault(self, rig: RigParams, row: int = 0) -> str:
+        """Empty, unless the motor or the encoder runs the wrong way round for `rig`'s wiring."""
+        if self._ticks[row, 1] < _FIRST_LOOK_S * self._contract.control_freq_hz:
+            return ""
+        pendulum = self._estimator.pendulum
+        coupling = Belief(*pendulum.means[row]).coupling
+        doubt = math.sqrt(Belief(*pendulum.variances[row]).coupling)
+        if coupling > -_LEAST_COUPLING or coupling > -_SURE_SIGMAS * doubt:
+            return ""
+        motor, encoder = (str(not key).lower() for key in (rig.reverse_motor, rig.reverse_encoder))
+        return (
+            "the motor or the encoder is reversed: the pendulum answers the arm the wrong way "
+            f"round. Put `reverse_motor: {motor}` in a rig file, and give that as rig:=FILE. "
+            f"`reverse_encoder: {encoder}` in its place balances just as well; "
+            "`furuta doctor --move` shows which one is the truth"
+        )
+
+    def obstacle(self, row: int = 0) -> str:
+        """Why the pendulum is not coming up, if it has long been down and a cause shows."""
+        if self._ticks[row, 1] < PATIENCE_S * self._contract.control_freq_hz:
+            return ""
+        found = self.findings(row)
+        if abs(found.coupling) < _LEAST_COUPLING:
+            return (
+                "the pendulum hardly answers the arm: either friction in its bearing holds it "
+                "fast, or the motor has no power"
+            )
+        if found.damping_per_s > _HEAVY_DAMPING_PER_S:
+            return (
+                f"friction is too high to swing the pendulum up: its damping is "
+                f"{found.damping_per_s:.1f} /s, where a free bearing has 0.1 to 0.6. "
+                "Wash the grease out of the bearing, and check that nothing rubs"
+            )
+        return ""
+
+    def _start(self, count: int) -> None:
+        self._estimator = RigEstimator(self._contract, count)
+        # For each rig: the ticks for which it has been upright, and those since it last stood.
+        self._ticks: Array = np.zeros((count, 2))
+        self.actor.reset()
+
+
+def require_adaptive_contract(contract: Contract) -> None:
+    """Refuse a contract whose observations do not show enough to work the rig out."""
+    require_plain_accelerations(contract, "the adaptive policy")
+    frames = max(2, math.ceil(SHORTEST_HISTORY_S * contract.control_freq_hz))
+    if contract.obs_history_len < frames or contract.velocity_source != "firmware":
+        raise UserError(
+            f"the adaptive policy needs velocity_source firmware, and at this control rate an "
+            f"obs_history_len of {frames} or more"
+        )

@@ -1,0 +1,88 @@
+"""Working out the delay, from how the arm's speed follows the actions."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from furuta_ros.contract import Array, Contract
+from furuta_ros.contract.dynamics import clip
+from furuta_ros.policy.adaptive.reading import Reading, columns, rig_axis
+
+DELAYS_S = np.arange(2, 60, 3) / 1000
+_USUAL_DELAY_S, _DELAY_DOUBT_S = 0.02, 0.012
+_PRIOR_COST = ((DELAYS_S - _USUAL_DELAY_S) / _DELAY_DOUBT_S) ** 2 / 2
+_SPEED_NOISE_RAD_S, _LARGEST_ERROR_RAD_S = 0.4, 1.2
+_TRUST_IN_READING = 0.4
+# A tick is evidence only if its actions differ by this much speed, and no limit brakes the arm.
+_TELLING_RAD_S, _FREE_ARM_RAD = 1.2, 1.95
+_FORGETTING = 0.02  # The share of the old evidence that each new piece displaces.
+
+
+class DelayEstimator:
+    """A set of possible delays, each weighted by how well it has predicted the arm's speed.
+
+    The delay runs from a measured speed, which is itself a little old, to an action's effect.
+    """
+
+    def __init__(self, contract: Contract, count: int) -> None:
+        self._cap, self._accel = contract.max_velocity_rad_s, contract.max_accel_rad_s2
+        self._period_s, self._rows = 1 / contract.control_freq_hz, rig_axis(count)
+        # Under each delay, a tick is shared by two actions. These give their changes of speed.
+        ages = np.arange(contract.obs_history_len)[::-1, None]
+        ticks, rest_s = np.divmod(DELAYS_S, self._period_s)
+        self._early = self._accel * rest_s * (ages == ticks + 1)
+        self._late = self._accel * (self._period_s - rest_s) * (ages == ticks)
+        self._costs = np.tile(_PRIOR_COST, (count, 1))
+        self._full_change = self._accel * self._period_s
+        self.estimates = np.tile([_USUAL_DELAY_S, 0.0], (count, 1))
+        """Each rig's delay, and its arm's speed with less noise than the reading has, (N, 2)."""
+
+    def forget(self, rows: Array) -> None:
+        self._costs[rows], self.estimates[rows, 0] = _PRIOR_COST, _USUAL_DELAY_S
+
+    def place(self, rows: Array, reading: Reading) -> None:
+        """Take the speed of the arms that the mask picks from their readings alone."""
+        np.copyto(self.estimates[:, 1], reading.arm_speed, where=rows)
+
+    def update(self, reading: Reading) -> None:
+        """Let a tick pass, and take in its readings."""
+        delay_s, before = columns(self.estimates[self._rows])
+        spread = sum(abs(a - b) for a, b in pairwise(reading.actions)) * self._full_change
+        is_telling = (spread > _TELLING_RAD_S) & (abs(reading.arm) < _FREE_ARM_RAD)
+        if np.count_nonzero(is_telling):
+            delay_s = self._weigh(reading, np.asarray(is_telling))
+        # The prediction smooths the reading. But a large error is a brake or a lost command.
+        error = (
+            self._follow(before, reading, delay_s + self._period_s, delay_s)[0] - reading.arm_speed
+        )
+        speed = reading.arm_speed + (1 - _TRUST_IN_READING) * error / (1 + error**4)
+        self.estimates[self._rows, 0], self.estimates[self._rows, 1] = delay_s, speed
+
+    def ahead(self, reading: Reading) -> tuple[Any, Any, Any]:
+        """The delay, the arm's mean speed during it, and its speed when the next action acts."""
+        delay_s, speed = columns(self.estimates[self._rows])
+        speed, travel = self._follow(speed, reading, delay_s, 0.0)
+        return delay_s, travel / delay_s, speed
+
+    def _weigh(self, reading: Reading, is_telling: Array) -> Any:
+        """Charge each delay for its error in this tick. Returns the weighted mean of the delays."""
+        cap, costs, actions = self._cap, self._costs[self._rows], np.transpose(reading.actions)
+        halfway = clip(self.estimates[self._rows, 1:] + actions @ self._early, -cap, cap)
+        errors = (clip(halfway + actions @ self._late, -cap, cap).T - reading.arm_speed).T
+        misfit = np.minimum(errors**2, _LARGEST_ERROR_RAD_S**2) / (2 * _SPEED_NOISE_RAD_S**2)
+        costs += is_telling[..., None] * (misfit - _FORGETTING * (costs - _PRIOR_COST))
+        # Costs stay below 1 / _FORGETTING times the largest misfit, so no weight underflows.
+        weights = np.exp(-costs)
+        return weights @ DELAYS_S / weights.sum(axis=-1)
+
+    def _follow(self, speed: Any, reading: Reading, from_s: Any, to_s: Any) -> tuple[Any, Any]:
+        """The arm's speed and travel under the actions sent between `from_s` and `to_s` ago."""
+        travel, period_s = 0.0, self._period_s
+        for age in reversed(range(len(reading.actions))):
+            start_s, end_s = age * period_s, (age + 1) * period_s
+            span_s = clip(from_s, start_s, end_s) - clip(to_s, start_s, end_s)
+            change = self._accel * reading.actions[-1 - age] * span_s
+            before, speed = speed, clip(speed + change, -self._cap, self._cap)
+            travel += (before + speed) / 2 * span_s
+        return speed, travel

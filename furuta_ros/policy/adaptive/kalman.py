@@ -1,0 +1,209 @@
+"""Working out the pendulum: an extended Kalman filter over its motion and its constants.
+
+A Kalman filter keeps a best guess and the doubt about it. At each tick it predicts the readings
+from the equation of motion, and corrects each quantity by as much as that one is in doubt.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from furuta_ros.contract import Array, Contract
+from furuta_ros.contract.dynamics import Swing, clip, maths
+from furuta_ros.contract.velocity import FIRMWARE_WINDOW_MS
+from furuta_ros.policy.adaptive.reading import Reading, columns, rig_axis
+
+SPEED_AGE_S = FIRMWARE_WINDOW_MS / 2000
+
+
+class Belief(NamedTuple):
+    """What is estimated, with one array for each quantity. `dynamics` defines the first five."""
+
+    angle: Array
+    momentum: Array
+    log_frequency: Array
+    coupling: Array
+    damping: Array
+    tilt_left: Array
+    """A sensor's bias looks the same, so this includes it."""
+    tilt_forward: Array
+    bend_sin: Array
+    bend_cos: Array
+
+    @property
+    def frequency(self) -> Array:
+        frequency: Array = maths(self.angle).exp(self.log_frequency)
+        return frequency
+
+    def slope(self, arm: Array) -> Array:
+        """The angle from upright at which the pendulum balances, with the arm at this angle."""
+        slope: Array = self.tilt_left * maths(arm).cos(arm) - self.tilt_forward * maths(arm).sin(
+            arm
+        )
+        return slope
+
+    def swing(self) -> Swing:
+        """The believed pendulum, ready to be moved on."""
+        constants = (self.frequency, self.coupling, self.damping, 0.0)
+        return Swing(self.angle, self.momentum, 0.0, *constants)
+
+
+# For each of those: the first guess, its standard deviation, and that of its change in a tick.
+_GUESS, _DOUBT, _DRIFT = np.transpose(
+    [
+        (0.0, 0.05, 0.001),
+        (0.0, 1.0, 0.02),
+        (2.4, 0.35, 0.001),
+        (1.0, 1.5, 0.002),
+        (0.6, 0.6, 0.004),
+        (0.0, 0.04, 0.0004),
+        (0.0, 0.025, 0.0),
+        (0.0, 0.025, 0.0),
+        (0.0, 0.025, 0.0),
+    ]
+)
+_SIZE = len(_GUESS)
+_LOWEST = np.array([-np.inf, -400, 1.2, -12, 0, -0.3, -0.3, -0.2, -0.2])
+_HIGHEST = np.array([np.inf, 400, 3.4, 12, 30, 0.3, 0.3, 0.2, 0.2])
+# Balancing hardly moves the pendulum, and the other quantities would then follow the noise.
+_SEEN_WHILE_BALANCING = np.isin(Belief._fields, ("angle", "momentum", "tilt_left", "tilt_forward"))
+_BALANCING_COS = -0.97
+# A quantity that is not being learned is taken as known. Each table has a row for balancing, and
+# one for swinging: of the quantities that are learned, and of the pairs with a learned one in them.
+_LEARNING = np.array([[_SEEN_WHILE_BALANCING], [np.ones(_SIZE)]])
+_LEARNING_PAIRS = np.maximum(_LEARNING, _LEARNING.swapaxes(1, 2))
+_MOTION_ROWS = np.eye(2, _SIZE)
+_DRIFT_VARIANCES = _LEARNING[:, 0] * _DRIFT**2
+_ANGLE_NOISE_RAD, _SPEED_NOISE_RAD_S, _ARM_SPEED_NOISE_RAD_S = 0.005, 0.4, 0.25
+_TICK_JITTER_S = 0.0015
+_OUTLIER_SIGMAS = 3.5
+
+
+class PendulumFilter:
+    """The belief about N pendulums. It follows the measured arm, so the delay does not enter."""
+
+    def __init__(self, contract: Contract, count: int) -> None:
+        self._period_s = 1 / contract.control_freq_hz
+        self.means = np.tile(_GUESS, (count, 1))
+        self._covariances = np.tile(np.diag(_DOUBT**2), (count, 1, 1))
+        self.variances = np.einsum("nii->ni", self._covariances)
+        """The covariances' diagonals, as a view. It is (N, 9) like `means`, in `Belief`'s order."""
+        rows = rig_axis(count)
+        self._mean, self._covariance = self.means[rows], self._covariances[rows]
+        self._variance = self.variances[rows].T
+
+    @property
+    def belief(self) -> Belief:
+        return Belief(*columns(self._mean))
+
+    def forget(self, rows: Array) -> None:
+        self.means[rows], self._covariances[rows] = _GUESS, np.diag(_DOUBT**2)
+
+    def place(self, rows: Array, reading: Reading) -> None:
+        """Take the motion of the pendulums that the mask picks from their readings alone."""
+        momentum = reading.speed + self.belief.coupling * reading.arm_speed * np.cos(reading.angle)
+        self.means[rows, :2] = np.column_stack((reading.angle, momentum))[rows]
+        self._covariances[rows, :2] = self._covariances[rows, :, :2] = 0.0
+        self.variances[rows, :2] = _DOUBT[:2] ** 2
+
+    def update(self, reading: Reading) -> None:
+        """Let a tick pass, and take in its readings."""
+        is_swinging = 1 * (maths(reading.angle).cos(reading.angle) > _BALANCING_COS)
+        self._predict(reading, is_swinging)
+        self._correct(reading, is_swinging)
+
+    def _predict(self, reading: Reading, is_swinging: Array) -> None:
+        belief, period_s = self.belief, self._period_s
+        arm_speed, slope = (reading.arm - reading.arm_before) / period_s, belief.slope(reading.arm)
+        swing = belief.swing()
+        swing.advance(period_s, arm_speed, slope)
+        angle, xp = swing.angle, maths(swing.angle)
+        turn, kick = angle - belief.angle, swing.momentum - belief.momentum
+
+        # How the rates of the angle and of the momentum depend on each quantity, in mid-tick.
+        sin, cos, speed = xp.sin(angle - turn / 2), xp.cos(angle - turn / 2), turn / period_s
+        gravity, push, zero = belief.frequency**2, belief.coupling * arm_speed, 0 * turn
+        of_angle = (push * sin, zero + 1, zero, -arm_speed * cos, *[zero] * 5)
+        of_momentum = (
+            cos * (arm_speed**2 * cos - push * speed - gravity) - sin**2 * (arm_speed**2 + push**2),
+            -push * sin - belief.damping,
+            2 * gravity * (slope * cos - sin),
+            arm_speed * sin * (push * cos - speed),
+            -speed,
+            gravity * cos,
+            -gravity * cos * xp.sin(reading.arm),
+            zero,
+            zero,
+        )
+        rates = _matrix(of_angle, of_momentum) * (period_s * _LEARNING[is_swinging])
+        slopes = _MOTION_ROWS + (_MOTION_ROWS[:, :2] + rates[..., :2] / 2) @ rates
+        self._covariance[..., :2, :] = slopes @ self._covariance
+        self._covariance[..., :2] = self._covariance @ slopes.swapaxes(-1, -2)
+        self._variance += _DRIFT_VARIANCES[is_swinging].T
+        # No tick is exactly as long as it should be, and in a fast swing one step is coarse.
+        self._variance[0] += (turn * _TICK_JITTER_S / period_s) ** 2
+        self._variance[1] += (kick * _TICK_JITTER_S / period_s) ** 2 + turn**4 / 4
+        self._mean[..., 0], self._mean[..., 1] = angle, swing.momentum
+
+    def _correct(self, reading: Reading, is_swinging: Array) -> None:
+        belief, learning, xp = self.belief, _LEARNING[is_swinging], maths(reading.angle)
+        sin, cos, arm_speed = xp.sin(belief.angle), xp.cos(belief.angle), reading.arm_speed
+        gravity, push, zero = belief.frequency**2, belief.coupling * arm_speed, 0 * sin
+        # What the encoder should report, through its magnet's bend. Its speed is a little old.
+        angle = belief.angle + belief.bend_sin * sin + belief.bend_cos * (1 - cos)
+        speed = belief.momentum - push * cos - SPEED_AGE_S * sin * (arm_speed**2 * cos - gravity)
+        stretch = 1 + belief.bend_sin * cos + belief.bend_cos * sin
+        errors = (
+            (reading.angle - angle + np.pi) % (2 * np.pi) - np.pi,
+            reading.speed - speed * stretch,
+        )
+        slopes = learning * _matrix(
+            (zero + 1, *[zero] * 6, sin, 1 - cos),
+            (
+                push * sin + SPEED_AGE_S * gravity * cos,
+                zero + 1,
+                2 * SPEED_AGE_S * gravity * sin,
+                -arm_speed * cos,
+                *[zero] * 3,
+                speed * cos,
+                speed * sin,
+            ),
+        )
+        noises = (
+            _ANGLE_NOISE_RAD**2 * (1 + belief.coupling**2),
+            _SPEED_NOISE_RAD_S**2 + (_ARM_SPEED_NOISE_RAD_S * belief.coupling) ** 2,
+        )
+        shared, (first, both, second) = self._spread(slopes, noises)
+        # A reading far from its prediction is a push or a late tick. It says nothing of the rig.
+        excess = [
+            clip(error**2 - _OUTLIER_SIGMAS**2 * usual, 0.0, np.inf)
+            for error, usual in zip(errors, (first, second), strict=True)
+        ]
+        if np.count_nonzero(excess[0] + excess[1]):
+            self._variance[:2] += excess
+            shared, (first, both, second) = self._spread(slopes, noises)
+        size = first * second - both**2
+        # One product gives the gains, and the step that they take for these errors.
+        inverse = (second / size, -both / size), (-both / size, first / size)
+        weighted = tuple(errors[0] * a + errors[1] * b for a, b in zip(*inverse, strict=True))
+        product = _matrix(*inverse, weighted) @ shared
+        self._mean += product[..., 2, :] * learning[..., 0, :]
+        np.minimum(np.maximum(self._mean, _LOWEST), _HIGHEST, out=self._mean)
+        shrink = shared.swapaxes(-1, -2) @ product[..., :2, :]
+        covariance = self._covariance - shrink * _LEARNING_PAIRS[is_swinging]
+        np.multiply(covariance + covariance.swapaxes(-1, -2), 0.5, out=self._covariance)
+
+    def _spread(
+        self, slopes: Array, noises: tuple[Array, Array]
+    ) -> tuple[Array, tuple[Array, ...]]:
+        """The two readings' covariance with the belief (N, 2, 9), and that among themselves."""
+        shared = slopes @ self._covariance
+        among = shared @ slopes.swapaxes(-1, -2)
+        first, both, _, second = columns(among.reshape(*among.shape[:-2], 4))
+        return shared, (first + noises[0], both, second + noises[1])
+
+
+def _matrix(*rows: tuple[Array, ...]) -> Array:
+    """Each rig's matrix, (N, rows, columns), from entries that are each (N,)."""
+    entries: Array = np.array(rows)
+    return entries if entries.ndim == 2 else entries.transpose(2, 0, 1)

@@ -1,0 +1,46 @@
+"""A tick's readings by name, as the estimators take them.
+
+For N rigs, each value is an array (N,). For one rig it is a plain number, which is many times
+faster to compute with. The estimators are written so that the same lines serve both.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from furuta_ros.contract import Array
+from furuta_ros.contract.observation import FRAME, NEWEST
+
+
+class Reading(NamedTuple):
+    """The newest measurements. `angle` is φ, which is 0 hanging."""
+
+    arm: Array
+    arm_before: Array
+    angle: Array
+    arm_speed: Array
+    speed: Array
+    actions: Sequence[Array]
+    """The last K actions, oldest first."""
+
+    @classmethod
+    def of(cls, observations: Array) -> "Reading":
+        values = columns(observations[rig_axis(len(observations))].astype(np.float64))
+        now = {name: values[index] for name, index in NEWEST.items()}
+        arms = now["motor_pos"], values[NEWEST["motor_pos"] - FRAME]
+        atan2: Any = math.atan2 if len(observations) == 1 else np.arctan2
+        angle = atan2(-now["sin_theta"], -now["cos_theta"])
+        actions = values[FRAME + NEWEST["prev_action"] :: FRAME]
+        return cls(*arms, angle, now["motor_vel"], now["pendulum_vel"], actions)
+
+
+def rig_axis(count: int) -> int | slice:
+    """The index that takes all rows of an array, and drops the axis if there is only one."""
+    return 0 if count == 1 else slice(None)
+
+
+def columns(rows: Array) -> Any:
+    """The values (M,) of one rig as plain numbers, or those of N rigs (N, M) as M arrays."""
+    return rows.tolist() if rows.ndim == 1 else rows.T
