@@ -6,7 +6,7 @@ import platform
 
 import click
 
-PARTS = ("training", "loop", "memory", "scaling", "fine-tuning", "seeds", "contracts")
+PARTS = ("training", "loop", "memory", "scaling", "fine-tuning", "seeds", "contracts", "adaptive")
 
 
 @click.command()

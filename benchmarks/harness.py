@@ -13,7 +13,7 @@ from furuta_ros.graph.network import dds_environment
 
 FURUTA = [sys.executable, "-P", "-m", "furuta_ros.cli"]
 ENVIRONMENT = {"ROS_DOMAIN_ID": "33", **os.environ} | dds_environment(network=False)
-TRAINED_HEADER = ("CPU s", "success", "up (s)", "chatter")
+TRAINED_HEADER = ("CPU s", "success", "up (s)", "chatter", "arm (rad)")
 
 
 def furuta(*words: object) -> str:
@@ -39,7 +39,7 @@ def train(out: Path, seed: int, *words: str) -> tuple[object, ...]:
         now - then for now, then in zip(os.times(), before, strict=True)
     )
     scores = evaluate(out)
-    keys = ("success_rate", "time_to_upright_s", "mean_abs_action_change")
+    keys = ("success_rate", "time_to_upright_s", "mean_abs_action_change", "arm_offset_rad")
     return round(wall_s), round(user_s + system_s), *(scores[key] for key in keys)
 
 

@@ -6,7 +6,7 @@
 #include "frame.h"
 #include "standalone.h"
 
-enum { PROTOCOL_VERSION = 1, FIRMWARE_VERSION = 3 };
+enum { PROTOCOL_VERSION = 1, FIRMWARE_VERSION = 2 };
 
 enum message_type {
     REQUEST_HELLO = 'H',

@@ -111,6 +111,7 @@ def command(
             rigs = [params] * (episodes or 256)
             if population:
                 rigs = POPULATIONS[population].draw_many(episodes or 500, seed)
+                click.echo(f"Scoring on {len(rigs)} rigs; 500 take up to a minute", err=True)
             tallies = run_episodes(chosen, chosen.contract, rigs, seed, push)
     if sweep:
         click.echo(json.dumps(curves) if as_json else f"Wrote {plot}")

@@ -59,9 +59,9 @@ class Actor(Controller):
     def _gaussian(self, observations: Array) -> tuple[Array, Array]:
         hidden = observations * self.input_scale
         for weight, bias in self.layers[:-1]:
-            hidden = hidden @ weight + bias
+            hidden = hidden.dot(weight) + bias
             hidden = np.tanh(hidden) if self.tanh_units else np.maximum(hidden, 0)
-        output = hidden @ self.layers[-1][0] + self.layers[-1][1]
+        output = hidden.dot(self.layers[-1][0]) + self.layers[-1][1]
         return np.minimum(np.maximum(output[:, :1], -self.mean_limit), self.mean_limit), output[
             :, 1:
         ]

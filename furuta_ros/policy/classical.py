@@ -66,7 +66,7 @@ class Classical(SwingUp):
     catch_rad = Gain(CATCH_RAD, 0, 1.5, "The angle from upright within which LQR takes over.")
     arm_weight = Gain(ARM_WEIGHT, 0.01, 2, "How much LQR minds the arm's angle, beside θ.")
     arm_speed_weight = Gain(ARM_SPEED_WEIGHT, 0, 2, "How much LQR minds the arm's speed.")
-    integral = Gain(0.07, 0, 0.3, "How fast a trim brings the arm to the centre, in units of ω.")
+    integral = Gain(0.05, 0, 0.3, "How fast a trim brings the arm to the centre, in units of ω.")
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:
         super().__init__(contract, rig)

@@ -205,8 +205,9 @@ def test_the_twin_predicts_the_policy_that_keeps_falling(rig_data, real_rigs, tm
 
 
 @pytest.mark.parametrize("name", ["balances", "partial", "swings"])
-def test_the_bundled_policy_holds_the_real_rigs(real_rigs, name):
+@pytest.mark.parametrize("policy", ["adaptive", "robust"])
+def test_the_bundled_policy_holds_the_real_rigs(real_rigs, name, policy):
     assert read_rig(real_rigs / f"{name}.yaml").tick_jitter_s > 0.007
-    scores = scores_in(real_rigs / f"{name}.yaml", bundled_policy(), 10, 16)
+    scores = scores_in(real_rigs / f"{name}.yaml", policy, 10, 16)
     assert scores["upright_fraction"] > 0.8
     assert scores["hard_stops"] == 0

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from furuta_ros.contract.frame import Sample
-from furuta_ros.contract.scores import Tally, summarize
+from furuta_ros.contract.scores import Tally, caveats, summarize
 
 TIME = np.arange(401) / 50
 
@@ -54,3 +54,28 @@ def test_scores_do_not_depend_on_how_samples_are_grouped(seed, cut):
     for part in (slice(cut), slice(cut, None)):
         pieces.add(Sample(*(column[part] for column in samples)), actions[part])
     assert summarize([pieces]) == summarize([tally(upright)])
+
+
+def test_a_fall_after_balancing_is_counted_and_timed():
+    scores = summarize([tally((TIME >= 0.5) & ((TIME < 2) | (TIME >= 2.8)))])
+    assert (scores.success_rate, scores.falls) == (1, 1)
+    assert scores.recovery_time_s == pytest.approx(0.8)
+    assert caveats(scores) == ["the pendulum fell once after it had stood upright"]
+    stays_down, never_stood = tally((TIME >= 1) & (TIME < 3)), tally((TIME > 1) & (TIME < 1.5))
+    assert (stays_down.falls, stays_down.recovery_time_s) == (1, math.inf)
+    assert (never_stood.falls, never_stood.recovery_time_s) == (0, None)
+    assert summarize([stays_down]).recovery_time_s is None
+
+
+def test_a_stumble_is_timed_but_is_no_fall():
+    samples, actions = episode(TIME >= 0)
+    samples.pendulum_pos[100:110] += 0.5
+    scores = summarize([Tally().add(samples, actions)])
+    assert (scores.falls, scores.recovery_time_s) == (0, pytest.approx(0.2))
+
+
+def test_a_pendulum_that_shakes_but_stays_up_is_held():
+    scores = summarize([tally(TIME >= 1, speed=2.5)])
+    assert (scores.success_rate, scores.held_rate, scores.falls) == (0, 1, 0)
+    assert "stayed upright" in caveats(scores)[0] and not caveats(summarize([tally(TIME >= 1)]))
+    assert not tally(TIME >= 4.3).held and not tally(TIME >= 1, arm=2.4).held

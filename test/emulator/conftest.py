@@ -16,10 +16,9 @@ from furuta_ros.hardware.tools.build import firmware_image
 class EmulatedRig:
     """What `furuta emulate` runs, in a thread, so that a test can watch it and cause faults."""
 
-    def __init__(self, link, images, pendulum_rad):
-
+    def __init__(self, link, images, pendulum_rad, rig_keys):
         self.link, self.chip = link, Chip(images)
-        self.bench = Bench(self.chip, RigParams())
+        self.bench = Bench(self.chip, RigParams(**rig_keys))
         self.bench.state[1] = pendulum_rad
         self._terminal, self._log = Terminal(link), io.StringIO()
         arguments = (self.chip, self.bench, self._terminal, 600, self._log)
@@ -69,9 +68,9 @@ def emulated_rig(tmp_path):
 
     rigs = []
 
-    def make(image=None, pendulum_rad=0.0):
+    def make(image=None, pendulum_rad=0.0, **rig_keys):
         link = tmp_path / f"nano-{len(rigs)}"
-        rigs.append(EmulatedRig(link, [image or firmware_image()], pendulum_rad))
+        rigs.append(EmulatedRig(link, [image or firmware_image()], pendulum_rad, rig_keys))
         return rigs[-1]
 
     yield make

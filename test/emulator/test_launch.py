@@ -1,6 +1,7 @@
 """`furuta launch real` on the firmware's image. The 200 ms are in the emulated board's time."""
 
 import os
+import re
 import signal
 import sys
 
@@ -9,6 +10,7 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from rcl_interfaces.srv import DescribeParameters, ListParameters
 
+from furuta_ros.contract import RigParams
 from furuta_ros.contract.frame import UPRIGHT_RAD, theta_of
 from furuta_ros.emulator.chip import Bus, Event
 from furuta_ros.nodes import topics
@@ -16,13 +18,37 @@ from furuta_ros.nodes import topics
 pytestmark = pytest.mark.realtime
 
 
-@pytest.mark.parametrize("example", ["", "lqr.py:Lqr", "pid.py:Pid"])
-def test_a_policy_swings_up_and_holds(emulated_rig, launch, examples, example):
-    rig, policy = emulated_rig(), {"policy": examples / example} if example else {}
-    assert launch("real", port=rig.link, duration=6, **policy).wait() == 0
+def assert_balances(rig, graph):
+    assert graph.wait() == 0
     rig.ms_until_off(rig.bench.time_ms)
     _, _, pendulum_rad, enabled = rig.true_states().T
     assert np.abs(theta_of(pendulum_rad[enabled == 1][-2000:])).max() < UPRIGHT_RAD
+
+
+@pytest.mark.parametrize("com_m", [0.04, 0.08, 0.13])
+def test_the_default_policy_balances_a_pendulum_that_it_is_not_told(emulated_rig, launch, com_m):
+    keys = {"pendulum_com_m": com_m, "pendulum_inertia_kg_m2": 0.014 * (0.47 * com_m) ** 2}
+    rig = emulated_rig(**keys)
+    assert_balances(rig, graph := launch("real", port=rig.link, duration=7))
+    said = re.search(r"worked out this rig: swing frequency ([\d.]+)", graph.output)
+    assert float(said[1]) == pytest.approx(RigParams(**keys).swing_freq_rad_s, rel=0.08)
+
+
+@pytest.mark.parametrize("example", ["lqr.py:Lqr", "pid.py:Pid"])
+def test_an_example_swings_up_and_holds(emulated_rig, launch, examples, example):
+    rig = emulated_rig()
+    assert_balances(rig, launch("real", port=rig.link, duration=6, policy=examples / example))
+
+
+@pytest.mark.parametrize("key", ["reverse_motor", "reverse_encoder"])
+def test_a_swapped_plug_is_named_with_the_motor_off_within_3_s(emulated_rig, launch, key):
+    rig = emulated_rig(**{key: True})
+    graph = launch("real", port=rig.link)
+    assert graph.wait() == 2 and f"`{key}: true`" in graph.output
+    rig.ms_until_off(rig.bench.time_ms)
+    enabled = rig.true_states()[:, 3]
+    print(f"the motor was on for {enabled.sum():.0f} ms")
+    assert 0 < enabled.sum() < 3000 and not enabled[-1]
 
 
 def interface(probe, name, namespace):

@@ -52,6 +52,8 @@ def made_up_samples(contract, rig, rng):
     is_filtered = contract.velocity_source == "filtered"
     arm = draw(rig.steps_per_rev * 2 // 5, 2**15 - 1)
     counts = draw(2048, 20_000 if is_filtered else 2**31 - 1)
+    counts[40:80] = 2048 + rng.integers(-200, 200, 40)  # Near upright, where the trim builds up.
+    arm[45:70] = rng.choice([-1, 1]) * rig.steps_per_rev // 3
     changes = draw(rig.steps_per_rev // 100, 2**15 - 1), draw(200, 2**15 - 1)
     return np.column_stack((times_us.astype(int), arm, counts, *changes)).tolist()
 
@@ -84,6 +86,7 @@ def test_the_board_keeps_the_contract(
             trial, reading = board.trial(raw, not step), to_reading(time_us, raw, rad_per_step)
             frame = list(trial.frame[:length])
             if not step:
+                student.reset()
                 sampler, inputs = Sampler(contract, reading), frame * history
                 mapper.reset(ONLY_ROW, sample := sampler(reading))
                 observation = frames.reset(ONLY_ROW, sample)

@@ -20,8 +20,9 @@ every_firmware = pytest.mark.parametrize("firmware", ["furuta", "may", "fork", "
 
 
 @every_firmware
-def test_the_bundled_policy_swings_up_and_holds(make_setup, firmware):
-    thetas = make_setup(firmware).play(load(bundled_policy()), seconds=8)
+@pytest.mark.parametrize("name", ["adaptive", "robust"])
+def test_the_bundled_policy_swings_up_and_holds(make_setup, firmware, name):
+    thetas = make_setup(firmware).play(load(bundled_policy(name)), seconds=8)
     assert len(thetas) == 400
     assert thetas[200:].max() < UPRIGHT_RAD
 
@@ -191,3 +192,12 @@ def test_another_protocol_version_is_refused(make_setup, monkeypatch):
     monkeypatch.setattr(messages, "PROTOCOL_VERSION", 2)
     with pytest.raises(UserError, match=r"speaks protocol 1.*furuta flash"):
         make_setup().connect()
+
+
+def test_the_emulator_bends_the_angle_and_loses_commands_as_the_rig_file_says(make_setup):
+    setup = make_setup(magnet_bend_rad=0.07, magnet_phase_rad=1.0, missed_tick_share=0.1)
+    thetas = setup.play(policy := load(bundled_policy("adaptive")), seconds=8)
+    assert thetas[-100:].max() < 0.1
+    offset_rad = policy.controller.findings().balance_offset_rad
+    assert offset_rad == pytest.approx(-2 * 0.07 * np.sin(1.0), abs=0.01)
+    assert 25 <= int(setup.rig.health()["missed_requests"]) <= 55

@@ -93,3 +93,29 @@ def test_the_sweep_shows_the_bundled_policy_s_margins(furuta, tmp_path):
     by_delay = dict(scores_of(furuta, bundled_policy(), *words)["delay_s"])
     assert all(by_delay[ms / 1000] == 1 for ms in range(5, 30, 5)) and by_delay[0.05] < 1
     assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_adaptive_preset_trains_resumes_and_is_scored_on_a_population(furuta, tmp_path):
+    run = tmp_path / "run"
+    for words in (("--config", "adaptive", "--out", run), ("--resume", run)):
+        done = furuta("train", *words, "--steps", 1000)
+        assert done.returncode == 0, done.stderr
+    assert Checkpoint.load(run).position.steps == 2048
+    assert load(run).contract == load("robust").contract
+    assert hasattr(load(run).controller, "findings")
+    refused = furuta("train", "--config", "adaptive", "--rig", "qube-servo-2", "--out", run / "b")
+    assert refused.returncode == 2 and "takes no --rig" in refused.stderr
+
+
+def test_a_population_gets_its_scores_and_a_new_plot_each_time(furuta, tmp_path):
+    rates = {}
+    for name in ("adaptive", "robust"):
+        done = furuta(
+            "eval", name, "--population", "Wide", "--episodes", 24, "--json", cwd=tmp_path
+        )
+        rates[name] = json.loads(done.stdout)["held_rate"]
+    assert rates["adaptive"] >= 0.95 and rates["robust"] < 0.5
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "population-2.png",
+        "population.png",
+    ]

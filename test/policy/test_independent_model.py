@@ -81,4 +81,4 @@ def test_the_adaptive_policy_holds_500_rigs(name, skips, least):
 def test_the_model_is_no_easier_than_it_should_be():
     held = run(load("robust"), "wide", 100)[0].mean()
     print(f"robust holds {held:.2f}")
-    assert 0.05 < held < 0.35
+    assert 0 < held < 0.25

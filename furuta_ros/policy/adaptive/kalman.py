@@ -4,7 +4,7 @@ A Kalman filter keeps a best guess and the doubt about it. At each tick it predi
 from the equation of motion, and corrects each quantity by as much as that one is in doubt.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -84,6 +84,7 @@ class PendulumFilter:
 
     def __init__(self, contract: Contract, count: int) -> None:
         self._period_s = 1 / contract.control_freq_hz
+        self._learning_s = self._period_s * _LEARNING
         self.means = np.tile(_GUESS, (count, 1))
         self._covariances = np.tile(np.diag(_DOUBT**2), (count, 1, 1))
         self.variances = np.einsum("nii->ni", self._covariances)
@@ -91,6 +92,8 @@ class PendulumFilter:
         rows = rig_axis(count)
         self._mean, self._covariance = self.means[rows], self._covariances[rows]
         self._variance = self.variances[rows].T
+        # Both multiply matrices. The first is twice as fast, but only for a single one.
+        self._times: Any = np.ndarray.dot if count == 1 else np.matmul
 
     @property
     def belief(self) -> Belief:
@@ -135,10 +138,10 @@ class PendulumFilter:
             zero,
             zero,
         )
-        rates = _matrix(of_angle, of_momentum) * (period_s * _LEARNING[is_swinging])
-        slopes = _MOTION_ROWS + (_MOTION_ROWS[:, :2] + rates[..., :2] / 2) @ rates
-        self._covariance[..., :2, :] = slopes @ self._covariance
-        self._covariance[..., :2] = self._covariance @ slopes.swapaxes(-1, -2)
+        rates = _matrix(of_angle, of_momentum) * self._learning_s[is_swinging]
+        slopes = _MOTION_ROWS + self._times(_MOTION_ROWS[:, :2] + rates[..., :2] / 2, rates)
+        self._covariance[..., :2, :] = self._times(slopes, self._covariance)
+        self._covariance[..., :2] = self._times(self._covariance, slopes.swapaxes(-1, -2))
         self._variance += _DRIFT_VARIANCES[is_swinging].T
         # No tick is exactly as long as it should be, and in a fast swing one step is coarse.
         self._variance[0] += (turn * _TICK_JITTER_S / period_s) ** 2
@@ -186,10 +189,10 @@ class PendulumFilter:
         # One product gives the gains, and the step that they take for these errors.
         inverse = (second / size, -both / size), (-both / size, first / size)
         weighted = tuple(errors[0] * a + errors[1] * b for a, b in zip(*inverse, strict=True))
-        product = _matrix(*inverse, weighted) @ shared
+        product = self._times(_matrix(*inverse, weighted), shared)
         self._mean += product[..., 2, :] * learning[..., 0, :]
         np.minimum(np.maximum(self._mean, _LOWEST), _HIGHEST, out=self._mean)
-        shrink = shared.swapaxes(-1, -2) @ product[..., :2, :]
+        shrink = self._times(shared.swapaxes(-1, -2), product[..., :2, :])
         covariance = self._covariance - shrink * _LEARNING_PAIRS[is_swinging]
         np.multiply(covariance + covariance.swapaxes(-1, -2), 0.5, out=self._covariance)
 
@@ -197,8 +200,8 @@ class PendulumFilter:
         self, slopes: Array, noises: tuple[Array, Array]
     ) -> tuple[Array, tuple[Array, ...]]:
         """The two readings' covariance with the belief (N, 2, 9), and that among themselves."""
-        shared = slopes @ self._covariance
-        among = shared @ slopes.swapaxes(-1, -2)
+        shared = self._times(slopes, self._covariance)
+        among = self._times(shared, slopes.swapaxes(-1, -2))
         first, both, _, second = columns(among.reshape(*among.shape[:-2], 4))
         return shared, (first + noises[0], both, second + noises[1])
 
