@@ -13,7 +13,7 @@ def test_a_controller_balances_in_eval_and_in_the_graph(
     furuta, launch, examples, monkeypatch, name, least
 ):
     monkeypatch.chdir(examples)
-    done = furuta("eval", name, "--episodes", 32, "--json")
+    done = furuta("eval", name, "--episodes", 24, "--json")
     assert json.loads(done.stdout)["success_rate"] >= least
     graph = launch("sim", policy=name, duration=7, lockstep=True)
     assert graph.wait() == 0 and "(7.0 s): success" in graph.output

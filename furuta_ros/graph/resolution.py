@@ -59,7 +59,8 @@ def resolve(values: Mapping[str, Any], real: bool = False) -> GraphSetup:
     own = {key: value for key, value in values.items() if key in NodeParameters.model_fields}
     arguments = NodeParameters.parse(own)
     # The learner goes on from a plain network, which the adaptive policy is not.
-    name = arguments.policy or str(bundled_policy("robust" if arguments.learn else "adaptive"))
+    default = "robust" if arguments.learn or arguments.out else "adaptive"
+    name = arguments.policy or str(bundled_policy(default))
     keys = config_keys(name, arguments.config)
     if real or arguments.learn:
         keys.setdefault("episode_length_s", RIG_EPISODE_LENGTH_S)

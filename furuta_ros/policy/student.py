@@ -27,7 +27,7 @@ SHIFT = 12
 MAX_UNIT, MAX_SUM = 2**15 - 1, 2**31 - 1
 LAYERS = 3
 FORMAT_TENSOR, FORMAT = "student.format", 1
-TRIMMED_FORMAT = 2  # It adds the tensor student.trim_gain.
+TRIM_TENSOR, TRIM_FORMAT = "student.trim", 1  # It holds that version, and the gain.
 # The trim is a sum of integer arm angles times a gain. Shifted right, it is added to the output.
 TRIM_SHIFT, TRIM_LIMIT, TRIM_COS = 16, 410, 3891
 
@@ -97,8 +97,7 @@ class Student(Controller):
         """The named tensors that a policy file holds."""
         tensors: dict[str, Array] = {FORMAT_TENSOR: np.array([FORMAT], np.int32)}
         if self.trim_gain:
-            tensors[FORMAT_TENSOR] = np.array([TRIMMED_FORMAT], np.int32)
-            tensors["student.trim_gain"] = np.array([self.trim_gain], np.uint8)
+            tensors[TRIM_TENSOR] = np.array([TRIM_FORMAT, self.trim_gain], np.uint8)
         for index, (weight, bias) in enumerate(self.layers):
             tensors |= {f"student.{index}.weight": weight, f"student.{index}.bias": bias}
         return tensors
@@ -113,9 +112,11 @@ class Student(Controller):
                 raise UserError(f"tensor {name} should be {kind} of shape {shape}")
             return tensor
 
-        if (found := take(FORMAT_TENSOR, "int32", 1)[0]) not in (FORMAT, TRIMMED_FORMAT):
-            raise UserError(f"the student has format {found}, which is too new; upgrade furuta_ros")
-        trim_gain = int(take("student.trim_gain", "uint8", 1)[0]) if found == TRIMMED_FORMAT else 0
+        if (found := take(FORMAT_TENSOR, "int32", 1)[0]) != FORMAT:
+            raise UserError(f"the student has format {found}, not {FORMAT}; upgrade furuta_ros")
+        found, trim_gain = take(TRIM_TENSOR, "uint8", 2) if TRIM_TENSOR in tensors else (1, 0)
+        if found != TRIM_FORMAT:
+            raise UserError(f"its trim has format {found}, not {TRIM_FORMAT}; upgrade furuta_ros")
         bounds, width = input_bounds(contract), np.size(tensors.get("student.0.bias", 0))
         low, high, layers = -bounds, bounds, []
         for index, outputs in enumerate((width, width, 1)):
@@ -125,7 +126,7 @@ class Student(Controller):
                 raise UserError(f"the sums of layer {index} do not fit the board's 32 bits")
             layers.append((weight, bias))
             low, high = np.zeros(outputs, np.int64), np.full(outputs, MAX_UNIT)
-        return cls(observation_ones(contract), bounds, tuple(layers), trim_gain)
+        return cls(observation_ones(contract), bounds, tuple(layers), int(trim_gain))
 
 
 def require_student(controller: object, name: object) -> Student:

@@ -179,8 +179,8 @@ def random_student():
 
     def make(contract, rng):
         high, width = st.input_bounds(contract), widest_network(contract)
-        low, tensors = -high, {st.FORMAT_TENSOR: np.array([st.TRIMMED_FORMAT], np.int32)}
-        tensors["student.trim_gain"] = np.array([255], np.uint8)
+        low, tensors = -high, {st.FORMAT_TENSOR: np.array([st.FORMAT], np.int32)}
+        tensors[st.TRIM_TENSOR] = np.array([st.TRIM_FORMAT, 255], np.uint8)
         for index, outputs in enumerate((width, width, 1)):
             weight, bias = rng.uniform(-1, 1, (len(high), outputs)), rng.uniform(-99, 99, outputs)
             scale = np.minimum(

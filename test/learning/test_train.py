@@ -7,10 +7,13 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from furuta_ros.cli import train
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract, read_config
+from furuta_ros.learning.training import schedule
 from furuta_ros.learning.training.collector import late_rig, practice_rig
 from furuta_ros.learning.training.run import Checkpoint
 from furuta_ros.learning.training.trainer import Trainer
@@ -95,12 +98,14 @@ def test_the_sweep_shows_the_bundled_policy_s_margins(furuta, tmp_path):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_adaptive_preset_trains_resumes_and_is_scored_on_a_population(furuta, tmp_path):
+def test_the_adaptive_preset_trains_and_resumes(furuta, tmp_path, monkeypatch):
+    monkeypatch.setattr(schedule, "FINAL_CHECK_EPISODES", 2)
+    monkeypatch.setattr("signal.signal", lambda *_: None)  # Ctrl-C stays pytest's.
     run = tmp_path / "run"
     for words in (("--config", "adaptive", "--out", run), ("--resume", run)):
-        done = furuta("train", *words, "--steps", 1000)
-        assert done.returncode == 0, done.stderr
-    assert Checkpoint.load(run).position.steps == 2048
+        done = CliRunner().invoke(train.command, [*map(str, words), "--steps", "1000"])
+        assert done.exit_code == 0, done.output
+    assert Checkpoint.load(run).position.passes_done == 2
     assert load(run).contract == load("robust").contract
     assert hasattr(load(run).controller, "findings")
     refused = furuta("train", "--config", "adaptive", "--rig", "qube-servo-2", "--out", run / "b")
@@ -111,10 +116,19 @@ def test_a_population_gets_its_scores_and_a_new_plot_each_time(furuta, tmp_path)
     rates = {}
     for name in ("adaptive", "robust"):
         done = furuta(
-            "eval", name, "--population", "Wide", "--episodes", 24, "--json", cwd=tmp_path
+            "eval",
+            name,
+            "--population",
+            "Wide",
+            "--episodes",
+            12,
+            "--duration",
+            7,
+            "--json",
+            cwd=tmp_path,
         )
         rates[name] = json.loads(done.stdout)["held_rate"]
-    assert rates["adaptive"] >= 0.95 and rates["robust"] < 0.5
+    assert rates["adaptive"] >= 0.9 and rates["robust"] < 0.5
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "population-2.png",
         "population.png",

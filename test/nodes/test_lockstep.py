@@ -20,6 +20,7 @@ def from_environment(policy):
     env, rows = gymnasium.make("furuta_ros.envs:Furuta-v0", **keys), []
     for episode in range(EPISODES):
         before, done = env.reset(seed=None if episode else SEED)[0], False
+        policy.reset()
         while not done:
             action = policy(before[None])[0].astype(np.float32)
             after, reward, terminated, truncated, _ = env.step(action)

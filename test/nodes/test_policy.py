@@ -14,12 +14,12 @@ from furuta_ros.policy.tensor_file import encode_tensors
 
 
 def test_weights_are_swapped_between_ticks_and_bad_ones_are_refused(run_node, probe):
-    policy, rng = resolve({}).policy, np.random.default_rng(0)
+    policy, rng = resolve({"policy": "robust"}).policy, np.random.default_rng(0)
     width = len(observation_fields(policy.contract))
     values = rng.normal(0, 0.3, (1, width)).astype("f4")
     actors = [policy, *(untrained_actor(np.ones(width, "f4"), [32], rng) for _ in range(11))]
     actions, samples = probe.listen(topics.ACTION), itertools.count(1)
-    node = run_node("policy")
+    node = run_node("policy", policy="robust")
     observations, weights = probe.publisher(topics.OBSERVATION), probe.publisher(topics.WEIGHTS)
     probe.diagnosis("policy")
 

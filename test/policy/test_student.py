@@ -41,6 +41,7 @@ def test_values_beyond_the_contracts_bounds_act_as_the_bounds(student_folder):
     ("name", "value", "message"),
     [
         (FORMAT_TENSOR, np.array([2], np.int32), "format 2, not 1"),
+        ("student.trim", np.array([2, 49], np.uint8), "trim has format 2, not 1"),
         ("student.0.weight", np.zeros((24, 16), np.float32), "should be int16"),
         ("student.0.weight", np.zeros((18, 16), np.int16), r"shape \(24, 16\)"),
         ("student.1.weight", np.full((16, 16), 32767, np.int16), "do not fit the board's 32 bits"),

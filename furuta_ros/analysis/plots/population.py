@@ -24,8 +24,8 @@ def plot_population(rigs: Sequence[RigParams], held: Sequence[bool], title: str)
     length_mm = np.array([1e3 * rig.pendulum_com_m for rig in rigs])
     for axes, (label, measure) in zip(figure.subplots(1, 3), _PANELS.items(), strict=True):
         values = np.array([measure(rig) for rig in rigs])
-        axes.plot(length_mm[is_held], values[is_held], ".", color=MEASURED, alpha=0.4)
-        axes.plot(length_mm[~is_held], values[~is_held], "X", color=OTHER)
+        axes.plot(length_mm[is_held], values[is_held], "o", color=MEASURED, markersize=3.5)
+        axes.plot(length_mm[~is_held], values[~is_held], "x", color=OTHER, markersize=5)
         axes.set(xlabel="pendulum: pivot to centre of mass (mm)", ylabel=label)
     labels = f"held ({is_held.sum()})", f"not held ({(~is_held).sum()})"
     figure.legend(labels, loc="outside lower center", ncols=2, frameon=False)
