@@ -44,7 +44,7 @@
   <exec_depend>python3-tensorboard-pip</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
-  <!-- For furuta flash. -->
+  <!-- For furuta flash. It needs the compiler only for firmware that was edited. -->
   <exec_depend>avr-libc</exec_depend>
   <exec_depend>avrdude</exec_depend>
   <exec_depend>gcc-avr</exec_depend>

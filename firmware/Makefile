@@ -1,18 +1,24 @@
 # make            the image for an Arduino Nano: $(BUILD)/furuta.hex
+# make shipped    renew shipped/, the image that `furuta flash` writes, after changing the source
 # make emulator   the emulated board: $(BUILD)/furuta-board
 # make check      the host tests and the fuzzer, under sanitizers
 BUILD ?= build
-WARNINGS = -std=gnu11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Werror
+# The tests pass WERROR=-Werror. For a user, a newer compiler's warnings must not stop the build.
+WERROR ?=
+WARNINGS = -std=gnu11 -Wall -Wextra -Wshadow -Wstrict-prototypes $(WERROR)
 SANITIZE = -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 PROGRAM_ADDRESS = 0x6000
 CORE = $(wildcard core/*.c)
 SHARED = $(CORE) $(wildcard core/*.h) Makefile
 TESTS = $(BUILD)/test_core $(BUILD)/test_standalone $(BUILD)/fuzz_protocol
 
-.PHONY: image emulator check
+.PHONY: shipped image emulator check
 .DELETE_ON_ERROR:
 image: $(BUILD)/furuta.hex
 emulator: $(BUILD)/furuta-board
+shipped: $(BUILD)/furuta.hex
+	cp $< shipped/furuta.hex
+	sha256sum $(sort $(wildcard avr/*.[ch] core/*.[ch])) > shipped/sources.sha256
 check: $(TESTS)
 	for test in $(TESTS); do $$test || exit; done
 

@@ -7,6 +7,7 @@ import pytest
 
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract
+from furuta_ros.emulator.flaws import Flaws
 from furuta_ros.graph.arguments import NodeParameters
 from furuta_ros.nodes import topics
 from furuta_ros.policy import choose_policy
@@ -41,6 +42,7 @@ def reference(model):
     [
         ("graph.md", "Launch arguments", NodeParameters),
         ("contract.md", "Settings", Contract),
+        ("firmware.md", "Flaws of cheap parts", Flaws),
         ("twin.md", "The rig file", RigParams),
     ],
 )

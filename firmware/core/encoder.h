@@ -7,7 +7,10 @@
 
 enum {
     ENCODER_COUNTS = 4096,
-    ENCODER_MAGNET_DETECTED = 0x20, /* MD, in the STATUS register */
+    /* MD, ML and MH, in the STATUS register. Many clones never set MD, and work well. */
+    ENCODER_MAGNET_DETECTED = 0x20,
+    ENCODER_MAGNET_WEAK = 0x10,
+    ENCODER_MAGNET_STRONG = 0x08,
 };
 
 struct encoder_reading {
@@ -18,12 +21,13 @@ struct encoder_reading {
 
 struct encoder {
     uint32_t count;   /* two's complement; its low 12 bits are the raw angle */
-    int16_t velocity; /* counts a sample */
-    bool tracking;
+    uint32_t reading; /* the last one, counted likewise: `count` may have overruled it */
+    int16_t moves[3]; /* from each reading to the next, newest first */
+    bool tracking, had_good_magnet;
     uint8_t trouble;   /* rises with each bad reading, falls with each good one */
     enum fault fault;  /* what is wrong now; the controller latches it */
     uint16_t rejected; /* bad readings; wraps */
 };
 
-/* A bad reading is replaced by the angle that the last speed predicts. */
+/* A bad reading is replaced by the angle that the readings before it predict. */
 void encoder_update(struct encoder *encoder, const struct encoder_reading *reading);

@@ -15,7 +15,7 @@ enum {
 enum { CYCLES_PER_MS = 16000 };
 
 /* An AS5600, and the I2C controller that talks to it. */
-enum bus { BUS_CONNECTED, BUS_UNPLUGGED, BUS_HELD_LOW };
+enum bus { BUS_CONNECTED, BUS_UNPLUGGED, BUS_HELD_LOW, BUS_SLOW };
 struct sensor {
     enum bus bus;
     uint8_t status, gain;

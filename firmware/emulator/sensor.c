@@ -6,7 +6,7 @@
 #include "parts.h"
 
 enum { TWINT = 0x80, TWEA = 0x40, TWSTA = 0x20, TWSTO = 0x10, TWEN = 0x04 };
-enum { TWI_VECTOR = 24, ADDRESS = 0x36, SCL = 0x20 };
+enum { TWI_VECTOR = 24, ADDRESS = 0x36, SCL = 0x20, TWBR_AT_100_KHZ = 72 };
 enum { STATUS = 0x0B, RAW_ANGLE_HIGH = 0x0C, RAW_ANGLE_LOW = 0x0D, AGC = 0x1A };
 
 struct sensor sensor;
@@ -42,7 +42,8 @@ static avr_cycle_count_t finish(avr_t *avr, avr_cycle_count_t when, void *unused
 
 /* Move one byte, and return the status code of the data sheet. */
 static uint8_t transfer_byte(avr_t *avr, uint8_t control) {
-    bool present = sensor.bus == BUS_CONNECTED;
+    bool present = sensor.bus == BUS_CONNECTED ||
+                   (sensor.bus == BUS_SLOW && avr->data[TWBR] >= TWBR_AT_100_KHZ);
     uint8_t data = avr->data[TWDR];
     if (phase == ADDRESSING) {
         bool acknowledged = present && data >> 1 == ADDRESS;

@@ -74,6 +74,42 @@ static void turns_are_counted_through_spikes(void) {
     CHECK(controller.encoder.rejected == 60 && controller.mode == MODE_RUNNING);
 }
 
+static void no_single_bad_reading_gets_through(void) {
+    for (int speed = 0; speed <= 40; speed += 20)
+        for (int error = -ENCODER_COUNTS / 2; error < ENCODER_COUNTS / 2; error++) {
+            struct controller controller = engaged(USUAL);
+            int32_t count = 0;
+            for (int sample = 0; sample < 70; sample++) {
+                count += sample < speed ? sample : speed;
+                controller_accelerate(&controller, 0);
+                run_2_ms(&controller, good_reading(count + (sample == 50 ? error : 0)));
+                int32_t allowed = sample == 50 && abs(error) <= 8 ? abs(error) : 0;
+                CHECK(abs(controller.sample.pendulum_counts - count) <= allowed);
+            }
+            CHECK(controller.mode == MODE_RUNNING && !controller.encoder.trouble);
+        }
+}
+
+static void a_knock_is_followed_within_two_readings(void) {
+    for (int speed = -64; speed <= 64; speed++) {
+        struct controller controller = engaged(USUAL);
+        for (int sample = 1; sample < 20; sample++) {
+            run_2_ms(&controller, good_reading(speed * sample));
+            CHECK(sample <= 2 || controller.sample.pendulum_counts == speed * sample);
+        }
+        CHECK(controller.mode == MODE_RUNNING && !controller.encoder.trouble);
+    }
+}
+
+static void lasting_noise_is_a_fault(void) {
+    struct controller controller = engaged(USUAL);
+    for (int sample = 0; sample < 500 && controller.mode == MODE_RUNNING; sample++) {
+        controller_accelerate(&controller, 0);
+        run_2_ms(&controller, good_reading(random_between(0, 120) - 60));
+    }
+    CHECK(controller.fault == FAULT_ENCODER_NOISY);
+}
+
 static void an_encoder_fault_holds_until_zeroed(struct encoder_reading bad, enum fault fault) {
     struct controller controller = engaged(USUAL);
     for (int sample = 0; sample < 10; sample++) run_2_ms(&controller, bad);
@@ -114,6 +150,9 @@ int main(void) {
     a_move_ends_on_its_target_without_overshoot();
     silence_stops_any_configuration_within_190_ms();
     turns_are_counted_through_spikes();
+    no_single_bad_reading_gets_through();
+    a_knock_is_followed_within_two_readings();
+    lasting_noise_is_a_fault();
     an_encoder_fault_holds_until_zeroed((struct encoder_reading){0}, FAULT_ENCODER_LOST);
     an_encoder_fault_holds_until_zeroed((struct encoder_reading){.answered = true},
                                         FAULT_MAGNET_LOST);

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args
 import click
 
 from furuta_ros.contract import Contract
+from furuta_ros.contract.keys import Keys
 from furuta_ros.errors import UserError
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -30,9 +31,14 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 
 def contract_flags(hidden: bool = False) -> Callable[[_Function], _Function]:
     """Adds a flag for each contract key. Pass the command's spare arguments to `given_keys`."""
+    return key_flags(Contract, hidden)
+
+
+def key_flags(keys: type[Keys], hidden: bool = False) -> Callable[[_Function], _Function]:
+    """Adds a flag for each key of a set of settings."""
 
     def decorate(function: _Function) -> _Function:
-        for key, field in reversed(Contract.model_fields.items()):
+        for key, field in reversed(keys.model_fields.items()):
             flag = "--" + key.replace("_", "-")
             shared: dict[str, Any] = {"default": None, "help": field.description, "hidden": hidden}
             if field.annotation is bool:
@@ -48,7 +54,7 @@ def contract_flags(hidden: bool = False) -> Callable[[_Function], _Function]:
 
 
 def given_keys(flags: dict[str, Any]) -> dict[str, Any]:
-    """The contract keys that the user set."""
+    """The keys that the user set."""
     return {key: value for key, value in flags.items() if value is not None}
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from furuta_ros.contract import Array, RigParams
 from furuta_ros.contract.frame import ENCODER_COUNTS
 from furuta_ros.contract.rig_file import magnet_error
-from furuta_ros.emulator.chip import Output
+from furuta_ros.emulator.chip import Bus, Chip, Output
+from furuta_ros.emulator.flaws import ENCODER_STATUS, Adapter, Encoder, Flaws
 from furuta_ros.hardware.firmware.framing import END, START
 from furuta_ros.hardware.firmware.messages import ACCELERATE, MOVE_TO
 from furuta_ros.sim.model import TIMESTEP_S
@@ -18,6 +19,8 @@ from furuta_ros.sim.physics import Physics
 # The raw angle of the hanging pendulum. Any would do; this one wraps during every swing.
 MAGNET_OFFSET_COUNTS = 4000
 _ONE_MS = np.array([1])
+_WELL_RAD = math.radians(4 * 1.8)  # Four full steps.
+_DETENT_NM = 0.005
 # The board cannot tell a late action from a lost one, so a missed tick loses its command.
 _MOTION_FRAME = re.compile(b"%b[%b][^%b]*%b" % (START, ACCELERATE + MOVE_TO, END, END))
 
@@ -31,10 +34,12 @@ class Electronics(Protocol):
 class Bench:
     """The rig that a rig file describes, wiring included, hanging at rest with the arm centred.
 
-    The arm stays where it is while the driver is off, as a stepper's detent holds it.
+    With no `flaws`, the arm stays where it is while the driver is off.
     """
 
-    def __init__(self, electronics: Electronics, rig: RigParams) -> None:
+    def __init__(
+        self, electronics: Electronics, rig: RigParams, flaws: Flaws | None = None
+    ) -> None:
         self.time_ms = 0
         self.steps = 0
         """The signed count of the pulses on STEP."""
@@ -44,7 +49,15 @@ class Bench:
         self._rad_per_step = math.tau / rig.steps_per_rev * (-1 if rig.reverse_motor else 1)
         self._counts_per_rad = ENCODER_COUNTS / math.tau * (-1 if rig.reverse_encoder else 1)
         self._lag_gain = TIMESTEP_S / (rig.motor_lag_s + TIMESTEP_S)
-        self._profile = np.zeros((1, 2))
+        self.flaws = flaws = flaws or Flaws.parse({})
+        self._adapter, self._encoder = Adapter(flaws, self._rng), Encoder(flaws, self._rng)
+        self.state[0] = self._step_zero_rad = math.radians(flaws.arm_start_deg)
+        self._profile = np.full((1, 2), self._step_zero_rad)
+        if flaws.coasting:
+            self._physics.set_arm_friction(0, _DETENT_NM)
+        if isinstance(electronics, Chip) and flaws.encoder != "good":
+            electronics.magnet_status = ENCODER_STATUS.get(flaws.encoder, electronics.magnet_status)
+            electronics.bus = Bus.SLOW if flaws.encoder == "slow" else Bus.CONNECTED
 
     @property
     def state(self) -> Array:
@@ -59,16 +72,23 @@ class Bench:
         if rig.missed_tick_share:
             data = _MOTION_FRAME.sub(lambda frame: b"" if self._is_missed() else frame[0], data)
         counts = round(angle * self._counts_per_rad) + MAGNET_OFFSET_COUNTS
-        output = self._electronics.run(1, data, counts % ENCODER_COUNTS)
+        counts = self._encoder.read(counts, self.time_ms)
+        output = self._electronics.run(1, self._adapter.carry(data), counts)
         self.steps, self.enabled = output.ticks[0]
-        lagged = self._profile[0, 1]
-        self._profile[0] = (
-            lagged,
-            lagged + self._lag_gain * (self.steps * self._rad_per_step - lagged),
-        )
-        self._physics.follow(self._profile, _ONE_MS)
+        self._turn_motor()
         self.time_ms += 1
-        return output.data
+        return self._adapter.to_host(output.data, self.time_ms)
+
+    def _turn_motor(self) -> None:
+        # A rotor that is pulled too far from where it should be falls into the next magnetic well.
+        slip_rad = _WELL_RAD * round((self.state[0] - self._profile[0, 1]) / _WELL_RAD)
+        self._step_zero_rad += slip_rad
+        lagged = self._profile[0, 1] + slip_rad
+        goal = self._step_zero_rad + self.steps * self._rad_per_step
+        self._profile[0] = lagged, lagged + self._lag_gain * (goal - lagged)
+        is_free = self.flaws.coasting and not self.enabled
+        self._physics.set_motor_torque(0, 0.0 if is_free else self.flaws.motor_torque_nm)
+        self._physics.follow(self._profile, _ONE_MS)
 
     def _is_missed(self) -> bool:
         return self._rng.random() < self._rig.missed_tick_share

@@ -29,6 +29,8 @@ class Bus(enum.IntEnum):
     CONNECTED = 0
     UNPLUGGED = 1
     HELD_LOW = 2
+    SLOW = 3
+    """The encoder answers only at 100 kHz."""
 
 
 class Counters(NamedTuple):

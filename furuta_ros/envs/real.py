@@ -34,7 +34,7 @@ class FurutaRealEnv(RigEnv):
         self._due_s = 0.0
 
     def _tick(self) -> Sample:
-        now_s = time.monotonic()
+        now_s = time.perf_counter()
         self._due_s += self._period_s
         if self._due_s < now_s - self._period_s:  # After a pause, the action still gets its tick.
             self._due_s = now_s + self._period_s

@@ -64,8 +64,8 @@ class FurutaEnv(RigEnv):
     def _tick(self) -> Sample:
         sample = super()._tick()
         if self.render_mode == "human":
-            time.sleep(max(0.0, self._next_frame_s - time.monotonic()))
-            self._next_frame_s = time.monotonic() + 1 / self.contract.control_freq_hz
+            time.sleep(max(0.0, self._next_frame_s - time.perf_counter()))
+            self._next_frame_s = time.perf_counter() + 1 / self.contract.control_freq_hz
             self.render()
         return sample
 

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from furuta_ros.contract import Rig, RigFault, Sample
 from furuta_ros.contract.action import Motor
-from furuta_ros.contract.frame import at_hard_stop
+from furuta_ros.contract.frame import at_hard_stop, is_balanced
 from furuta_ros.graph.resolution import GraphSetup
 from furuta_ros.policy.damper import Damper
 
 STALE_ACTION_S = 0.1
 BADLY_LATE_PERIODS = 2.0
 MAX_LATE_TICKS = 3
+MAX_TURNS = 12  # In one direction, without once being balanced.
 
 
 class State(enum.IntEnum):
@@ -47,7 +48,7 @@ class RigLoop:
         self._motor = Motor(rig, setup.contract)
         self._damper: Damper | None = None
         self._sample: Sample | None = None
-        self._answered, self._action = False, 0.0
+        self._answered, self._action, self._turns_from_rad = False, 0.0, 0.0
         self._step = self._unanswered = self._late = 0
         self._unreported_end = ""
         self._reset_is_due = True
@@ -91,6 +92,7 @@ class RigLoop:
         if is_first := self.state is State.READY:
             self.state, self.reason, self._damper = State.RUNNING, "", None
             self._step = self._unanswered = self._late = 0
+            self._turns_from_rad = float(self._sample.pendulum_pos[0])
         try:
             self._action = float(self._motor.act(action, self._sample, is_first)[0])
             self._answered = not self._motor.has_missed
@@ -126,6 +128,8 @@ class RigLoop:
         self._step += 1
         self._unanswered = 0 if answered else self._unanswered + 1
         self._late = self._late + 1 if tick_s > BADLY_LATE_PERIODS * self._period_s else 0
+        if is_balanced(sample.theta, sample.pendulum_vel)[0]:
+            self._turns_from_rad = float(sample.pendulum_pos[0])
         ended, reason = self._ending(sample, tick_s)
         tick = Tick(sample, State.RUNNING, self.episode, self._step, ended, answered, self._action)
         self.awaits_answer = not ended
@@ -143,13 +147,18 @@ class RigLoop:
                 f"{self._late} ticks in a row were badly late, the last {tick_s * 1e3:.0f} ms long "
                 f"instead of {self._period_s * 1e3:.0f}: this computer is too busy"
             )
+        if abs(sample.pendulum_pos[0] - self._turns_from_rad) > MAX_TURNS * math.tau:
+            return "spinning", (
+                f"gave up: the pendulum has spun round {MAX_TURNS} times, so this policy does not "
+                "suit this rig. Try policy:=adaptive"
+            )
         return ("time" if self._step == self._episode_steps else ""), ""
 
     def _end_episode(self, ended: str, reason: str) -> None:
         self._close_episode()
         self.state = State.RESETTING
         is_only_episode = self._episode_steps is None or self._setup.episodes == 1
-        if self._episode_steps is None or (ended == "fault" and is_only_episode):
+        if self._episode_steps is None or (ended in ("fault", "spinning") and is_only_episode):
             self.fail(reason)
             return
         self.completed += 1

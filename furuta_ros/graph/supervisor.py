@@ -6,11 +6,13 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
-from furuta_ros.graph.description import Graph, NodeSpec, exit_status
+from furuta_ros.graph.description import RIG_NODES, Graph, NodeSpec, exit_status
 from furuta_ros.graph.orphans import end_with_parent
 
 _POLL_S = 0.02
+_MOTOR_OFF_S = 0.25
 
 
 def run(graph: Graph) -> int:
@@ -19,6 +21,7 @@ def run(graph: Graph) -> int:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stop.set())
     running: list[tuple[NodeSpec, subprocess.Popen[bytes]]] = []
+    signal.signal(signal.SIGTSTP, lambda *_: _suspend(running))
     try:
         for node in graph.nodes:
             running.append((node, _start(graph, node)))
@@ -28,6 +31,15 @@ def run(graph: Graph) -> int:
         _end(running[:1])
         _end(running[1:])
     return status or int(any(_has_failed(node, process.returncode) for node, process in running))
+
+
+def _suspend(running: list[tuple[NodeSpec, subprocess.Popen[bytes]]]) -> None:
+    """Ctrl-Z: have the rig node stop its motor, and only then give the prompt back."""
+    for node, process in running[:1]:
+        if node.name in RIG_NODES.values():
+            process.send_signal(signal.SIGTSTP)
+            time.sleep(_MOTOR_OFF_S)
+    os.kill(os.getpid(), signal.SIGSTOP)
 
 
 def _start(graph: Graph, node: NodeSpec) -> subprocess.Popen[bytes]:
@@ -47,7 +59,7 @@ def _start(graph: Graph, node: NodeSpec) -> subprocess.Popen[bytes]:
 def _prepare_child(is_own: bool) -> None:
     end_with_parent()
     if is_own:  # While Python starts, an interrupt would print a traceback.
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTSTP])
 
 
 def _watch(running: list[tuple[NodeSpec, subprocess.Popen[bytes]]], stop: threading.Event) -> int:

@@ -95,7 +95,7 @@ class SerialPort:
             return bytes(self._serial.read(4096)) if ready else b""
 
     def now(self) -> float:
-        return time.monotonic()
+        return time.perf_counter()  # On Windows, `monotonic` may tick only every 15.6 ms.
 
     def sleep(self, seconds: float) -> None:
         time.sleep(max(0.0, seconds))

@@ -65,7 +65,7 @@ class HardwareDriver(RigNode):
     def _follow(self, watched: WatchedRig) -> None:
         """Publish each of the board's ticks, spaced by the board's clock."""
         while watched.next_tick():
-            now_ns, tick_s = self.get_clock().now().nanoseconds, watched.tick_s
+            now_ns, tick_s = self.steady_time_ns(), watched.tick_s
             due_ns = self._stamp_ns + round(tick_s * _CLOCK_TOLERANCE * 1e9)
             self._stamp_ns = min(due_ns, now_ns) if self._stamp_ns else now_ns
             was_running, tick = self.loop.state is State.RUNNING, self.advance(tick_s)

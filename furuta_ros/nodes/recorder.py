@@ -16,6 +16,7 @@ from furuta_ros.nodes.runtime.priority import give_way
 from furuta_ros.storage import require_vacant
 
 _BATCH_S = 0.1
+_LONGEST_WAIT_NS = 2 * 10**9
 
 
 class Recorder(GraphNode):
@@ -53,8 +54,10 @@ class Recorder(GraphNode):
         return True
 
     def _write(self, connection: Connection, data: bytes, info: dict[str, int]) -> None:
-        # A middleware that does not stamp arrivals leaves 0.
-        self._writer.write(connection, info["received_timestamp"] or time.time_ns(), data)
+        # Arrivals are stamped by the system's clock, which may have jumped since, or not at all.
+        waited_ns = time.time_ns() - info["received_timestamp"]
+        waited_ns *= 0 <= waited_ns <= _LONGEST_WAIT_NS
+        self._writer.write(connection, self.steady_time_ns() - waited_ns, data)
         self.counts["messages"] += 1
         self._empty_spins = 0
 

@@ -4,6 +4,7 @@ import statistics
 import time
 from typing import Any
 
+import rclpy.time
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.qos import ReliabilityPolicy
@@ -83,7 +84,7 @@ class RigNode(GraphNode):
         if was_running:
             skipped = max(0, int(tick_s / self.period_s + 0.25) - 1)
             self.counts["missed_ticks"] += skipped + (not tick.answered)
-        self.publish(tick, tick_s, self.get_clock().now().to_msg())
+        self.publish(tick, tick_s, rclpy.time.Time(nanoseconds=self.steady_time_ns()).to_msg())
 
     def advance(self, tick_s: float) -> Tick:
         """Take the next sample."""
@@ -219,6 +220,9 @@ class RigNode(GraphNode):
         if loop.state is State.FAULT:
             level = DiagnosticStatus.ERROR
         return level, loop.reason or advice or loop.state.name.lower(), values | self.rig.health()
+
+    def pause(self) -> None:
+        self.loop.stop("stopped by Ctrl-Z; after `fg`, call rig/engage to go on, or press Ctrl-C")
 
     def close(self) -> None:
         self.rig.close()

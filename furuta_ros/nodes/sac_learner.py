@@ -137,7 +137,7 @@ class SacLearner(GraphNode):
         self.counts["faults"] += scores.ended == "fault"
         self._concluded += scores.ended != "interrupted"
         is_fair = (
-            scores.ended in ("time", "hard stop")
+            scores.ended in ("time", "hard stop", "spinning")
             and (scores.policy_version, scores.exploring) == (self._version, False)
             and scores.flawed_steps <= _FAIR_FLAW_SHARE * scores.steps
         )

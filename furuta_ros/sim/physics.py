@@ -50,6 +50,10 @@ class Physics:
         """Give one rig's arm dry friction."""
         self.models[row].dof_frictionloss[_ARM] = dry_nm
 
+    def set_motor_torque(self, row: int, torque_nm: float) -> None:
+        """Limit the torque with which one rig's arm follows its profile. At 0 the arm is free."""
+        self.models[row].actuator_forcerange[0] = -torque_nm, torque_nm
+
     def follow(self, profile: Array, steps: Array) -> Array:
         """Advance rig i by `steps[i]` ms, and return the states after each ms, (N, T, 4).
 

@@ -43,6 +43,13 @@ def test_emulate_ends_by_itself_and_overwrites_nothing(furuta, tmp_path):
     assert mine.read_text() == content and not link.is_symlink()
 
 
+def test_a_flaw_is_a_flag_of_emulate(furuta, tmp_path):
+    words = ("emulate", "--link", tmp_path / "nano", "--duration", 0.05, "--log", tmp_path / "log")
+    assert "arm_start_deg is '140'" in furuta(*words, "--arm-start-deg", 140).stderr
+    assert furuta(*words, "--arm-start-deg", 30, "--encoder", "Clone").returncode == 0
+    assert (tmp_path / "log").read_text().splitlines()[-1].startswith("0.050,0.5236")
+
+
 @pytest.mark.parametrize("command", ["doctor", "flash"])
 def test_a_missing_port_is_one_message(furuta, tmp_path, command):
     done = furuta(command, "--port", tmp_path / "ttyUSB0")
@@ -50,10 +57,13 @@ def test_a_missing_port_is_one_message(furuta, tmp_path, command):
     assert "Traceback" not in done.stderr
 
 
-def optiboot(folder):
+def optiboot(folder, signature="0x0F"):
     """Debian's own image overflows the flash, so build its source with more room."""
     source = old_bootloader().parent.parent / "optiboot" / "optiboot.c"
-    flags = "-Os -mmcu=atmega328p -DF_CPU=16000000L -DLED_START_FLASHES=3 -DBAUD_RATE=115200"
+    text = source.read_text().replace("SIGNATURE_2", signature)
+    flags = f"-I{source.parent} "
+    (source := folder / "boot.c").write_text(text)
+    flags += "-Os -mmcu=atmega328p -DF_CPU=16000000L -DLED_START_FLASHES=3 -DBAUD_RATE=115200"
     flags += " -nostartfiles -nostdlib -Wl,--section-start=.text=0x7c00"
     subprocess.run(["avr-gcc", *flags.split(), "-o", folder / "boot.elf", source], check=True)
     convert = ["avr-objcopy", "-O", "ihex", "-j", ".text", folder / "boot.elf", folder / "boot.hex"]
@@ -62,17 +72,27 @@ def optiboot(folder):
 
 
 @pytest.mark.realtime
-@pytest.mark.parametrize("bootloader", ["new", "old"])
+@pytest.mark.parametrize("bootloader", ["new", "old", "328PB"])
 def test_flash_programs_a_blank_board_through_its_bootloader(
     emulated_rig, furuta, student_folder, tmp_path, bootloader
 ):
-    rig = emulated_rig(optiboot(tmp_path) if bootloader == "new" else old_bootloader())
     policy = ("--policy", student_folder) if bootloader == "new" else ()
+    if bootloader == "328PB":  # The emulated chip is a 328P, whose bootloader gives that signature.
+        rig, bootloader = emulated_rig(optiboot(tmp_path, "0x16")), "new"
+    else:
+        rig = emulated_rig(optiboot(tmp_path) if bootloader == "new" else old_bootloader())
     done = furuta("flash", "--port", rig.link, *policy)
     assert done.returncode == 0, done.stderr
     assert ("the policy has passed its check" in done.stdout) == bool(policy)
     assert f"through the {bootloader}" in done.stdout and "Firmware 2 answers" in done.stdout
     assert rig.chip.counters.angle_reads > 0 and rig.chip.counters.pulses == 0
+
+
+@pytest.mark.realtime
+def test_when_no_bootloader_answers_each_one_s_error_is_shown(emulated_rig, furuta, tmp_path):
+    done = furuta("flash", "--port", emulated_rig(optiboot(tmp_path, "0x87")).link)
+    new, old = done.stderr.split("Through the ")[1:]
+    assert done.returncode == 2 and "1e9587" in new.lower() and "old (ATmegaBOOT)" in old
 
 
 @pytest.mark.realtime

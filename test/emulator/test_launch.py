@@ -4,12 +4,16 @@ import os
 import re
 import signal
 import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from diagnostic_msgs.msg import DiagnosticStatus
 from rcl_interfaces.srv import DescribeParameters, ListParameters
 
+from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.frame import UPRIGHT_RAD, theta_of
 from furuta_ros.emulator.chip import Bus, Event
@@ -164,6 +168,48 @@ def test_killing_an_external_node_stops_the_motor(emulated_rig, launch, probe, s
     node.popen.kill()
     run.assert_stops_in_time()
     run.wait_for_diagnosis("action")
+
+
+def test_ctrl_z_stops_the_motor_and_it_stays_off_until_engaged(run):
+    launcher = run.graph.popen.pid
+    os.killpg(launcher, signal.SIGTSTP)
+    try:
+        run.assert_stops_in_time()
+        run.probe.wait_until(lambda: "State:\tT" in Path(f"/proc/{launcher}/status").read_text())
+    finally:
+        os.killpg(launcher, signal.SIGCONT)
+    run.wait_for_diagnosis("Ctrl-Z", DiagnosticStatus.WARN)
+    run.rig.steady_the_pendulum()
+    assert not run.rig.bench.enabled
+    assert run.probe.call("rig/engage", True).success
+    run.probe.wait_until(lambda: run.rig.bench.enabled)
+    assert run.graph.interrupt() == 0
+
+
+def test_a_jump_of_the_wall_clock_disturbs_neither_the_loop_nor_the_bag(
+    emulated_rig, launch, monkeypatch, tmp_path
+):
+    rig, offset = emulated_rig(), tmp_path / "offset"
+    offset.write_text("+0")
+    with monkeypatch.context() as patch:
+        patch.setenv(
+            "LD_PRELOAD", str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")))
+        )
+        patch.setenv("FAKETIME_TIMESTAMP_FILE", str(offset))
+        patch.setenv("FAKETIME_CACHE_DURATION", "1")
+        patch.setenv("FAKETIME_DONT_FAKE_MONOTONIC", "1")
+        graph = launch("real", port=rig.link, duration=8, record=tmp_path / "bag")
+    while not rig.bench.enabled:
+        assert graph.popen.poll() is None
+        time.sleep(0.05)
+    for jump in ("-1h", "+30d"):
+        offset.write_text(jump)
+        time.sleep(2.5)
+    assert_balances(rig, graph)
+    timing = read_recording(tmp_path / "bag").timing()
+    assert timing["duration_s"] == pytest.approx(8, abs=1) and timing["samples"] > 390
+    metadata = yaml.safe_load((tmp_path / "bag" / "metadata.yaml").read_text())
+    assert metadata["rosbag2_bagfile_information"]["duration"]["nanoseconds"] < 60e9
 
 
 def test_rig_stop_holds_until_rig_engage(run):

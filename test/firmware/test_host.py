@@ -1,14 +1,36 @@
 """The register-free logic, built for the host with sanitizers."""
 
+import shutil
 import subprocess
 
+from furuta_ros.hardware.tools import build
 from furuta_ros.resources import share_dir
 
 
 def test_the_unit_tests_and_the_fuzzer_pass_under_sanitizers(tmp_path):
-    command = ["make", "-s", "-C", share_dir() / "firmware", f"BUILD={tmp_path}", "check"]
+    command = ["make", "-s", "-C", share_dir() / "firmware", f"BUILD={tmp_path}", "WERROR=-Werror"]
+    command += ["check", "image", "emulator"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "test_core passed" in done.stdout
     assert "test_standalone passed" in done.stdout
     assert "fuzz_protocol passed" in done.stdout
+
+
+def test_the_shipped_image_is_that_of_the_source_and_needs_no_compiler(monkeypatch, tmp_path):
+    """If this fails after a change to the firmware, run `make -C firmware shipped`."""
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert build.firmware_image() == share_dir() / "firmware" / "shipped" / "furuta.hex"
+    assert build.image_with(bytes(40)).is_relative_to(tmp_path)
+
+
+def test_an_edited_source_is_built_despite_a_warning(monkeypatch, tmp_path):
+    source = shutil.copytree(share_dir() / "firmware", tmp_path / "firmware")
+    monkeypatch.setattr(build, "share_dir", lambda: tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    file = source / "core" / "motion.c"
+    file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    assert build.firmware_image().parent.name == "shipped"
+    file.write_text(file.read_text() + "static int unused;\n")
+    assert build.firmware_image().is_relative_to(tmp_path / "cache")

@@ -12,6 +12,7 @@ from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract
 from furuta_ros.emulator.bench import Bench, LockstepPort
 from furuta_ros.emulator.chip import Chip, Output
+from furuta_ros.emulator.flaws import Flaws
 from furuta_ros.envs.rig_env import RigEnv
 from furuta_ros.errors import UserNotice
 from furuta_ros.hardware.detect import detect_board
@@ -92,9 +93,9 @@ class LowLevelStandIn:
 class Setup:
     """A board on the twin, and the driver that talks to it."""
 
-    def __init__(self, electronics, wiring):
+    def __init__(self, electronics, wiring, flaws=None):
         self.electronics = electronics
-        self.bench = Bench(electronics, wiring)
+        self.bench = Bench(electronics, wiring, Flaws(**flaws or {}))
         self.port = LockstepPort(self.bench)
 
     def connect(self, contract=None, **rig_keys):
@@ -154,12 +155,12 @@ def make_setup():
     """Takes "furuta" or a version of LowLevelServer, and the keys of the rig as it is built."""
     chips = []
 
-    def make(firmware="furuta", time_us=0, program=None, bootloaders=(), **wiring):
+    def make(firmware="furuta", time_us=0, program=None, bootloaders=(), flaws=None, **wiring):
         if firmware == "furuta":
             chips.append(Chip([image_with(program) if program else firmware_image(), *bootloaders]))
-            return Setup(chips[-1], RigParams(**wiring))
+            return Setup(chips[-1], RigParams(**wiring), flaws)
         stand_in = LowLevelStandIn(firmware, time_us)
-        return Setup(stand_in, RigParams(steps_per_rev=stand_in.steps_per_rev, **wiring))
+        return Setup(stand_in, RigParams(steps_per_rev=stand_in.steps_per_rev, **wiring), flaws)
 
     yield make
     for chip in chips:

@@ -29,9 +29,11 @@ def command(port: str | None, rig: Path | None, move: bool) -> None:
     params, failed = read_rig(rig), []
     with contextlib.closing(SerialPort(choose_port(port))) as opened:
         for check in examine(opened, params, move):
-            click.echo(f"{'FAIL' if check.advice else 'ok':<5}{check.name}: {check.finding}")
+            verdict = "FAIL" if check.advice else "warn" if check.warning else "ok"
+            click.echo(f"{verdict:<5}{check.name}: {check.finding}")
+            if check.advice or check.warning:
+                click.echo(f"     {check.advice or check.warning}")
             if check.advice:
-                click.echo(f"     {check.advice}")
                 failed.append(check.name)
     if failed:
         raise UserError(f"the rig is not ready: {', '.join(failed)}")

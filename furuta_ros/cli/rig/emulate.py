@@ -5,12 +5,14 @@ import math
 import signal
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from furuta_ros.cli.options import PATH, rig_option
+from furuta_ros.cli.options import PATH, given_keys, key_flags, rig_option
 from furuta_ros.cli.rig.flash import read_program, student_option
 from furuta_ros.contract import read_rig
+from furuta_ros.emulator.flaws import Flaws
 from furuta_ros.errors import UserError
 from furuta_ros.hardware.tools.build import firmware_image, image_with
 from furuta_ros.storage import require_vacant
@@ -22,8 +24,14 @@ from furuta_ros.storage import require_vacant
 @student_option
 @click.option("--duration", type=float, metavar="S", help="Default: run until Ctrl-C.")
 @click.option("--log", type=PATH, metavar="FILE", help="Write the true state each ms, as CSV.")
+@key_flags(Flaws)
 def command(
-    link: Path, rig: Path | None, policy: Path | None, duration: float | None, log: Path | None
+    link: Path,
+    rig: Path | None,
+    policy: Path | None,
+    duration: float | None,
+    log: Path | None,
+    **flags: Any,
 ) -> None:
     """Run the firmware on an emulated board and the twin, as a serial port.
 
@@ -33,6 +41,7 @@ def command(
     Example:
       furuta emulate --link /tmp/nano &
       furuta launch real port:=/tmp/nano duration:=10
+      furuta emulate --link /tmp/cheap --encoder clone --glitches-per-s 2 --latency-timer-ms 16
       furuta emulate --link /tmp/alone --policy runs/student --duration 20 --log true.csv
     """
     from furuta_ros.emulator.bench import Bench
@@ -42,7 +51,7 @@ def command(
 
     if duration is not None and not duration > 0:
         raise UserError(f"--duration is {duration:g}, but it must be above 0")
-    params = read_rig(rig)
+    params, flaws = read_rig(rig), Flaws.parse(given_keys(flags))
     if log:
         require_vacant(log)
     image = image_with(read_program(policy, rig)) if policy else firmware_image()
@@ -51,7 +60,7 @@ def command(
     with contextlib.ExitStack() as stack:
         chip = Chip([image, old_bootloader()])
         stack.callback(chip.close)
-        bench = Bench(chip, params)
+        bench = Bench(chip, params, flaws)
         terminal = Terminal(link)
         stack.callback(terminal.close)
         file = stack.enter_context(log.open("x", buffering=1)) if log else None

@@ -28,7 +28,7 @@ student_option = click.option(
 @student_option
 @rig_option
 def command(port: str | None, policy: Path | None, rig: Path | None) -> None:
-    """Build the firmware and write it to the Nano, in place of all that it holds.
+    """Write the firmware to the Nano, in place of all that it holds.
 
     Switch the motor's power off first: the driver's pins float while the bootloader runs. With
     --policy, the rig then starts by itself whenever it is powered up.

@@ -80,6 +80,10 @@ class FirmwareBoard:
             "retries": str(self._link.retries),
         }
 
+    def raw_angle(self) -> int:
+        """The encoder's own angle in counts, faulty or not, on a board that is not yet zeroed."""
+        return self._link.ask(messages.POLL).pendulum_counts % ENCODER_COUNTS
+
     def _ask(self, kind: bytes) -> State:
         state = self._link.ask(kind)
         self._elapsed_us += (state.time_us - self.state.time_us) % CLOCK_WRAP_US
@@ -109,7 +113,8 @@ def to_reading(elapsed_us: int, sample: RawSample, rad_per_step: float) -> Readi
 def describe_magnet(status: int) -> str:
     """The AS5600's STATUS register in a word or two."""
     if not status & messages.MAGNET_DETECTED:
-        return "missing"
+        is_there = status & (messages.MAGNET_TOO_WEAK | messages.MAGNET_TOO_STRONG)
+        return "not detected" if is_there else "missing"
     if status & messages.MAGNET_TOO_WEAK:
         return "too weak"
     return "too strong" if status & messages.MAGNET_TOO_STRONG else "good"

@@ -47,10 +47,10 @@ FAULT_MESSAGES: dict[int, str] = {
     Fault.COMMAND_TIMEOUT: "command timeout: no action reached the board for 120 ms",
     Fault.ENCODER_LOST: "encoder lost: the AS5600 does not answer; check its four wires, "
     "or set i2c_khz: 100 in the rig file",
-    Fault.MAGNET_LOST: "magnet lost: the AS5600 sees no magnet; fix it on the shaft, "
-    "centred and 1 to 2 mm from the chip",
+    Fault.MAGNET_LOST: "magnet lost: the AS5600 sees no magnet, or too little of it; fix it on "
+    "the shaft, centred and 1 to 2 mm from the chip",
     Fault.ENCODER_NOISY: "encoder noisy: its readings jump; centre the magnet, "
-    "and keep the encoder's wires away from the motor's",
+    "keep the encoder's wires away from the motor's, and tie its DIR pin to GND",
     Fault.ARM_LIMIT: "arm limit: the step count passed 125 degrees",
     Fault.WATCHDOG_RESET: "watchdog reset: the firmware hung and restarted; check the power supply",
 }

@@ -14,22 +14,36 @@ _RECORD_BYTES = 16
 
 
 def firmware_image() -> Path:
-    """The firmware as Intel HEX."""
+    """The firmware as Intel HEX. It ships ready-made, and is built only from an edited source."""
+    source = share_dir() / "firmware"
+    shipped = dict(
+        line.split()[::-1] for line in (source / "shipped/sources.sha256").read_text().splitlines()
+    )
+    files = (*source.glob("avr/*.[ch]"), *source.glob("core/*.[ch]"))
+    # Git may have given the source Windows's line endings.
+    present = {
+        file.relative_to(source).as_posix(): hashlib.sha256(
+            file.read_text("utf-8").encode()
+        ).hexdigest()
+        for file in files
+    }
+    if present == shipped:
+        return source / "shipped" / "furuta.hex"
     return build("furuta.hex", "make gcc-avr avr-libc")
 
 
 def image_with(program: bytes) -> Path:
     """Intel HEX, in the cache. `program` replaces the empty one with which the firmware ends."""
-    plain = firmware_image()
-    *code, no_program, end = plain.read_text().split()
+    *code, no_program, end = firmware_image().read_text().split()
     address = int(no_program[3:7], 16)
     for start in range(0, len(program), _RECORD_BYTES):
         data = program[start : start + _RECORD_BYTES]
         record = struct.pack(">BHB", len(data), address + start, 0) + data
         code.append(f":{record.hex()}{-sum(record) % 256:02x}".upper())
-    image = plain.with_stem(f"{plain.stem}-{hashlib.sha256(program).hexdigest()[:16]}")
-    with tempfile.TemporaryDirectory(dir=plain.parent) as scratch:
-        Path(scratch, image.name).write_text("\n".join([*code, end, ""]))
+    text = "\n".join([*code, end, ""])
+    image = _cache() / f"furuta-{hashlib.sha256(text.encode()).hexdigest()[:16]}.hex"
+    with tempfile.TemporaryDirectory(dir=image.parent) as scratch:
+        Path(scratch, image.name).write_text(text)
         return Path(scratch, image.name).replace(image)
 
 
@@ -39,8 +53,7 @@ def build(name: str, packages: str) -> Path:
     digest = hashlib.sha256()
     for path in [source / "Makefile", *sorted(source.glob("*/*.[ch]"))]:
         digest.update(path.read_bytes())
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    product = cache / "furuta_ros" / f"firmware-{digest.hexdigest()[:16]}" / name
+    product = _cache() / f"firmware-{digest.hexdigest()[:16]}" / name
     if product.exists():
         return product
     product.parent.mkdir(parents=True, exist_ok=True)
@@ -55,6 +68,12 @@ def build(name: str, packages: str) -> Path:
             )
         Path(scratch, name).replace(product)
     return product
+
+
+def _cache() -> Path:
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "furuta_ros"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def run_tool(command: list[str], packages: str) -> subprocess.CompletedProcess[str]:

@@ -33,6 +33,7 @@ class GraphNode(Node):
 
     def __init__(self, name: str) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        self._start_ns = time.time_ns() - time.monotonic_ns()
         self.stock_services = frozenset(self.services)
         """Those that rclpy gives every node, for its parameters."""
         self.setup = declare_parameters(self, name)
@@ -46,6 +47,12 @@ class GraphNode(Node):
         self, topic: topics.Topic, callback: Callable[..., None], raw: bool = False
     ) -> None:
         self.create_subscription(topic.type, topic.name, callback, topic.qos, raw=raw)
+
+    def steady_time_ns(self) -> int:
+        """The time for stamps. It starts as the system's, but follows no jump of that clock."""
+        if self.get_clock().ros_time_is_active:
+            return int(self.get_clock().now().nanoseconds)
+        return self._start_ns + time.monotonic_ns()
 
     def every(self, period_s: float, callback: Callable[[], None]) -> Timer:
         """A timer that neither simulated time nor a change of the system's clock disturbs."""
@@ -82,6 +89,9 @@ class GraphNode(Node):
     def work(self) -> bool:
         """Do a little background work between messages. True if there is more."""
         return False
+
+    def pause(self) -> None:
+        """Called on Ctrl-Z."""
 
     def close(self) -> None:
         """Called on every way out."""

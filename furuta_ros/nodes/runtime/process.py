@@ -23,11 +23,15 @@ def run_node(name: str) -> int:
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.append(received))
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])  # The launch held it until now.
+    # A node that Ctrl-Z froze could neither stop its motor nor take the rig node's last messages.
+    pauses: list[int] = []
+    signal.signal(signal.SIGTSTP, lambda received, _: pauses.append(received))
+    # The launch held these until now.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT, signal.SIGTSTP])
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     show_notices_plainly()
     try:
-        status = _spin(name, signals)
+        status = _spin(name, signals, pauses)
     except (UserError, OSError) as error:
         print(f"[{name}] Error: {error}", file=sys.stderr)
         return 2 if isinstance(error, UserError) else 1
@@ -36,7 +40,7 @@ def run_node(name: str) -> int:
     return status or (128 + signals[0] if signals and signals[0] != signal.SIGINT else 0)
 
 
-def _spin(name: str, signals: list[int]) -> int:
+def _spin(name: str, signals: list[int], pauses: list[int]) -> int:
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 
@@ -56,6 +60,9 @@ def _spin(name: str, signals: list[int]) -> int:
         try:
             node.announce()
             while not signals and node.exit_status is None:
+                if pauses:
+                    pauses.clear()
+                    node.pause()
                 executor.spin_once(0.0 if node.work() else _WAKE_S)
             if node.drains:
                 _drain(executor)

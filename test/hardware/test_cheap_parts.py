@@ -1,0 +1,108 @@
+"""The emulator's flaws, and the driver and firmware on them, in lock-step."""
+
+import math
+
+import numpy as np
+import pytest
+
+from furuta_ros.contract import RigFault
+from furuta_ros.contract.frame import UPRIGHT_RAD
+from furuta_ros.graph.episode_tracker import EpisodeTracker
+from furuta_ros.graph.resolution import resolve
+from furuta_ros.graph.rig_loop import RigLoop, State
+from furuta_ros.policy import load
+
+
+def test_the_default_policy_balances_on_a_clone_with_glitches_behind_a_slow_adapter(make_setup):
+    flaws = {"encoder": "clone", "glitches_per_s": 5, "latency_timer_ms": 16, "arm_start_deg": 5}
+    setup = make_setup(flaws=flaws | {"dropped_byte_share": 1e-4})
+    assert setup.play(load("adaptive"), seconds=6)[-100:].max() < UPRIGHT_RAD
+    assert int(setup.rig.health()["rejected_readings"]) > 10
+
+
+@pytest.mark.parametrize("counts", [9, 32, 33, 48, 64, 65, -40, 569, 2048])
+def test_one_bad_reading_neither_ends_the_run_nor_reaches_the_host(make_setup, counts):
+    setup = make_setup()
+    rig, run = setup.connect(), setup.electronics.run
+    rig.engage()
+    bad_ms = setup.bench.time_ms + 20
+
+    def glitching(ms, data, angle):
+        return run(ms, data, (angle + counts * (setup.bench.time_ms - bad_ms in (0, 1))) % 4096)
+
+    setup.electronics.run = glitching
+    for _ in range(60):
+        rig.accelerate(0.0)
+        assert not np.any(rig.sample()[1:])
+    assert setup.port.now() > bad_ms / 1000 + 0.03 and setup.bench.enabled
+
+
+@pytest.mark.parametrize(
+    ("encoder", "fault"), [("good", "encoder noisy"), ("clone", "magnet lost")]
+)
+def test_lasting_noise_ends_the_run(make_setup, encoder, fault):
+    setup, rng = make_setup(flaws={"encoder": encoder}), np.random.default_rng(0)
+    rig, run = setup.connect(), setup.electronics.run
+    rig.engage()
+    setup.electronics.run = lambda ms, data, angle: run(ms, data, int(rng.integers(4096)))
+    with pytest.raises(RigFault, match=fault):
+        setup.drive(rig.accelerate, 0.0, 0.1)
+    setup.wait(lambda: not setup.bench.enabled, 0.1)
+
+
+def test_a_magnet_that_was_good_and_is_gone_is_not_taken_for_a_clone(make_setup):
+    setup = make_setup()
+    rig = setup.connect()
+    rig.engage()
+    setup.electronics.magnet_status = 0x13
+    with pytest.raises(RigFault, match="magnet lost"):
+        setup.drive(rig.accelerate, 0.0, 0.1)
+
+
+@pytest.mark.parametrize("coasting", [False, True])
+def test_a_falling_pendulum_drags_an_arm_that_coasts(make_setup, coasting):
+    setup = make_setup(flaws={"coasting": coasting})
+    setup.bench.state[1] = 3.0
+    arm_rad, _ = setup.trace(1.5)
+    assert (math.degrees(arm_rad.max()) > 2) == coasting and setup.bench.steps == 0
+
+
+@pytest.mark.parametrize(
+    ("flaws", "end_deg"),
+    [({}, 115), ({"motor_torque_nm": 0}, 0), ({"arm_start_deg": 60}, 135)],
+    ids=["sound", "no power", "hard stop"],
+)
+def test_a_motor_that_cannot_follow_skips_its_steps(make_setup, flaws, end_deg):
+    setup = make_setup(flaws=flaws)
+    rig = setup.connect()
+    rig.engage()
+    true_rad = setup.drive(rig.move_to, 2.0, 0.7)[-1, 0]
+    assert rig.sample().motor_pos[0] == pytest.approx(2.0, abs=0.01)
+    assert math.degrees(true_rad) == pytest.approx(end_deg, abs=4)
+
+
+@pytest.mark.parametrize("episodes", [1, 2])
+def test_a_spinning_pendulum_ends_its_episode(make_setup, tmp_path, episodes):
+    (tmp_path / "spin.py").write_text(
+        "import numpy as np\n"
+        "class Spin:\n"
+        "    def __call__(self, o):\n"
+        "        return np.sign((o.pendulum_vel + 0.01) * np.cos(o.theta)) - 0.3 * o.motor_pos\n"
+    )
+    values = {"policy": f"{tmp_path}/spin.py:Spin", "duration": 30, "episodes": episodes}
+    graph, setup = resolve(values, real=True), make_setup()
+    loop = RigLoop(setup.connect(graph.contract), graph)
+
+    def tick():
+        setup.port.sleep((20 - setup.bench.time_ms % 20) / 1000)
+        return loop.tick(0.02)
+
+    while (now := tick()).state is not State.READY:
+        pass
+    tracker = EpisodeTracker(graph.contract, 1, 0, now.sample)
+    while not now.ended:
+        loop.answer(action := float(graph.policy(tracker.observation)[0, 0]))
+        tracker.advance((now := tick()).step, action, now.sample)
+    assert now.ended == "spinning" and now.step < 500 and "spun round 12 times" in loop.reason
+    assert loop.state is (State.FAULT if episodes == 1 else State.RESETTING)
+    setup.wait(lambda: not setup.bench.enabled, 0.1)
