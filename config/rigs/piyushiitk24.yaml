@@ -1,6 +1,6 @@
 # The rig that Piyushiitk24 has published on GitHub, from its author's description.
-# The inertia may be derived from the geometry. Each key that is not listed here was not published,
-# and has the stock rig's value.
+# An inertia that was not published is worked out from the geometry. Each key that is not listed
+# here has the stock rig's value.
 format_version: 1
 arm_length_m: 0.19
 pendulum_mass_kg: 0.012

@@ -1,6 +1,6 @@
 # STMicroelectronics' STEVAL-EDUKIT01, from the maker's public description of the kit.
-# The inertia may be derived from the geometry. Each key that is not listed here was not published,
-# and has the stock rig's value.
+# An inertia that was not published is worked out from the geometry. Each key that is not listed
+# here has the stock rig's value.
 format_version: 1
 arm_length_m: 0.1145
 pendulum_mass_kg: 0.02065

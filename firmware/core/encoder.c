@@ -67,8 +67,10 @@ static void reject(struct encoder *encoder, enum fault reason) {
 /* A clone that never sees its magnet is judged by its readings alone. */
 static bool has_lost_magnet(struct encoder *encoder, uint8_t status) {
     uint8_t seen = status & (ENCODER_MAGNET_DETECTED | ENCODER_MAGNET_WEAK | ENCODER_MAGNET_STRONG);
-    encoder->had_good_magnet |= seen == ENCODER_MAGNET_DETECTED;
-    return !seen || (encoder->had_good_magnet && !(seen & ENCODER_MAGNET_DETECTED));
+    bool is_detected = seen & ENCODER_MAGNET_DETECTED;
+    bool was_steady = encoder->magnet_run == UINT8_MAX;
+    if (!was_steady) encoder->magnet_run = is_detected ? encoder->magnet_run + 1 : 0;
+    return !seen || (was_steady && !is_detected);
 }
 
 static bool is_spike(const struct encoder *encoder, uint16_t angle) {

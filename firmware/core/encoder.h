@@ -23,7 +23,8 @@ struct encoder {
     uint32_t count;   /* two's complement; its low 12 bits are the raw angle */
     uint32_t reading; /* the last one, counted likewise: `count` may have overruled it */
     int16_t moves[3]; /* from each reading to the next, newest first */
-    bool tracking, had_good_magnet;
+    bool tracking;
+    uint8_t magnet_run; /* readings in a row that saw the magnet; it stays once it is full */
     uint8_t trouble;   /* rises with each bad reading, falls with each good one */
     enum fault fault;  /* what is wrong now; the controller latches it */
     uint16_t rejected; /* bad readings; wraps */

@@ -91,6 +91,8 @@ def command(
         raise UserError("--sweep goes with neither --population nor --push")
     if math.isnan(push):
         raise UserError("--push must be a number from 0 to 100")
+    if population and rig and kind_of(policy) is Kind.SAVED:
+        raise UserError("--population draws its own rigs, and a saved policy reads no --rig")
     if out:
         require_vacant(out, "name another with --out")
     if kind_of(policy) in (Kind.EXTERNAL, Kind.NONE):

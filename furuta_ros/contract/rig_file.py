@@ -10,7 +10,7 @@ from pydantic import Field
 from furuta_ros.contract.frame import Array
 from furuta_ros.contract.keys import FORMAT_VERSION, Keys, read_keys
 from furuta_ros.contract.settings import Contract
-from furuta_ros.errors import UserNotice, unknown_name
+from furuta_ros.errors import UserError, UserNotice, unknown_name
 from furuta_ros.resources import share_dir
 
 GRAVITY_M_S2 = 9.81
@@ -121,7 +121,7 @@ class RigParams(Keys):
         return yaml.safe_dump(keys, sort_keys=False)
 
 
-def read_rig(path: str | Path | None) -> RigParams:
+def read_rig(path: str | Path | None, drives_motor: bool = False) -> RigParams:
     """The rig in a file, a published rig by its name, or the default rig if there is no path."""
     if not path:
         return RigParams.parse({})
@@ -131,6 +131,12 @@ def read_rig(path: str | Path | None) -> RigParams:
         if not (file.exists() or file.stem.lower() in published):
             raise unknown_name("rig", file.stem, published)
         file = published.get(file.stem.lower(), file)
+        steps = RigParams.parse(read_keys(file), path).steps_per_rev
+        if drives_motor and steps != RigParams.model_fields["steps_per_rev"].default:
+            raise UserError(
+                f"the rig {path} has steps_per_rev {steps}, which on another driver would put the "
+                f"arm's limits beyond its hard stops. If yours has that too, give the file {file}"
+            )
     return RigParams.parse(read_keys(file), path)
 
 

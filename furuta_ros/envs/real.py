@@ -5,7 +5,7 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-from furuta_ros.contract import RigParams, Sample
+from furuta_ros.contract import RigParams, Sample, read_rig
 from furuta_ros.contract.settings import RIG_EPISODE_LENGTH_S
 from furuta_ros.envs.rig_env import RigEnv, settings_from
 from furuta_ros.hardware.serial_rig import open_rig
@@ -25,6 +25,7 @@ class FurutaRealEnv(RigEnv):
         rig: RigParams | str | Path | None = None,
         **contract_keys: Any,
     ) -> None:
+        rig = rig if isinstance(rig, RigParams) else read_rig(rig, drives_motor=True)
         contract, params = settings_from(config, rig, contract_keys)
         if "episode_length_s" not in contract.model_fields_set:
             contract = contract.replace(episode_length_s=RIG_EPISODE_LENGTH_S)

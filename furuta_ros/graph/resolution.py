@@ -73,7 +73,7 @@ def resolve(values: Mapping[str, Any], real: bool = False) -> GraphSetup:
         if arguments.policy and kind_of(name) is not Kind.NONE:
             run.require_contract(choose_contract(name, keys), name)
         name = str(run.folder.absolute())
-    contract, rig = choose_contract(name, keys), read_rig(arguments.rig)
+    contract, rig = choose_contract(name, keys), read_rig(arguments.rig, real)
     return GraphSetup(
         arguments=arguments, contract=contract, rig=rig, policy_name=name, gains=gains
     )

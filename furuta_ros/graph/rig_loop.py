@@ -150,7 +150,7 @@ class RigLoop:
         if abs(sample.pendulum_pos[0] - self._turns_from_rad) > MAX_TURNS * math.tau:
             return "spinning", (
                 f"gave up: the pendulum has spun round {MAX_TURNS} times, so this policy does not "
-                "suit this rig. Try policy:=adaptive"
+                "suit this rig. The adaptive one suits most; if that ran, check steps_per_rev"
             )
         return ("time" if self._step == self._episode_steps else ""), ""
 

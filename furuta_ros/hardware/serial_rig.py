@@ -12,6 +12,7 @@ from furuta_ros.hardware.board import Board, Reading, Sampler, ZeroLost
 from furuta_ros.hardware.detect import detect_board
 from furuta_ros.hardware.port import Port, SerialPort, choose_port
 from furuta_ros.hardware.rest import RestDetector
+from furuta_ros.hardware.stall import STALLED, StallDetector
 
 ZERO_TIMEOUT_S = 90.0
 ZERO_POLL_S = 0.01
@@ -52,6 +53,7 @@ class SerialRig:
         self._port, self._board, self._contract = port, board, contract
         self._lost = ""
         self._has_engaged = False
+        self._stall: StallDetector | None = None
         self._settled_at_s = -math.inf
         _wait_for_rest(port, board, RestDetector(rig))
         board.zero()
@@ -62,6 +64,8 @@ class SerialRig:
     def sample(self) -> Sample:
         with self._stopping_on_faults():
             self._reading = self._board.read()
+            if self._stall and self._stall.is_stalled(self._reading):
+                raise ZeroLost(STALLED)
         self._rest.update(self._reading.time_s, self._reading.pendulum_rad)
         return self._sampler(self._reading)
 
@@ -84,10 +88,11 @@ class SerialRig:
 
     def engage(self) -> None:
         with self._stopping_on_faults():
-            self._has_engaged = True
+            self._has_engaged, self._stall = True, StallDetector()
             self._board.engage()
 
     def disengage(self) -> None:
+        self._stall = None
         with contextlib.suppress(RigFault):
             self._board.stop()
 

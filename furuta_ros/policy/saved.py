@@ -46,7 +46,10 @@ def read_contract(folder: Path) -> Contract:
     folder = find_policy(folder)
     if not folder.is_dir():
         what = "is a file" if folder.exists() else "does not exist"
-        raise UserError(f"{folder} {what}; a policy is a folder with {CONFIG_FILE} in it")
+        raise UserError(
+            f"{folder} {what}; a policy is a folder with {CONFIG_FILE} in it, "
+            "and the bundled ones are adaptive and robust"
+        )
     keys = read_keys(folder / CONFIG_FILE)
     if keys.get("task") == "cartpole":
         raise UserError(f"{folder} was trained on CartPole, so it cannot drive a pendulum")

@@ -10,7 +10,11 @@ from furuta_ros.contract.frame import UPRIGHT_RAD
 from furuta_ros.graph.episode_tracker import EpisodeTracker
 from furuta_ros.graph.resolution import resolve
 from furuta_ros.graph.rig_loop import RigLoop, State
+from furuta_ros.hardware.board import Reading
+from furuta_ros.hardware.stall import StallDetector
 from furuta_ros.policy import load
+from furuta_ros.sim.batch import TwinBatch
+from furuta_ros.sim.population import POPULATIONS
 
 
 def test_the_default_policy_balances_on_a_clone_with_glitches_behind_a_slow_adapter(make_setup):
@@ -50,8 +54,10 @@ def test_lasting_noise_ends_the_run(make_setup, encoder, fault):
     setup.wait(lambda: not setup.bench.enabled, 0.1)
 
 
-def test_a_magnet_that_was_good_and_is_gone_is_not_taken_for_a_clone(make_setup):
+@pytest.mark.parametrize("status", [0x23, 0x33, 0x2B])
+def test_a_magnet_that_was_seen_and_is_gone_is_not_taken_for_a_clone(make_setup, status):
     setup = make_setup()
+    setup.electronics.magnet_status = status
     rig = setup.connect()
     rig.engage()
     setup.electronics.magnet_status = 0x13
@@ -69,8 +75,8 @@ def test_a_falling_pendulum_drags_an_arm_that_coasts(make_setup, coasting):
 
 @pytest.mark.parametrize(
     ("flaws", "end_deg"),
-    [({}, 115), ({"motor_torque_nm": 0}, 0), ({"arm_start_deg": 60}, 135)],
-    ids=["sound", "no power", "hard stop"],
+    [({}, 115), ({"arm_start_deg": 60}, 135)],
+    ids=["sound", "hard stop"],
 )
 def test_a_motor_that_cannot_follow_skips_its_steps(make_setup, flaws, end_deg):
     setup = make_setup(flaws=flaws)
@@ -106,3 +112,43 @@ def test_a_spinning_pendulum_ends_its_episode(make_setup, tmp_path, episodes):
     assert now.ended == "spinning" and now.step < 500 and "spun round 12 times" in loop.reason
     assert loop.state is (State.FAULT if episodes == 1 else State.RESETTING)
     setup.wait(lambda: not setup.bench.enabled, 0.1)
+
+
+@pytest.mark.parametrize("name", ["adaptive", "robust"])
+@pytest.mark.parametrize("cut_ms", [0, 3000], ids=["no power", "stalls while balancing"])
+def test_a_motor_that_does_not_turn_is_named_and_off_within_1_s(make_setup, name, cut_ms):
+    setup, engaged_ms = make_setup(), []
+    turn = setup.bench._turn_motor
+
+    def turn_until_cut():
+        engaged_ms.extend([1] * setup.bench.enabled)
+        if len(engaged_ms) > cut_ms:  # The pulses go on, and the rotor stands.
+            setup.bench.steps = setup.steps_at_cut
+        setup.steps_at_cut = setup.bench.steps
+        turn()
+
+    setup.bench._turn_motor = turn_until_cut
+    with pytest.raises(RigFault, match=r"motor stalled.*centre the arm"):
+        setup.play(load(name), seconds=6)
+    setup.wait(lambda: not setup.bench.enabled, 0.1)
+    print(f"off after {len(engaged_ms) - cut_ms} ms")
+    assert len(engaged_ms) - cut_ms < 1000
+
+
+def test_a_motor_with_no_torque_is_named(make_setup):
+    with pytest.raises(RigFault, match="motor stalled"):
+        make_setup(flaws={"motor_torque_nm": 0}).play(load("adaptive"), seconds=1)
+
+
+def test_no_rig_of_the_wide_population_is_taken_for_stalled():
+    policy, rigs = load("adaptive"), POPULATIONS["wide"].draw_many(40, 0)
+    batch = TwinBatch(policy.contract, rigs[0], len(rigs), np.random.default_rng(0))
+    for row, rig in enumerate(rigs):
+        batch.twin.change_rig(row, rig)
+    batch.reset(np.ones(len(rigs), bool))
+    detectors = [StallDetector() for _ in rigs]
+    for tick in range(300):
+        batch.twin.physics.state[:, 3] += 10 * (tick == 200)
+        batch.step(policy(batch.observation))
+        for detector, values in zip(detectors, np.transpose(batch.sample).tolist(), strict=True):
+            assert not detector.is_stalled(Reading(*values))

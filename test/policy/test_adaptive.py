@@ -115,6 +115,13 @@ def test_a_reversed_motor_or_encoder_is_named_within_1_5_s(signs):
     assert "reverse_motor: false" in policy.controller.wiring_fault(RigParams(reverse_motor=True))
 
 
+def test_a_rig_that_has_balanced_is_never_called_reversed():
+    policy, rigs = load("adaptive"), [RigParams()] * 4
+    drive(policy, rigs, 150)
+    drive(policy, rigs, 150, (1, -1, 1, 1, -1, 1))
+    assert not any(policy.controller.wiring_fault(RigParams(), row) for row in range(4))
+
+
 @pytest.mark.parametrize("name", ["balances", "partial", "swings"])
 def test_it_reads_a_real_rig_s_recording(name):
     log = Path(__file__).parents[3] / "shared" / "rig-data" / f"{name}.npz"

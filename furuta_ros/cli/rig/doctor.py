@@ -26,7 +26,7 @@ def command(port: str | None, rig: Path | None, move: bool) -> None:
     Example:
       furuta doctor --port /dev/ttyUSB0 --move
     """
-    params, failed = read_rig(rig), []
+    params, failed = read_rig(rig, drives_motor=True), []
     with contextlib.closing(SerialPort(choose_port(port))) as opened:
         for check in examine(opened, params, move):
             verdict = "FAIL" if check.advice else "warn" if check.warning else "ok"

@@ -40,6 +40,7 @@ def command(port: str | None, policy: Path | None, rig: Path | None) -> None:
     """
     if rig and not policy:
         raise UserError("--rig goes on the board only with --policy; otherwise a launch takes it")
+    read_rig(rig, drives_motor=True)
     program = read_program(policy, rig) if policy else None
     device, image = choose_port(port), image_with(program) if program else firmware_image()
     click.echo(f"Writing the firmware to {device}", err=True)

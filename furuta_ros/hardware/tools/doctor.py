@@ -22,7 +22,8 @@ MOVE_RAD, MOVE_TICKS, SWING_RAD = 0.2, 50, 0.03
 MAGNET_ADVICE = {
     "too weak": "it works, but with less noise if you move it closer to the chip",
     "too strong": "it works, but more evenly if you move it further away",
-    "not detected": "many AS5600 clones say so and work well, so the noise check decides",
+    "not detected": "many AS5600 clones say so and work well. If the magnet is really "
+    "missing, `furuta doctor --move` finds that the pendulum does not swing",
 }
 SLOW_I2C_KHZ = 100
 _FLIP_READINGS = 200

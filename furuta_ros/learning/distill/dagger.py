@@ -40,6 +40,8 @@ class Distillation:
         controller = teacher.controller
         if isinstance(controller, Actor):
             controller = dataclasses.replace(controller, centring=None)
+        elif isinstance(controller, Student):
+            controller = dataclasses.replace(controller, trim_gain=0)
         elif isinstance(controller, Adaptive):
             actor = dataclasses.replace(controller.actor, centring=None)
             controller = Adaptive(teacher.contract, actor)

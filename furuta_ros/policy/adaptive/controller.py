@@ -66,10 +66,10 @@ class Adaptive(Controller):
         if len(observations) != len(self._ticks):
             self._start(len(observations))
         rows = rig_axis(len(observations))
-        up, down = columns(self._ticks[rows])
+        up, down, total = columns(self._ticks[rows])
         up = (up + 1) * (observations[rows, NEWEST["cos_theta"]] > _UPRIGHT_COS)
         down = (down + 1) * (up <= STREAK_S * self._contract.control_freq_hz)
-        self._ticks[rows, 0], self._ticks[rows, 1] = up, down
+        self._ticks[rows].T[:] = up, down, total + 1
         return self.actor(self._estimator(observations))
 
     def reset(self, ended: Array | None = None) -> None:
@@ -93,7 +93,9 @@ class Adaptive(Controller):
 
     def wiring_fault(self, rig: RigParams, row: int = 0) -> str:
         """Empty, unless the motor or the encoder runs the wrong way round for `rig`'s wiring."""
-        if self._ticks[row, 1] < _FIRST_LOOK_S * self._contract.control_freq_hz:
+        _, down, total = self._ticks[row]
+        # A pendulum that has stood is wired rightly, whatever a hand does to it later.
+        if down < total or total < _FIRST_LOOK_S * self._contract.control_freq_hz:
             return ""
         pendulum = self._estimator.pendulum
         coupling = Belief(*pendulum.means[row]).coupling
@@ -103,7 +105,8 @@ class Adaptive(Controller):
         motor, encoder = (str(not key).lower() for key in (rig.reverse_motor, rig.reverse_encoder))
         return (
             "the motor or the encoder is reversed: the pendulum answers the arm the wrong way "
-            f"round. Put `reverse_motor: {motor}` in a rig file, and give that as rig:=FILE. "
+            f"round. Unless something touched it, put `reverse_motor: {motor}` in a rig file, and "
+            "give that as rig:=FILE. "
             f"`reverse_encoder: {encoder}` in its place balances just as well; "
             "`furuta doctor --move` shows which one is the truth"
         )
@@ -128,8 +131,8 @@ class Adaptive(Controller):
 
     def _start(self, count: int) -> None:
         self._estimator = RigEstimator(self._contract, count)
-        # For each rig: the ticks for which it has been upright, and those since it last stood.
-        self._ticks: Array = np.zeros((count, 2))
+        # For each rig: the ticks for which it has been upright, since it last stood, and in all.
+        self._ticks: Array = np.zeros((count, 3))
         self.actor.reset()
 
 
