@@ -5,11 +5,12 @@ centre. A trim cancels it: a sum of the arm's angle over time, which is added to
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from furuta_ros.contract import Array
+from furuta_ros.contract.dynamics import clip
 from furuta_ros.contract.observation import FRAME, NEWEST
 
 GAIN_PER_S, LIMIT = 0.15, 0.4
@@ -36,10 +37,19 @@ class Trim:
         if len(self._sums) != len(observations):
             self._sums = np.zeros(len(observations))
         shift = FRAME - self.frame_width
-        arm, cos = observations[:, _ARM + shift], observations[:, _COS + shift]
-        sums = np.minimum(np.maximum(self._sums + self.gain * arm, -self.limit), self.limit)
-        self._sums = sums * (cos > self.near_upright_cos)
-        return self._sums[:, None]
+        arm: Any
+        cos: Any
+        sums: Any
+        if len(observations) == 1:  # In the control loop, where plain numbers are much faster.
+            arm, cos = observations.item(_ARM + shift), observations.item(_COS + shift)
+            sums = self._sums.item()
+        else:
+            arm, cos = (observations[:, index + shift].astype(float) for index in (_ARM, _COS))
+            sums = self._sums
+        self._sums[:] = clip(sums + self.gain * arm, -self.limit, self.limit) * (
+            cos > self.near_upright_cos
+        )
+        return self._sums[:, None].copy()
 
     def reset(self, ended: Array | None = None) -> None:
         if ended is None:

@@ -80,8 +80,8 @@ def test_a_saved_trim_sums_the_arm_s_angle_while_upright(keys):
     batch.reset(np.ones(3, bool), np.array([[1, np.pi, 0, 0], [-2, np.pi, 0, 0], [1, 0, 0, 0]]))
     for _ in range(100):
         trims = trim(batch.observation)
-    assert trims[:, 0] == pytest.approx([0.15, -0.3, 0], abs=1e-3)
+    assert trims[:, 0] == pytest.approx([0.25, -0.5, 0], abs=1e-3)
     trim.reset(np.array([True, False, False]))
     for _ in range(100):
         trims = trim(batch.observation)
-    assert trims[:, 0] == pytest.approx([0.15, -0.4, 0], abs=1e-3)
+    assert trims[:, 0] == pytest.approx([0.25, -0.6, 0], abs=1e-3)

@@ -10,6 +10,8 @@ from furuta_ros.policy import centring
 from furuta_ros.policy.actor import Actor, untrained_actor
 
 REWARD_SCALE = 0.1
+# Under other contracts a bias moves the arm further, so the trim's gain and limit are larger.
+_OTHER_TRIM, _OTHER_TRIMS = (0.25, 0.6), {"position_delta": (0.2, 0.6)}
 _TYPICAL_SIZE = {"motor_vel": 3.0, "pendulum_vel": 8.0}
 
 
@@ -65,12 +67,12 @@ def has_long_memory(contract: Contract) -> bool:
 def new_actor(contract: Contract, rng: np.random.Generator) -> Actor:
     """The actor that learning starts from, with a trim that centres the arm."""
     actor = untrained_actor(input_scale(contract), recipe_for(contract).hidden, rng)
-    if has_long_memory(
-        contract
-    ):  # Three frames are enough, and stored checkpoints learned no more.
-        actor.input_scale[:FRAME] = 0
-    gain, width = centring.GAIN_PER_S / contract.control_freq_hz, len(frame_fields(contract))
-    return replace(actor, centring=centring.Trim(gain, centring.LIMIT, width))
+    gain_per_s, limit = _OTHER_TRIMS.get(contract.action_mode, _OTHER_TRIM)
+    if has_long_memory(contract):
+        actor.input_scale[:FRAME] = 0  # Three frames do, and stored checkpoints learned no more.
+        gain_per_s, limit = centring.GAIN_PER_S, centring.LIMIT
+    gain, width = gain_per_s / contract.control_freq_hz, len(frame_fields(contract))
+    return replace(actor, centring=centring.Trim(gain, limit, width))
 
 
 def input_scale(contract: Contract) -> Array:

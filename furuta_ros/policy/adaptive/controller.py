@@ -1,8 +1,8 @@
 """The adaptive controller: an estimator of the rig, and a network that acts on its estimates."""
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -50,6 +50,10 @@ class Findings(NamedTuple):
 class Adaptive(Controller):
     """A controller for any rig. It needs no rig file, and `reset` makes it forget the rig."""
 
+    _count: int
+    _ticks: Sequence[Any]
+    """For each rig: the ticks for which it has been upright, since it last stood, and in all."""
+
     def __init__(self, contract: Contract, actor: Actor) -> None:
         require_adaptive_contract(contract)
         self.actor, self._contract = actor, contract
@@ -63,21 +67,21 @@ class Adaptive(Controller):
         return cls(contract, Actor.from_tensors(tensors, len(MIRROR_SIGNS)))
 
     def __call__(self, observations: Array) -> Array:
-        if len(observations) != len(self._ticks):
+        if len(observations) != self._count:
             self._start(len(observations))
-        rows = rig_axis(len(observations))
-        up, down, total = columns(self._ticks[rows])
-        up = (up + 1) * (observations[rows, NEWEST["cos_theta"]] > _UPRIGHT_COS)
+        up, down, total = self._ticks
+        cos = columns(observations[rig_axis(self._count)])[NEWEST["cos_theta"]]
+        up = (up + 1) * (cos > _UPRIGHT_COS)
         down = (down + 1) * (up <= STREAK_S * self._contract.control_freq_hz)
-        self._ticks[rows].T[:] = up, down, total + 1
+        self._ticks = up, down, total + 1
         return self.actor(self._estimator(observations))
 
     def reset(self, ended: Array | None = None) -> None:
         if ended is None:
             self._start(0)
-        elif len(self._ticks) and (rows := np.asarray(ended, dtype=bool)).any():
+        elif self._count and (rows := np.asarray(ended, dtype=bool)).any():
             self._estimator.forget(rows)
-            self._ticks[rows] = 0
+            self._ticks = columns((self._tick_table() * ~rows[:, None])[rig_axis(self._count)])
             self.actor.reset(rows)
 
     def findings(self, row: int = 0) -> Findings:
@@ -93,7 +97,7 @@ class Adaptive(Controller):
 
     def wiring_fault(self, rig: RigParams, row: int = 0) -> str:
         """Empty, unless the motor or the encoder runs the wrong way round for `rig`'s wiring."""
-        _, down, total = self._ticks[row]
+        _, down, total = self._tick_table()[row]
         # A pendulum that has stood is wired rightly, whatever a hand does to it later.
         if down < total or total < _FIRST_LOOK_S * self._contract.control_freq_hz:
             return ""
@@ -113,7 +117,7 @@ class Adaptive(Controller):
 
     def obstacle(self, row: int = 0) -> str:
         """Why the pendulum is not coming up, if it has long been down and a cause shows."""
-        if self._ticks[row, 1] < PATIENCE_S * self._contract.control_freq_hz:
+        if self._tick_table()[row, 1] < PATIENCE_S * self._contract.control_freq_hz:
             return ""
         found = self.findings(row)
         if abs(found.coupling) < _LEAST_COUPLING:
@@ -129,10 +133,12 @@ class Adaptive(Controller):
             )
         return ""
 
+    def _tick_table(self) -> Array:
+        return np.reshape(self._ticks, (3, self._count)).T
+
     def _start(self, count: int) -> None:
-        self._estimator = RigEstimator(self._contract, count)
-        # For each rig: the ticks for which it has been upright, since it last stood, and in all.
-        self._ticks: Array = np.zeros((count, 3))
+        self._count, self._estimator = count, RigEstimator(self._contract, count)
+        self._ticks = columns(np.zeros((count, 3))[rig_axis(count)])
         self.actor.reset()
 
 

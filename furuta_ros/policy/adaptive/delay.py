@@ -7,7 +7,7 @@ import numpy as np
 
 from furuta_ros.contract import Array, Contract
 from furuta_ros.contract.dynamics import clip
-from furuta_ros.policy.adaptive.reading import Reading, columns, rig_axis
+from furuta_ros.policy.adaptive.reading import Reading, anywhere, columns, rig_axis
 
 DELAYS_S = np.arange(2, 60, 3) / 1000
 _USUAL_DELAY_S, _DELAY_DOUBT_S = 0.02, 0.012
@@ -50,7 +50,7 @@ class DelayEstimator:
         delay_s, before = columns(self.estimates[self._rows])
         spread = sum(abs(a - b) for a, b in pairwise(reading.actions)) * self._full_change
         is_telling = (spread > _TELLING_RAD_S) & (abs(reading.arm) < _FREE_ARM_RAD)
-        if np.count_nonzero(is_telling):
+        if anywhere(is_telling):
             delay_s = self._weigh(reading, np.asarray(is_telling))
         # The prediction smooths the reading. But a large error is a brake or a lost command.
         error = (

@@ -11,7 +11,7 @@ import numpy as np
 from furuta_ros.contract import Array, Contract
 from furuta_ros.contract.dynamics import Swing, clip, maths
 from furuta_ros.contract.velocity import FIRMWARE_WINDOW_MS
-from furuta_ros.policy.adaptive.reading import Reading, columns, rig_axis
+from furuta_ros.policy.adaptive.reading import Reading, anywhere, columns, rig_axis
 
 SPEED_AGE_S = FIRMWARE_WINDOW_MS / 2000
 
@@ -178,18 +178,18 @@ class PendulumFilter:
         )
         shared, (first, both, second) = self._spread(slopes, noises)
         # A reading far from its prediction is a push or a late tick. It says nothing of the rig.
-        excess = [
-            clip(error**2 - _OUTLIER_SIGMAS**2 * usual, 0.0, np.inf)
-            for error, usual in zip(errors, (first, second), strict=True)
-        ]
-        if np.count_nonzero(excess[0] + excess[1]):
+        excess = (
+            clip(errors[0] ** 2 - _OUTLIER_SIGMAS**2 * first, 0.0, np.inf),
+            clip(errors[1] ** 2 - _OUTLIER_SIGMAS**2 * second, 0.0, np.inf),
+        )
+        if anywhere(excess[0] + excess[1]):
             self._variance[:2] += excess
             shared, (first, both, second) = self._spread(slopes, noises)
         size = first * second - both**2
         # One product gives the gains, and the step that they take for these errors.
         inverse = (second / size, -both / size), (-both / size, first / size)
-        weighted = tuple(errors[0] * a + errors[1] * b for a, b in zip(*inverse, strict=True))
-        product = self._times(_matrix(*inverse, weighted), shared)
+        weighted = errors[0] * second - errors[1] * both, errors[1] * first - errors[0] * both
+        product = self._times(_matrix(*inverse, (weighted[0] / size, weighted[1] / size)), shared)
         self._mean += product[..., 2, :] * learning[..., 0, :]
         np.minimum(np.maximum(self._mean, _LOWEST), _HIGHEST, out=self._mean)
         shrink = self._times(shared.swapaxes(-1, -2), product[..., :2, :])

@@ -44,3 +44,8 @@ def rig_axis(count: int) -> int | slice:
 def columns(rows: Array) -> Any:
     """The values (M,) of one rig as plain numbers, or those of N rigs (N, M) as M arrays."""
     return rows.tolist() if rows.ndim == 1 else rows.T
+
+
+def anywhere(values: Any) -> bool:
+    """Whether any rig's value is true."""
+    return bool(values.any() if isinstance(values, np.ndarray) else values)
