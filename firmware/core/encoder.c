@@ -8,7 +8,7 @@ enum {
     /* A smaller jump may be a knock. If it is over this, 0.7 degrees, it counts only once the
      * next reading bears it out, so that no single reading can move the angle further. */
     DOUBTED_COUNTS = 8,
-    /* An overruled reading this far off counts as a bad one, so that lasting noise is a fault. */
+    /* An overruled reading this far off adds to the trouble, so that lasting noise is a fault. */
     NOISY_COUNTS = 32,
     /* Ten bad readings in a row (20 ms) are a fault, and so is more than one in five for long. */
     TROUBLE_PER_BAD_READING = 4,
@@ -47,7 +47,6 @@ static void come_to_rest(struct encoder *encoder) {
 }
 
 static void note_trouble(struct encoder *encoder, enum fault reason) {
-    encoder->rejected++;
     encoder->trouble += TROUBLE_PER_BAD_READING;
     if (encoder->trouble >= TROUBLE_LIMIT) {
         encoder->trouble = TROUBLE_LIMIT;
@@ -58,6 +57,7 @@ static void note_trouble(struct encoder *encoder, enum fault reason) {
 }
 
 static void reject(struct encoder *encoder, enum fault reason) {
+    encoder->rejected++;
     note_trouble(encoder, reason);
     /* The newest move follows an acceleration best, unless it came from a bad reading itself. */
     int16_t speed = speed_of(encoder), newest = encoder->moves[0];

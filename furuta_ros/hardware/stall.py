@@ -12,7 +12,7 @@ STALLED = (
 )
 _SHORTEST_STEP_S, _LONGEST_STEP_S = 0.015, 0.06
 _MEMORY_S = 0.3
-_FIRST_VERDICT_S = 0.3
+_FIRST_VERDICT_S = 0.3  # After the arm's first clear move.
 _CLEAR_CHANGE_RAD_S = 1.4  # A smaller change of the arm's speed may be only its steps' rounding.
 _LEAST_NOISE_RAD_S = 0.05
 _SURE_SIGMAS = 2.5
@@ -49,7 +49,8 @@ class StallDetector:
         row = np.array([push, 100 * math.sin(angle) * step_s, speed * step_s, effect])
         kept = math.exp(-step_s / _MEMORY_S)
         self._sums = kept * self._sums + row[:, None] * row
-        self._count, self._elapsed_s = kept * self._count + 1, self._elapsed_s + step_s
+        self._count = kept * self._count + 1
+        self._elapsed_s += step_s * (self._sums[0, 0] > 0)
         if self._elapsed_s < _FIRST_VERDICT_S or self._sums[0, 0] < _CLEAR_CHANGE_RAD_S**2:
             return False
 
