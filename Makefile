@@ -2,8 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEBIAN_PACKAGES := g++ make python3-dev python3-venv libosmesa6 xvfb xauth iproute2 \
-	gcc-avr avr-libc avrdude libsimavr-dev libelf-dev arduino-core-avr liburdfdom-tools \
-	libfaketime
+	gcc-avr avr-libc avrdude libsimavr-dev libelf-dev arduino-core-avr liburdfdom-tools
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
 .PHONY: setup debian demo lint test bench

@@ -12,8 +12,8 @@ from furuta_ros.policy.centring import Trim
 from furuta_ros.policy.controller import Controller, Gain
 
 # All are free of units, so that they carry over to another pendulum. ω is its swing frequency.
-CATCH_RAD, PUMP_GAIN, ENERGY_SURPLUS, CENTRING_FREQ = 0.7, 4.0, 0.05, 0.25
-ARM_WEIGHT = ARM_SPEED_WEIGHT = 0.2
+CATCH_RAD, PUMP_GAIN, ENERGY_SURPLUS, CENTRING_FREQ = 0.7, 4.0, 0.04, 0.3
+ARM_WEIGHT, ARM_SPEED_WEIGHT = 0.24, 0.2
 START_SWING = 0.1  # Below this amplitude in rad, there is no swing to pump: push.
 _LARGEST_TRIM_RAD = 2.0
 

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -189,22 +190,19 @@ def test_ctrl_z_stops_the_motor_and_it_stays_off_until_engaged(run):
 def test_a_jump_of_the_wall_clock_disturbs_neither_the_loop_nor_the_bag(
     emulated_rig, launch, monkeypatch, tmp_path
 ):
-    rig, offset = emulated_rig(), tmp_path / "offset"
-    offset.write_text("+0")
+    rig, library, is_back = emulated_rig(), tmp_path / "clock.so", tmp_path / "back"
+    source = Path(__file__).with_name("jumping_clock.c")
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
     with monkeypatch.context() as patch:
-        patch.setenv(
-            "LD_PRELOAD", str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")))
-        )
-        patch.setenv("FAKETIME_TIMESTAMP_FILE", str(offset))
-        patch.setenv("FAKETIME_CACHE_DURATION", "1")
-        patch.setenv("FAKETIME_DONT_FAKE_MONOTONIC", "1")
+        patch.setenv("LD_PRELOAD", str(library))
+        patch.setenv("CLOCK_BACK", str(is_back))
         graph = launch("real", port=rig.link, duration=8, record=tmp_path / "bag")
     while not rig.bench.enabled:
         assert graph.popen.poll() is None
         time.sleep(0.05)
-    for jump in ("-1h", "+30d"):
-        offset.write_text(jump)
-        time.sleep(2.5)
+    for jump in (is_back.touch, is_back.unlink):  # Back, and then forward.
+        time.sleep(2)
+        jump()
     assert_balances(rig, graph)
     timing = read_recording(tmp_path / "bag").timing()
     assert timing["duration_s"] == pytest.approx(8, abs=1) and timing["samples"] > 390

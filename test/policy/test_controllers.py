@@ -170,7 +170,7 @@ def test_a_policy_folder_never_runs_code(tmp_path, monkeypatch):
 
 
 def test_evaluation_resets_the_state_for_each_batch(examples):
-    policy = choose_policy(f"{examples}/pid.py:Pid", RigParams(), KEYS | {"episode_length_s": 1.6})
+    policy = choose_policy(f"{examples}/pid.py:Pid", RigParams(), KEYS | {"episode_length_s": 3})
     first = evaluate(policy, policy.contract, RigParams(), 4, 0)
     assert policy.tunable.integral.all()
     policy.reset(np.array([True, False, False, True]))
