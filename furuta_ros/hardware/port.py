@@ -82,7 +82,12 @@ class SerialPort:
 
     def write(self, data: bytes) -> None:
         with self._losing_the_port():
-            self._serial.write(data)
+            try:
+                self._serial.write(data)
+            except serial.SerialTimeoutException:
+                # pyserial also says this if our own process was paused during a write that worked.
+                if sys.platform == "win32" or not select.select([], [self._serial], [], 0)[1]:
+                    raise
 
     def read(self, timeout_s: float) -> bytes:
         with self._losing_the_port():

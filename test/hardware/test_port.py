@@ -2,6 +2,7 @@
 
 import errno
 import os
+import time
 
 import pytest
 import serial
@@ -54,3 +55,18 @@ def test_with_no_port_given_the_only_usb_port_is_used(monkeypatch):
     found[2].vid = 0x0403
     with pytest.raises(UserError, match=r"several.*usb1.*usb2"):
         ports.choose_port(None)
+
+
+def test_a_pause_during_a_write_is_no_lost_port_but_a_full_port_is(monkeypatch):
+    board, host = os.openpty()
+    port, write = ports.SerialPort(os.ttyname(host)), os.write
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "write", lambda *given: (write(*given), time.sleep(0.1))[0])
+        port.write(b"hello")
+    assert os.read(board, 9) == b"hello"
+    with pytest.raises(ports.ZeroLost, match="port lost"):
+        for _ in range(1000):
+            port.write(bytes(4096))
+    port.close()
+    os.close(board)
+    os.close(host)
