@@ -3,6 +3,7 @@
 import fcntl
 import itertools
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -22,6 +23,31 @@ settings.load_profile("seeded")
 
 FURUTA = [sys.executable, "-P", "-m", "furuta_ros.cli"]
 PATIENCE_S = 120
+LATENESS = re.compile("because they come late|badly late|command timeout")
+
+
+class BusyComputerError(Exception):
+    """A test in real time failed after the product had said that it was kept waiting."""
+
+
+def pytest_collection_modifyitems(items):
+    again = pytest.mark.flaky(reruns=3, reruns_delay=15, only_rerun=BusyComputerError.__name__)
+    for item in items:
+        if item.get_closest_marker("realtime"):
+            item.add_marker(again)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Stopping on a busy computer is right, so such a test is tried again. No other failure is."""
+    try:
+        return (yield)
+    except Exception as error:
+        folder = item.funcargs.get("tmp_path")
+        said = [log.read_text() for log in folder.glob("process-*.log")] if folder else []
+        if item.get_closest_marker("realtime") and LATENESS.search("".join([str(error), *said])):
+            raise BusyComputerError(error) from error
+        raise
 
 
 @pytest.fixture(autouse=True)

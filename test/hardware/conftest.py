@@ -15,6 +15,9 @@ from furuta_ros.emulator.chip import Chip, Output
 from furuta_ros.emulator.flaws import Flaws
 from furuta_ros.envs.rig_env import RigEnv
 from furuta_ros.errors import UserNotice
+from furuta_ros.graph.episode_tracker import EpisodeTracker
+from furuta_ros.graph.resolution import resolve
+from furuta_ros.graph.rig_loop import RigLoop, State
 from furuta_ros.hardware.detect import detect_board
 from furuta_ros.hardware.firmware.program import pack_program, widest_network
 from furuta_ros.hardware.serial_rig import SerialRig
@@ -123,10 +126,16 @@ class Setup:
         arm, pendulum = np.transpose(states)
         return np.abs(arm), np.abs(pendulum % math.tau - math.pi)
 
-    def tick(self):
+    def await_tick(self):
         period_ms = round(1000 / self.contract.control_freq_hz)
         self.port.sleep((period_ms - self.bench.time_ms % period_ms) / 1000)
+
+    def tick(self):
+        self.await_tick()
         return self.rig.sample()
+
+    def launch(self, **arguments):
+        return Run(self, resolve(arguments, real=True))
 
     def drive(self, send, value, seconds):
         """Repeat a command. Returns the true arm angle and speed at each tick."""
@@ -148,6 +157,43 @@ class Setup:
             thetas.append(abs(self.bench.state[1] % math.tau - math.pi))
             ended = terminated or truncated
         return np.array(thetas)
+
+
+class Run:
+    """What the nodes of `furuta launch real` do, in the emulated board's time."""
+
+    def __init__(self, setup, graph):
+        self.setup, self.graph, self.now = setup, graph, None
+        self.loop = RigLoop(setup.connect(graph.contract), graph)
+
+    def tick(self):
+        self.setup.await_tick()
+        self.now = self.loop.tick(1 / self.graph.contract.control_freq_hz)
+        return self.now
+
+    def reset(self):
+        """Tick until an episode can start. Returns the time taken."""
+        start_s = self.setup.port.now()
+        while self.tick().state is not State.READY:
+            assert self.loop.state is State.RESETTING, self.loop.reason
+            assert self.setup.port.now() - start_s < 60, "timed out"
+        return self.setup.port.now() - start_s
+
+    def episode(self, host_ms=0, until=lambda: False):
+        """Actions reach the port `host_ms` after their samples. Returns the true |θ| by tick."""
+        if self.loop.state is not State.READY:
+            self.reset()
+        self.graph.policy.reset()
+        tracker, thetas = EpisodeTracker(self.graph.contract, 1, 0, self.now.sample), []
+        while True:
+            action = float(self.graph.policy(tracker.observation)[0, 0])
+            self.setup.port.sleep(host_ms / 1000)
+            self.loop.answer(action)
+            self.tick()
+            thetas.append(abs(self.setup.bench.state[1] % math.tau - math.pi))
+            if self.now.ended or until():
+                return np.array(thetas)
+            tracker.advance(self.now.step, action, self.now.sample)
 
 
 @pytest.fixture

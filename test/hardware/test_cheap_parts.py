@@ -7,9 +7,7 @@ import pytest
 
 from furuta_ros.contract import RigFault
 from furuta_ros.contract.frame import UPRIGHT_RAD
-from furuta_ros.graph.episode_tracker import EpisodeTracker
-from furuta_ros.graph.resolution import resolve
-from furuta_ros.graph.rig_loop import RigLoop, State
+from furuta_ros.graph.rig_loop import State
 from furuta_ros.hardware.board import Reading
 from furuta_ros.hardware.stall import StallDetector
 from furuta_ros.policy import load
@@ -96,19 +94,10 @@ def test_a_spinning_pendulum_ends_its_episode(make_setup, tmp_path, episodes):
         "        return np.sign((o.pendulum_vel + 0.01) * np.cos(o.theta)) - 0.3 * o.motor_pos\n"
     )
     values = {"policy": f"{tmp_path}/spin.py:Spin", "duration": 30, "episodes": episodes}
-    graph, setup = resolve(values, real=True), make_setup()
-    loop = RigLoop(setup.connect(graph.contract), graph)
-
-    def tick():
-        setup.port.sleep((20 - setup.bench.time_ms % 20) / 1000)
-        return loop.tick(0.02)
-
-    while (now := tick()).state is not State.READY:
-        pass
-    tracker = EpisodeTracker(graph.contract, 1, 0, now.sample)
-    while not now.ended:
-        loop.answer(action := float(graph.policy(tracker.observation)[0, 0]))
-        tracker.advance((now := tick()).step, action, now.sample)
+    setup = make_setup()
+    run = setup.launch(**values)
+    run.episode()
+    now, loop = run.now, run.loop
     assert now.ended == "spinning" and now.step < 500 and "spun round 12 times" in loop.reason
     assert loop.state is (State.FAULT if episodes == 1 else State.RESETTING)
     setup.wait(lambda: not setup.bench.enabled, 0.1)
