@@ -105,6 +105,7 @@ MOVED = {
     "nodes.sim_twin:NODE": "nodes.sim_twin:SimTwin",
     "nodes.topics:JOINTS": "contract.frame:JOINTS",
     "nodes.viewer:NODE": "nodes.viewer:Viewer",
+    "policy.damper:MAX_BIAS_RAD": "retired:MAX_BIAS_RAD",
     "policy.pendulum_model": "policy.linear_model",
     "policy.pendulum_model:balancing_gains": "retired:balancing_gains",
     "policy.pendulum_model:predict": "contract.dynamics:predict",

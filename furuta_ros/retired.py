@@ -14,6 +14,7 @@ from furuta_ros.policy.linear_model import lqr, upright_step
 
 _NODES = "sim_twin hardware_driver observation_builder policy viewer sac_learner recorder"
 NODE_KEYS = dict.fromkeys(_NODES.split(), tuple(NodeParameters.model_fields))
+MAX_BIAS_RAD = 0.12
 
 
 class Network(Protocol):

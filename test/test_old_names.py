@@ -36,7 +36,8 @@ def test_a_released_module_keeps_its_names_and_their_arguments(name):
         assert [each for each in signature.parameters if each in names] == names, path
         signature.bind(**{word: 0 for word in old if word.isidentifier()})
         if signature.parameters[names[0]].kind is not inspect.Parameter.KEYWORD_ONLY:
-            assert list(signature.parameters)[: len(names)] == names, path
+            by_place = [word.strip("*=") for word in old if not word.startswith("**")]
+            assert list(signature.parameters)[: len(by_place)] == by_place, path
 
 
 def test_an_old_path_gives_the_module_itself_in_a_fresh_process():

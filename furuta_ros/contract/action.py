@@ -79,13 +79,17 @@ class Motor:
         clipped = clip_action(action, 1)
         if is_first:
             self._mapper.reset(ONLY_ROW, sample)
-            if not self.is_on:
-                self._rig.engage()
-            self.is_on, self._applied = True, np.zeros(1)
+            self.switch_on()
+            self._applied = np.zeros(1)
         self.has_missed = self._misses_tick()
         self._applied = self._applied if self.has_missed else clipped
         self._mapper.drive(self._rig, self._applied, sample)
         return self._applied
+
+    def switch_on(self) -> None:
+        if not self.is_on:
+            self._rig.engage()
+        self.is_on = True
 
     def switch_off(self) -> None:
         self.is_on = False

@@ -15,6 +15,7 @@ Array: TypeAlias = NDArray[Any]
 HARD_STOP_RAD = math.radians(135)
 SOFT_LIMIT_RAD = math.radians(125)
 ENCODER_COUNTS = 4096
+HANGING_RAD = 0.15  # Further from its zero than this, the pendulum swings or is held aside.
 UPRIGHT_RAD = math.radians(15)
 BALANCED_RAD_S = 2.0
 JOINTS = ARM_JOINT, PENDULUM_JOINT = ["arm_joint", "pendulum_joint"]

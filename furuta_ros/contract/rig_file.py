@@ -17,7 +17,23 @@ GRAVITY_M_S2 = 9.81
 SYMMETRY_TOLERANCE_RAD = 0.01  # About as well as a fit can tell.
 
 
-class RigParams(Keys):
+class MotorFlaws(Keys):
+    """The ways in which a simulated arm can part from its step count. By default it cannot."""
+
+    coasting: bool = False
+    """The arm slides freely, against 5 mN·m of friction, while the driver is off."""
+    motor_torque_nm: float = Field(0.4, ge=0, le=10)
+    """The motor skips steps under a greater load. 0 is a motor with no power."""
+    arm_start_deg: float = Field(0.0, ge=-130, le=130)
+    """The arm starts this far from the centre, which its step count does not show."""
+
+    @property
+    def can_slip(self) -> bool:
+        """True if any of them is set."""
+        return any(getattr(self, k) != v.default for k, v in MotorFlaws.model_fields.items())
+
+
+class RigParams(MotorFlaws):
     """A rig's parameters. The defaults are those of Henrique Ferrolho's 3D-printed pendulum."""
 
     arm_length_m: float = Field(0.065, ge=0.01, le=1)

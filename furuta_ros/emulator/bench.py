@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from furuta_ros.contract import Array, RigParams
-from furuta_ros.contract.frame import ENCODER_COUNTS
-from furuta_ros.contract.rig_file import magnet_error
+from furuta_ros.contract.frame import ENCODER_COUNTS, ONLY_ROW
+from furuta_ros.contract.rig_file import MotorFlaws, magnet_error
 from furuta_ros.emulator.chip import Bus, Chip, Output
 from furuta_ros.emulator.flaws import ENCODER_STATUS, Adapter, Encoder, Flaws
 from furuta_ros.hardware.firmware.framing import END, START
@@ -19,8 +19,6 @@ from furuta_ros.sim.physics import Physics
 # The raw angle of the hanging pendulum. Any would do; this one wraps during every swing.
 MAGNET_OFFSET_COUNTS = 4000
 _ONE_MS = np.array([1])
-_WELL_RAD = math.radians(4 * 1.8)  # Four full steps.
-_DETENT_NM = 0.005
 # The board cannot tell a late action from a lost one, so a missed tick loses its command.
 _MOTION_FRAME = re.compile(b"%b[%b][^%b]*%b" % (START, ACCELERATE + MOVE_TO, END, END))
 
@@ -34,7 +32,7 @@ class Electronics(Protocol):
 class Bench:
     """The rig that a rig file describes, wiring included, hanging at rest with the arm centred.
 
-    With no `flaws`, the arm stays where it is while the driver is off.
+    The `flaws` that are given take the place of the rig file's own.
     """
 
     def __init__(
@@ -44,17 +42,20 @@ class Bench:
         self.steps = 0
         """The signed count of the pulses on STEP."""
         self.enabled = False
+        self.furthest_rad = 0.0
+        """The furthest that the true arm has been from the centre."""
+        flaws = flaws or Flaws.parse({})
+        given = flaws.model_dump(include=set(MotorFlaws.model_fields), exclude_unset=True)
+        rig = rig.replace(**given)
         self._electronics, self._rig, self._rng = electronics, rig, np.random.default_rng(0)
         self._physics = Physics(rig, 1)
         self._rad_per_step = math.tau / rig.steps_per_rev * (-1 if rig.reverse_motor else 1)
         self._counts_per_rad = ENCODER_COUNTS / math.tau * (-1 if rig.reverse_encoder else 1)
         self._lag_gain = TIMESTEP_S / (rig.motor_lag_s + TIMESTEP_S)
-        self.flaws = flaws = flaws or Flaws.parse({})
         self._adapter, self._encoder = Adapter(flaws, self._rng), Encoder(flaws, self._rng)
-        self.state[0] = self._step_zero_rad = math.radians(flaws.arm_start_deg)
-        self._profile = np.full((1, 2), self._step_zero_rad)
-        if flaws.coasting:
-            self._physics.set_arm_friction(0, _DETENT_NM)
+        self._profile = np.zeros((1, 2))
+        self._physics.misplace(ONLY_ROW)
+        self._physics.set_arm_friction(0, 0.0)
         if isinstance(electronics, Chip) and flaws.encoder != "good":
             electronics.magnet_status = ENCODER_STATUS.get(flaws.encoder, electronics.magnet_status)
             electronics.bus = Bus.SLOW if flaws.encoder == "slow" else Bus.CONNECTED
@@ -76,19 +77,15 @@ class Bench:
         output = self._electronics.run(1, self._adapter.carry(data), counts)
         self.steps, self.enabled = output.ticks[0]
         self._turn_motor()
+        self.furthest_rad = max(self.furthest_rad, abs(self.state[0]))
         self.time_ms += 1
         return self._adapter.to_host(output.data, self.time_ms)
 
     def _turn_motor(self) -> None:
-        # A rotor that is pulled too far from where it should be falls into the next magnetic well.
-        slip_rad = _WELL_RAD * round((self.state[0] - self._profile[0, 1]) / _WELL_RAD)
-        self._step_zero_rad += slip_rad
-        lagged = self._profile[0, 1] + slip_rad
-        goal = self._step_zero_rad + self.steps * self._rad_per_step
+        lagged = self._profile[0, 1]
+        goal = self.steps * self._rad_per_step
         self._profile[0] = lagged, lagged + self._lag_gain * (goal - lagged)
-        is_free = self.flaws.coasting and not self.enabled
-        self._physics.set_motor_torque(0, 0.0 if is_free else self.flaws.motor_torque_nm)
-        self._physics.follow(self._profile, _ONE_MS)
+        self._physics.follow_loosely(self._profile, _ONE_MS, np.array([self.enabled], dtype=bool))
 
     def _is_missed(self) -> bool:
         return self._rng.random() < self._rig.missed_tick_share

@@ -6,22 +6,16 @@ import numpy as np
 from pydantic import Field
 
 from furuta_ros.contract.frame import ENCODER_COUNTS
-from furuta_ros.contract.keys import Keys
+from furuta_ros.contract.rig_file import MotorFlaws
 
 # What the AS5600's STATUS register reads.
 ENCODER_STATUS = {"clone": 0x13, "weak-magnet": 0x33}
 _DIR_FLIPS_PER_S = 5.0
 
 
-class Flaws(Keys):
+class Flaws(MotorFlaws):
     """A set of flaws. Each key is also a flag of `furuta emulate`."""
 
-    coasting: bool = False
-    """The arm slides freely, against 5 mN·m of friction, while the driver is off."""
-    motor_torque_nm: float = Field(0.4, ge=0, le=10)
-    """The motor skips steps under a greater load. 0 is a motor with no power."""
-    arm_start_deg: float = Field(0.0, ge=-130, le=130)
-    """The arm starts this far from the centre."""
     latency_timer_ms: int = Field(0, ge=0, le=255)
     """The USB adapter passes the board's bytes on only this often. An FTDI's default is 16."""
     dropped_byte_share: float = Field(0.0, ge=0, le=1)

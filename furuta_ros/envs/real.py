@@ -8,14 +8,19 @@ from typing import Any
 from furuta_ros.contract import RigParams, Sample, read_rig
 from furuta_ros.contract.settings import RIG_EPISODE_LENGTH_S
 from furuta_ros.envs.rig_env import RigEnv, settings_from
+from furuta_ros.errors import unknown_name
 from furuta_ros.hardware.serial_rig import open_rig
+from furuta_ros.policy.manoeuvres import Hold, Manoeuvre, Parking
+
+RESETS = ("hold", "settle")
 
 
 class FurutaRealEnv(RigEnv):
     """A real rig. It takes `port`, the contract's keys, `config` (a preset or file) and `rig`.
 
     `step` keeps to the control rate. The motor is on from an episode's first step to its last;
-    a pause of over 120 ms in between stops it, and the next step raises `RigFault`.
+    a pause of over 120 ms in between stops it, and the next step raises `RigFault`. Then `reset`
+    holds the arm while the pendulum swings out, unless `reset="settle"` was given.
     """
 
     def __init__(
@@ -23,8 +28,11 @@ class FurutaRealEnv(RigEnv):
         port: str | Path | None = None,
         config: str | Path | None = None,
         rig: RigParams | str | Path | None = None,
+        reset: str = "hold",
         **contract_keys: Any,
     ) -> None:
+        if reset not in RESETS:
+            raise unknown_name("reset", reset, RESETS)
         rig = rig if isinstance(rig, RigParams) else read_rig(rig, drives_motor=True)
         contract, params = settings_from(config, rig, contract_keys)
         if "episode_length_s" not in contract.model_fields_set:
@@ -32,7 +40,26 @@ class FurutaRealEnv(RigEnv):
         super().__init__(contract, open_rig(str(port or ""), contract, params))
         weakref.finalize(self, self._rig.close)  # Also at exit, for a script that never closes.
         self._period_s = 1 / contract.control_freq_hz
-        self._due_s = 0.0
+        self._due_s, self._params, self._holds = 0.0, params, reset == "hold"
+
+    def park(self) -> None:
+        """Damp the pendulum and centre the arm, within 5 s. Call it last, before `close`."""
+        self._perform(Parking(self.contract, self._params))
+
+    def _begin_reset(self, options: dict[str, Any]) -> None:
+        if self._holds and self._sample and not self._is_first:  # It has moved, with no fault.
+            self._perform(Hold(self.contract))
+        super()._begin_reset(options)
+
+    def _perform(self, manoeuvre: Manoeuvre) -> None:
+        self._sample = None
+        try:
+            self._motor.switch_off()  # After a pause, the board may have done so by itself.
+            self._motor.switch_on()
+            while manoeuvre.drive(self._rig, self._tick()):
+                pass
+        finally:
+            self._motor.switch_off()
 
     def _tick(self) -> Sample:
         now_s = time.perf_counter()

@@ -27,8 +27,8 @@ class Arguments(Keys):
     """Seconds an episode. Without `episodes`, run one and exit."""
     episodes: int | None = Field(None, ge=1, le=1_000_000)
     """Run this many episodes and exit."""
-    reset: Literal["settle", "damped"] = "settle"
-    """Between episodes, wait with the motor off, or use it to damp the pendulum and centre."""
+    reset: Literal["hold", "settle", "damped"] = "hold"
+    """Between episodes: hold the arm, leave the motor off, or damp the pendulum and centre."""
     learn: bool = False
     """Start the learner."""
     out: str = ""

@@ -8,7 +8,7 @@ from furuta_ros.contract import Rig, RigFault, Sample
 from furuta_ros.contract.action import Motor
 from furuta_ros.contract.frame import at_hard_stop, is_balanced
 from furuta_ros.graph.resolution import GraphSetup
-from furuta_ros.policy.damper import Damper
+from furuta_ros.policy.manoeuvres import DampedReset, Hold, Manoeuvre, Parking
 
 STALE_ACTION_S = 0.1
 BADLY_LATE_PERIODS = 2.0
@@ -36,17 +36,21 @@ class Tick(NamedTuple):
 
 
 class RigLoop:
-    """The rig node's state machine. The motor goes off on every way out of an episode."""
+    """The rig node's state machine. The motor goes off at once on every stop and fault.
 
-    def __init__(self, rig: Rig, setup: GraphSetup) -> None:
+    With `keeps_zero`, which a real rig needs, it holds the arm after an episode and parks it last.
+    """
+
+    def __init__(self, rig: Rig, setup: GraphSetup, keeps_zero: bool = False) -> None:
         self.state, self.reason, self.awaits_answer = State.RESETTING, "", False
         self.episode = 1
         self.last_ended_episode = self.completed = 0
-        self._rig, self._setup = rig, setup
+        self._rig, self._setup, self._keeps_zero = rig, setup, keeps_zero
         self._period_s = 1 / setup.contract.control_freq_hz
         self._episode_steps = setup.episode_steps
         self._motor = Motor(rig, setup.contract)
-        self._damper: Damper | None = None
+        self._manoeuvre: Manoeuvre | None = None
+        self._parking_reason = ""
         self._sample: Sample | None = None
         self._answered, self._action, self._turns_from_rad = False, 0.0, 0.0
         self._step = self._unanswered = self._late = 0
@@ -62,22 +66,31 @@ class RigLoop:
         """All the episodes that were asked for have run."""
         return self.completed == self._setup.episodes
 
+    @property
+    def is_parking(self) -> bool:
+        return isinstance(self._manoeuvre, Parking)
+
     def tick(self, tick_s: float) -> Tick:
         """Read the rig, `tick_s` after the last time."""
         answered, self._answered, self.awaits_answer = self._answered, False, False
         self._sample = None
         try:
-            if self._reset_is_due and self.state is State.RESETTING:
+            if self._reset_is_due and self.state is State.RESETTING and not self._manoeuvre:
                 self._reset_is_due = False
                 self._rig.begin_reset()
             self._sample = self._rig.sample()
             if self.state is State.RUNNING:
                 return self._run(self._sample, tick_s, answered)
-            if self.state in (State.RESETTING, State.READY) and not self._unreported_end:
-                self.state = State.READY if self._is_ready(self._sample) else State.RESETTING
-                self.awaits_answer = self.state is State.READY
+            if self._manoeuvre and not self._manoeuvre.drive(self._rig, self._sample):
+                self._end_manoeuvre()
+            elif self.state in (State.RESETTING, State.READY) and not self._unreported_end:
+                self.awaits_answer = self._is_ready()
+                self.state = State.READY if self.awaits_answer else State.RESETTING
         except RigFault as fault:
-            self.fail(str(fault))
+            if isinstance(self._manoeuvre, Hold):  # A fault that lasts comes again next tick.
+                self._leave(State.RESETTING, str(fault), "")
+            else:
+                self.fail(str(fault))
         ended, self._unreported_end = self._unreported_end, ""
         episode = self.last_ended_episode if ended else self.episode
         return Tick(self._sample, self.state, episode, 0, ended, answered, 0.0)
@@ -90,7 +103,7 @@ class RigLoop:
             return
         self.awaits_answer, self._answered = False, True
         if is_first := self.state is State.READY:
-            self.state, self.reason, self._damper = State.RUNNING, "", None
+            self.state, self.reason, self._manoeuvre = State.RUNNING, "", None
             self._step = self._unanswered = self._late = 0
             self._turns_from_rad = float(self._sample.pendulum_pos[0])
         try:
@@ -110,16 +123,35 @@ class RigLoop:
             self._leave(State.FAULT, reason, "fault")
 
     def restart(self) -> None:
-        """Switch the motor off, and reset for a new episode."""
-        self._leave(State.RESETTING, "", "interrupted")
+        """Reset for a new episode."""
+        if not self.is_parking:
+            self._leave(State.RESETTING, "", "interrupted", self._hold())
 
-    def _leave(self, state: State, reason: str, ended: str) -> None:
-        self._motor.switch_off()
+    def finish(self, reason: str) -> None:
+        """End the run: park the arm if there is one to park, and then `stop`."""
+        has_moved = self.state is State.RUNNING or self.last_ended_episode > 0
+        if not (self._keeps_zero and has_moved) or self.state in (State.STOPPED, State.FAULT):
+            self.stop(reason)
+        elif not self.is_parking:
+            self._parking_reason, setup = reason, self._setup
+            self._leave(State.RESETTING, "", "interrupted", Parking(setup.contract, setup.rig))
+            try:
+                self._motor.switch_on()
+            except RigFault as fault:
+                self.fail(str(fault))
+
+    def _leave(self, state: State, reason: str, ended: str, then: Manoeuvre | None = None) -> None:
+        if then is None:
+            self._motor.switch_off()
         if self.state is State.RUNNING:
             self._unreported_end = ended
             self._close_episode()
-        self.state, self.reason, self._damper = state, reason, None
+        self.state, self.reason, self._manoeuvre = state, reason, then
         self.awaits_answer, self._reset_is_due = False, True
+
+    def _hold(self) -> Hold | None:
+        is_wanted = self._keeps_zero and self._setup.arguments.reset != "settle"
+        return Hold(self._setup.contract) if is_wanted and self.engaged else None
 
     def _close_episode(self) -> None:
         self.last_ended_episode, self.episode = self.episode, self.episode + 1
@@ -162,19 +194,25 @@ class RigLoop:
             self.fail(reason)
             return
         self.completed += 1
+        is_fault = ended in ("fault", "hard stop")
         if self.is_complete:
-            self.stop(reason or "the run is complete")
+            (self.stop if is_fault else self.finish)(reason or "the run is complete")
         elif ended == "time" and self._setup.arguments.reset == "damped":
-            self._damper = Damper(self._setup.contract, self._setup.rig)
+            damped = DampedReset(self._setup.contract, self._setup.rig)
+            self._leave(State.RESETTING, reason, ended, damped)
         else:
-            self._leave(State.RESETTING, reason, ended)
+            self._leave(State.RESETTING, reason, ended, None if is_fault else self._hold())
 
-    def _is_ready(self, sample: Sample) -> bool:
-        if self._damper is None:
-            return self._rig.is_ready()
-        accel_rad_s2 = self._damper.command(sample)
-        if self._damper.has_timed_out:
-            self._leave(State.RESETTING, "the damped reset timed out; waiting instead", "")
-            return False
-        self._rig.accelerate(accel_rad_s2)
-        return self._damper.is_done
+    def _end_manoeuvre(self) -> None:
+        if self.is_parking:
+            self.stop(self._parking_reason)
+        elif isinstance(self._manoeuvre, DampedReset):
+            reason = "the damped reset timed out; waiting instead"
+            self._leave(State.RESETTING, reason, "", self._hold())
+        else:
+            self._leave(State.RESETTING, self.reason, "")
+
+    def _is_ready(self) -> bool:
+        if isinstance(self._manoeuvre, DampedReset):
+            return self._manoeuvre.damper.is_done
+        return not self._manoeuvre and self._rig.is_ready()

@@ -1,5 +1,7 @@
 """The graph as a description for ROS's own launch tool."""
 
+import contextlib
+import os
 import sys
 from itertools import pairwise
 from pathlib import Path
@@ -12,7 +14,14 @@ from launch_ros.actions import Node
 from furuta_ros.contract import Contract
 from furuta_ros.errors import show_notices_plainly
 from furuta_ros.graph.arguments import GAIN_PREFIX, Arguments
-from furuta_ros.graph.description import Graph, NodeSpec, describe, exit_status
+from furuta_ros.graph.description import (
+    END_AT_ONCE,
+    RIG_NODES,
+    Graph,
+    NodeSpec,
+    describe,
+    exit_status,
+)
 
 _LAUNCH_OWN = {"launch-prefix", "launch-prefix-filter"}
 
@@ -36,7 +45,10 @@ def _start(context: LaunchContext, kind: str) -> list[Node]:
         keys |= {word.partition(":=")[0] for word in context.argv} - _LAUNCH_OWN
     values = {k: v for k, v in context.launch_configurations.items() if k in keys and v != ""}
     graph = describe(kind, values)
-    return [_node(graph, spec) for spec in graph.nodes]
+    nodes: dict[str, Node] = {}
+    for spec in graph.nodes:
+        nodes[spec.name] = _node(graph, spec, nodes.get(RIG_NODES["real"]))
+    return list(nodes.values())
 
 
 def _is_named_on_command_line(file: Path) -> bool:
@@ -44,7 +56,7 @@ def _is_named_on_command_line(file: Path) -> bool:
     return by_package or file.resolve() in (Path(word).resolve() for word in sys.argv)
 
 
-def _node(graph: Graph, spec: NodeSpec) -> Node:
+def _node(graph: Graph, spec: NodeSpec, driver: Node | None) -> Node:
     def on_exit(event: Any, context: LaunchContext) -> Any:
         if context.is_shutdown:
             return None
@@ -52,6 +64,9 @@ def _node(graph: Graph, spec: NodeSpec) -> Node:
         if status is None:
             return LogInfo(msg=f"{spec.name} ended; going on without it")
         if status:
+            if driver and driver.process_details and driver.return_code is None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(driver.process_details["pid"], END_AT_ONCE)
             # An exception is the only way to make `ros2 launch` exit with a failure.
             raise RuntimeError(f"{spec.name} ended ({event.returncode}); stopping the graph")
         return Shutdown(reason="the run is complete")

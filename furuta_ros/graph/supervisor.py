@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 
-from furuta_ros.graph.description import RIG_NODES, Graph, NodeSpec, exit_status
+from furuta_ros.graph.description import END_AT_ONCE, RIG_NODES, Graph, NodeSpec, exit_status
 from furuta_ros.graph.orphans import end_with_parent
 
 _POLL_S = 0.02
@@ -18,27 +18,39 @@ _MOTOR_OFF_S = 0.25
 def run(graph: Graph) -> int:
     """Start the nodes and wait. Returns the exit status, and leaves no process behind."""
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: stop.set())
     running: list[tuple[NodeSpec, subprocess.Popen[bytes]]] = []
+
+    def on_signal(number: int, _: object) -> None:
+        if stop.is_set() or number != signal.SIGINT:
+            _tell_rig_node(running, END_AT_ONCE)
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, on_signal)
     signal.signal(signal.SIGTSTP, lambda *_: _suspend(running))
     try:
         for node in graph.nodes:
             running.append((node, _start(graph, node)))
         status = _watch(running, stop)
     finally:
+        if not stop.is_set():  # A node has ended, and nobody has pressed Ctrl-C.
+            _tell_rig_node(running, END_AT_ONCE)
         # The rig node goes first, so that the motor is off and the others hear its last word.
         _end(running[:1])
         _end(running[1:])
     return status or int(any(_has_failed(node, process.returncode) for node, process in running))
 
 
-def _suspend(running: list[tuple[NodeSpec, subprocess.Popen[bytes]]]) -> None:
-    """Ctrl-Z: have the rig node stop its motor, and only then give the prompt back."""
+def _tell_rig_node(running: list[tuple[NodeSpec, subprocess.Popen[bytes]]], number: int) -> None:
     for node, process in running[:1]:
         if node.name in RIG_NODES.values():
-            process.send_signal(signal.SIGTSTP)
-            time.sleep(_MOTOR_OFF_S)
+            process.send_signal(number)
+
+
+def _suspend(running: list[tuple[NodeSpec, subprocess.Popen[bytes]]]) -> None:
+    """Ctrl-Z: have the rig node stop its motor, and only then give the prompt back."""
+    _tell_rig_node(running, signal.SIGTSTP)
+    time.sleep(_MOTOR_OFF_S)
     os.kill(os.getpid(), signal.SIGSTOP)
 
 
@@ -59,7 +71,7 @@ def _start(graph: Graph, node: NodeSpec) -> subprocess.Popen[bytes]:
 def _prepare_child(is_own: bool) -> None:
     end_with_parent()
     if is_own:  # While Python starts, an interrupt would print a traceback.
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTSTP])
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTSTP, END_AT_ONCE])
 
 
 def _watch(running: list[tuple[NodeSpec, subprocess.Popen[bytes]]], stop: threading.Event) -> int:

@@ -7,19 +7,26 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from furuta_ros.contract import Contract, RigFault, RigParams, Sample
+from furuta_ros.contract.frame import HANGING_RAD
 from furuta_ros.errors import UserError
 from furuta_ros.hardware.board import Board, Reading, Sampler, ZeroLost
 from furuta_ros.hardware.detect import detect_board
 from furuta_ros.hardware.port import Port, SerialPort, choose_port
 from furuta_ros.hardware.rest import RestDetector
-from furuta_ros.hardware.stall import STALLED, StallDetector
+from furuta_ros.hardware.stall import StallDetector
 
 ZERO_TIMEOUT_S = 90.0
 ZERO_POLL_S = 0.01
 ZERO_NOTICE_S = 3.0
-# Further from the zero than this, a still pendulum is being held, or its magnet has slipped.
-HANGING_RAD = 0.15
+CENTRED_RAD = 0.02
+# A motor that is switched on again this soon pulls the arm back to the step where it was.
+FREE_GRACE_S = 0.1
+DOUBTFUL_ZERO = (
+    "the arm's zero is doubtful: the pendulum swung while the motor was off, which can drag the "
+    "arm along uncounted. Watch the hard stops, and centre the arm by hand before the next start"
+)
 _Made = TypeVar("_Made")
+_log = logging.getLogger(__name__)
 
 
 def open_rig(device: str | None, contract: Contract, rig: RigParams) -> "SerialRig":
@@ -51,11 +58,13 @@ class SerialRig:
 
     def __init__(self, port: Port, board: Board, contract: Contract, rig: RigParams) -> None:
         self._port, self._board, self._contract = port, board, contract
-        self._lost = ""
+        self._lost, self._steps_per_rev = "", rig.steps_per_rev
         self._has_engaged = False
         self._stall: StallDetector | None = None
         self._settled_at_s = -math.inf
-        _wait_for_rest(port, board, RestDetector(rig))
+        self._free_at_s, self._is_zero_doubtful = -math.inf, False
+        if wait_for_rest(port, board, rig) > 2 * HANGING_RAD:
+            self._doubt_zero()
         board.zero()
         self._rest = RestDetector(rig)
         self._reading = board.read()
@@ -64,9 +73,10 @@ class SerialRig:
     def sample(self) -> Sample:
         with self._stopping_on_faults():
             self._reading = self._board.read()
-            if self._stall and self._stall.is_stalled(self._reading):
-                raise ZeroLost(STALLED)
+            if self._stall and (fault := self._stall.fault(self._reading)):
+                raise ZeroLost(fault)
         self._rest.update(self._reading.time_s, self._reading.pendulum_rad)
+        self._check_free_arm()
         return self._sampler(self._reading)
 
     def accelerate(self, accel_rad_s2: float) -> None:
@@ -88,11 +98,13 @@ class SerialRig:
 
     def engage(self) -> None:
         with self._stopping_on_faults():
-            self._has_engaged, self._stall = True, StallDetector()
+            self._has_engaged, self._stall = True, StallDetector(self._steps_per_rev)
             self._board.engage()
+            self._check_free_arm()
+            self._free_at_s = math.inf
 
     def disengage(self) -> None:
-        self._stall = None
+        self._stall, self._free_at_s = None, min(self._free_at_s, self._port.now())
         with contextlib.suppress(RigFault):
             self._board.stop()
 
@@ -100,11 +112,26 @@ class SerialRig:
         pendulum = "moving"
         if self._rest.is_at_rest():
             pendulum = "hanging" if _hangs(self._reading) else "at rest, but not hanging"
-        return {"port": self._port.name, "pendulum": pendulum} | self._board.health()
+        zero = "lost" if self._lost else "doubtful" if self._is_zero_doubtful else "good"
+        own = {"port": self._port.name, "pendulum": pendulum, "arm_zero": zero}
+        return own | self._board.health()
 
     def close(self) -> None:
         self.disengage()
         self._port.close()
+        last = self._reading
+        is_parked = abs(last.arm_rad) <= CENTRED_RAD and _hangs(last)
+        if not (self._lost or (is_parked and not self._is_zero_doubtful)):
+            _log.warning("the arm may be off centre: centre it by hand before the next start")
+
+    def _check_free_arm(self) -> None:
+        if self._port.now() > self._free_at_s + FREE_GRACE_S and not _hangs(self._reading):
+            self._doubt_zero()
+
+    def _doubt_zero(self) -> None:
+        if not self._is_zero_doubtful:
+            _log.warning(DOUBTFUL_ZERO)
+        self._is_zero_doubtful = True
 
     @contextlib.contextmanager
     def _stopping_on_faults(self) -> Iterator[None]:
@@ -131,8 +158,9 @@ def _finite(command: float) -> float:
     return command
 
 
-def _wait_for_rest(port: Port, board: Board, rest: RestDetector) -> None:
-    start_s, told = port.now(), False
+def wait_for_rest(port: Port, board: Board, rig: RigParams) -> float:
+    """Wait until the pendulum hangs still. Returns the span in rad that it moved over."""
+    start_s, told, rest, angles = port.now(), False, RestDetector(rig), []
     while not rest.is_at_rest():
         waited_s = port.now() - start_s
         if waited_s > ZERO_TIMEOUT_S:
@@ -141,8 +169,10 @@ def _wait_for_rest(port: Port, board: Board, rest: RestDetector) -> None:
                 "zeroed; steady it, or run `furuta doctor` if it looks still"
             )
         if waited_s > ZERO_NOTICE_S and not told:
-            logging.getLogger(__name__).warning("waiting for the pendulum to hang still")
+            _log.warning("waiting for the pendulum to hang still")
             told = True
         port.sleep(ZERO_POLL_S)
         reading = board.read()
         rest.update(reading.time_s, reading.pendulum_rad)
+        angles.append(reading.pendulum_rad)
+    return max(angles) - min(angles)

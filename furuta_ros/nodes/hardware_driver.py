@@ -14,9 +14,9 @@ from furuta_ros.hardware.firmware.watched_rig import WatchedRig
 from furuta_ros.hardware.serial_rig import connect, open_rig
 from furuta_ros.msg import Action
 from furuta_ros.nodes.rig_node import RigNode
+from furuta_ros.nodes.runtime.signals import ENDING
 from furuta_ros.policy.student import ACTION_ONE, require_student
 
-_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _POLLS_PER_TICK = 5
 # A ceramic resonator may be 0.5% slow. Stamps may gain this much to keep up with the host's clock.
 _CLOCK_TOLERANCE = 1.01
@@ -31,7 +31,7 @@ class HardwareDriver(RigNode):
     def open_rig(self) -> Rig:
         # Waiting for the pendulum to hang still can take a minute. The motor is off meanwhile,
         # so a signal may end the process there and then.
-        handlers = {n: signal.signal(n, lambda *_: sys.exit(0)) for n in _ENDING_SIGNALS}
+        handlers = {n: signal.signal(n, lambda *_: sys.exit(0)) for n in ENDING}
         setup = self.setup
         try:
             if setup.arguments.standalone:

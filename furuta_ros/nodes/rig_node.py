@@ -15,6 +15,7 @@ from std_srvs.srv import SetBool, Trigger
 from furuta_ros.contract import Rig
 from furuta_ros.contract.frame import JOINTS
 from furuta_ros.graph.rig_loop import RigLoop, State, Tick
+from furuta_ros.hardware.serial_rig import DOUBTFUL_ZERO, SerialRig
 from furuta_ros.msg import Action, Episode, RigStatus
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode
@@ -50,11 +51,12 @@ class RigNode(GraphNode):
         self._exit_s: float | None = None
         self._latency_s, self._ticks, self._scored_episode = 0.0, 0, 0
         self._latencies_s: list[float] = []
+        self._is_winding_down = self._was_parking = False
         self._reported_reason = self._ignored = self._advice = ""
         self.counts.update(missed_ticks=0, late_actions=0, doubled_actions=0, faults=0)
         self._waiting = self.every(0.05, self._await_peers)
         self.rig = self.open_rig()
-        self.loop = RigLoop(self.rig, self.setup)
+        self.loop = RigLoop(self.rig, self.setup, keeps_zero=isinstance(self.rig, SerialRig))
 
     def open_rig(self) -> Rig:
         raise NotImplementedError
@@ -140,9 +142,16 @@ class RigNode(GraphNode):
                 )
                 self.publish_diagnostics()
             elif loop.reason:
-                self.get_logger().info(f"Motor off: {loop.reason}")
+                prefix = "" if loop.engaged else "Motor off: "
+                self.get_logger().info(prefix + loop.reason)
+        if loop.is_parking and not self._was_parking:
+            self.get_logger().info("Parking the arm at the centre; Ctrl-C now stops at once")
+        self._was_parking = loop.is_parking
+        if self._is_winding_down and not loop.is_parking:
+            self.exit_status = int(loop.state is State.FAULT)
+            return
         failed = loop.state is State.FAULT and self.setup.episodes is not None
-        if not (failed or loop.is_complete):
+        if loop.is_parking or not (failed or loop.is_complete):
             self._exit_s = None
             return
         # Stay until the last episode is scored, or for long enough that a fault can be seen.
@@ -216,10 +225,20 @@ class RigNode(GraphNode):
         if advice and advice != self._advice:
             self.get_logger().warning(advice)
         self._diagnosed_s, self._ticks, self._latencies_s, self._advice = now_s, 0, [], advice
-        level = DiagnosticStatus.WARN if loop.reason or advice else DiagnosticStatus.OK
+        values |= self.rig.health()
+        doubt = DOUBTFUL_ZERO if values.get("arm_zero") == "doubtful" else ""
+        trouble = loop.reason or advice or doubt
+        level = DiagnosticStatus.WARN if trouble else DiagnosticStatus.OK
         if loop.state is State.FAULT:
             level = DiagnosticStatus.ERROR
-        return level, loop.reason or advice or loop.state.name.lower(), values | self.rig.health()
+        return level, trouble or loop.state.name.lower(), values
+
+    def wind_down(self) -> bool:
+        if self.loop.is_parking:  # The run had ended already, so this asks for haste.
+            return False
+        self.loop.finish("stopped by Ctrl-C")
+        self._is_winding_down = self.loop.is_parking
+        return self._is_winding_down
 
     def pause(self) -> None:
         self.loop.stop("stopped by Ctrl-Z; after `fg`, call rig/engage to go on, or press Ctrl-C")

@@ -1,16 +1,20 @@
 """The mechanics of N rigs, each with a MuJoCo model of its own, stepped at 1 kHz."""
 
 import copy
+import math
 
 import mujoco
 import numpy as np
 from mujoco.rollout import Rollout
 
 from furuta_ros.contract import Array, RigParams
+from furuta_ros.contract.frame import HARD_STOP_RAD
 from furuta_ros.sim.model import SERVO_STIFFNESS_NM_RAD, TIMESTEP_S, build_mjcf, servo_damping_nm_s
 
 _ARM, _PENDULUM = 0, 1  # Degrees of freedom.
 _PENDULUM_BODY = 2
+_WELL_RAD = math.radians(4 * 1.8)  # Four full steps.
+_DETENT_NM = 0.005
 
 
 class Physics:
@@ -24,6 +28,8 @@ class Physics:
         self._data = [mujoco.MjData(model)]
         self._rollout = Rollout(nthread=0)
         self._inertia_per_kg, self._feed_forward_s = np.zeros((count, 3)), np.zeros((count, 1))
+        self._torque_nm, self._coasts = np.zeros(count), np.zeros(count, dtype=bool)
+        self._start_rad, self._offset_rad = np.zeros((2, count))  # True α minus the step count.
         self._note_constants(slice(None), model, rig)
 
     def change_rig(self, row: int, rig: RigParams) -> None:
@@ -34,6 +40,8 @@ class Physics:
     def _note_constants(self, rows: int | slice, model: mujoco.MjModel, rig: RigParams) -> None:
         self._inertia_per_kg[rows] = model.body_inertia[_PENDULUM_BODY] / rig.pendulum_mass_kg
         self._feed_forward_s[rows] = servo_damping_nm_s(rig) / SERVO_STIFFNESS_NM_RAD
+        self._torque_nm[rows], self._coasts[rows] = rig.motor_torque_nm, rig.coasting
+        self._start_rad[rows] = math.radians(rig.arm_start_deg)
 
     def set_pendulum(
         self, row: int, mass_kg: float, com_m: float, viscous_nm_s: float, dry_nm: float
@@ -47,12 +55,30 @@ class Physics:
         model.dof_frictionloss[_PENDULUM] = dry_nm
 
     def set_arm_friction(self, row: int, dry_nm: float) -> None:
-        """Give one rig's arm dry friction."""
-        self.models[row].dof_frictionloss[_ARM] = dry_nm
+        """Give one rig's arm dry friction. One that coasts has at least its motor's."""
+        self.models[row].dof_frictionloss[_ARM] = max(dry_nm, _DETENT_NM * self._coasts[row])
 
-    def set_motor_torque(self, row: int, torque_nm: float) -> None:
-        """Limit the torque with which one rig's arm follows its profile. At 0 the arm is free."""
-        self.models[row].actuator_forcerange[0] = -torque_nm, torque_nm
+    def misplace(self, rows: Array) -> None:
+        """Move the arms that the mask picks off their step counts, by their `arm_start_deg`."""
+        self._offset_rad[rows] = self._start_rad[rows]
+        arm_rad = self.state[rows, 0] + self._offset_rad[rows]
+        self.state[rows, 0] = arm_rad.clip(-HARD_STOP_RAD, HARD_STOP_RAD)
+
+    def follow_loosely(self, profile: Array, steps: Array, is_on: Array) -> Array:
+        """As `follow`, but slower, and with the rigs' `MotorFlaws`. `is_on` masks the drivers."""
+        for model, torque_nm in zip(
+            self.models, self._torque_nm * (is_on | ~self._coasts), strict=True
+        ):
+            model.actuator_forcerange[0] = -torque_nm, torque_nm
+        one_ms, trace = np.ones_like(steps), []
+        for ms in range(profile.shape[1] - 1):
+            # A rotor that is pulled too far from its step falls into the next magnetic well.
+            error_rad = self.state[:, 0] - profile[:, ms] - self._offset_rad
+            self._offset_rad += _WELL_RAD * np.rint(error_rad / _WELL_RAD) * (ms < steps)
+            trace.append(self.follow(profile[:, ms : ms + 2] + self._offset_rad[:, None], one_ms))
+        states = np.concatenate(trace, axis=1)
+        self.state = states[np.arange(len(steps)), steps - 1]
+        return states
 
     def follow(self, profile: Array, steps: Array) -> Array:
         """Advance rig i by `steps[i]` ms, and return the states after each ms, (N, T, 4).

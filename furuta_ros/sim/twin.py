@@ -14,6 +14,7 @@ from furuta_ros.sim.stepper import Stepper
 
 # The largest α, φ and speeds with which an episode starts.
 START_RANGE = np.array([0.7 * SOFT_LIMIT_RAD, 0.05, 0.0, 0.0])
+_STANDING_RAD = 1e-4  # A driver goes off once its ramp moves the arm by less than this in a tick.
 
 
 class Twin:
@@ -35,6 +36,7 @@ class Twin:
         self._reading = np.zeros((count, 4))
         self._now_ms = np.zeros(count, dtype=np.int64)
         self._due_ms = np.zeros(count)  # Keeps the fractions, so that any rate averages exactly.
+        self._can_slip = False
         self._equip(slice(None), rig)
 
     def change_rig(self, row: int, rig: RigParams) -> None:
@@ -54,6 +56,7 @@ class Twin:
         self.stepper.speed_cap[rows] = speed_cap(self._contract, rig)
         self.stepper.skip_rad[rows] = rig.ramp_skip_steps * 2 * math.pi / rig.steps_per_rev
         self.vibration_rad[rows], self._jitter_s[rows] = rig.vibration_rad, rig.tick_jitter_s
+        self._can_slip |= rig.can_slip
         self._missed_share[rows] = rig.missed_tick_share
         self._sensors.magnet[rows] = rig.magnet_bend_rad, rig.magnet_phase_rad
 
@@ -72,12 +75,20 @@ class Twin:
         self._now_ms[rows] = self._due_ms[rows] = 0
         self._reading = self._reading.copy()  # Earlier samples are views of it.
         self._reading[rows] = self._noisy(self._sensors.reset(rows, self._time_s, state))
+        if self._can_slip:
+            self.physics.misplace(rows)
         return Sample(self._time_s, *self._reading.T)
 
     def advance(self) -> Sample:
         """Run every rig for one tick, and read its sensors."""
         steps = self._next_tick_ms()
-        trace = self.physics.follow(self.stepper.advance(steps), steps)
+        profile = self.stepper.advance(steps)
+        if self._can_slip:
+            is_on = (self.stepper.speed_cap > 0) | (np.ptp(profile, axis=1) > _STANDING_RAD)
+            trace = self.physics.follow_loosely(profile, steps, is_on)
+            trace[:, :, 0] = profile[:, 1:]  # The step count is all that can be read.
+        else:
+            trace = self.physics.follow(profile, steps)
         self._now_ms += steps
         time_s = self._time_s
         if self.vibration_rad.any():

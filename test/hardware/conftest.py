@@ -27,7 +27,13 @@ from furuta_ros.policy import student as st
 
 
 class LowLevelStandIn:
-    """LowLevelServer as its protocol describes it. It never brakes by itself."""
+    """LowLevelServer as its protocol describes it. It never brakes by itself.
+
+    Its step generator has planned the next steps already, so a moving arm obeys late. It also
+    jumps over the slowest speeds of a ramp.
+    """
+
+    queue_ms, skip_rad = 24, 0.0021
 
     def __init__(self, version, time_us=0):
         self.version, self.time_us = version, time_us
@@ -36,9 +42,9 @@ class LowLevelStandIn:
         self.engaged = self.frozen = False
         self.speed_when_disengaged = self.speed = self._accel = self._position = 0.0
         self._raw = self._zero = None
-        self._counts = self._arm_zero = self._quiet_ms = 0
+        self._counts = self._arm_zero = self._quiet_ms = self._ms = 0
         self._history = collections.deque([(0, 0)] * 9, maxlen=9)
-        self._pending = b""
+        self._pending, self._queue = b"", collections.deque()
 
     def run(self, milliseconds, data, angle_counts):
         self._pending += data
@@ -56,7 +62,12 @@ class LowLevelStandIn:
             self._pending = self._pending[length:]
 
         cap = 7.14 if self.version == "fork" else 5.0
+        while self._queue and (not self.speed or self._ms >= self._queue[0][0]):
+            self._accel = self._queue.popleft()[1]
+        self._ms += 1
         self.speed = max(-cap, min(self.speed + self._accel / 1000, cap))
+        if abs(self.speed) < (slowest := math.sqrt(2 * abs(self._accel) * self.skip_rad)):
+            self.speed = math.copysign(slowest, self._accel)
         self._position += self.speed / 1000
         steps = round(self._position * self.steps_per_rev / math.tau)
         if self._raw is not None and not self.frozen:
@@ -70,11 +81,12 @@ class LowLevelStandIn:
         if code == 2:
             return self._state()
         if code == 3 and self.engaged:
-            (self._accel,) = struct.unpack("<f", payload)
+            self._queue.append((self._ms + self.queue_ms, *struct.unpack("<f", payload)))
         if code in (4, 5):
             if self.engaged:
                 self.speed_when_disengaged = self.speed
             self.engaged, self.speed, self._accel = code == 4, 0.0, 0.0
+            self._queue.clear()
         if code == 6:
             self._zero = self._counts
         if code == 8 and self.version == "late":
@@ -164,7 +176,7 @@ class Run:
 
     def __init__(self, setup, graph):
         self.setup, self.graph, self.now = setup, graph, None
-        self.loop = RigLoop(setup.connect(graph.contract), graph)
+        self.loop = RigLoop(setup.connect(graph.contract), graph, keeps_zero=True)
 
     def tick(self):
         self.setup.await_tick()
@@ -177,6 +189,14 @@ class Run:
         while self.tick().state is not State.READY:
             assert self.loop.state is State.RESETTING, self.loop.reason
             assert self.setup.port.now() - start_s < 60, "timed out"
+        return self.setup.port.now() - start_s
+
+    def park(self):
+        """Tick until the run is over and the driver is off. Returns the time taken."""
+        start_s = self.setup.port.now()
+        while self.loop.is_parking:
+            self.tick()
+        self.setup.wait(lambda: not self.setup.bench.enabled, 0.1)
         return self.setup.port.now() - start_s
 
     def episode(self, host_ms=0, until=lambda: False):

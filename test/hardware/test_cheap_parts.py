@@ -100,7 +100,8 @@ def test_a_spinning_pendulum_ends_its_episode(make_setup, tmp_path, episodes):
     now, loop = run.now, run.loop
     assert now.ended == "spinning" and now.step < 500 and "spun round 12 times" in loop.reason
     assert loop.state is (State.FAULT if episodes == 1 else State.RESETTING)
-    setup.wait(lambda: not setup.bench.enabled, 0.1)
+    setup.port.sleep(0.1)
+    assert setup.bench.enabled == (episodes > 1)  # The arm is held while the spin dies away.
 
 
 @pytest.mark.parametrize("name", ["adaptive", "robust"])
@@ -135,9 +136,9 @@ def test_no_rig_of_the_wide_population_is_taken_for_stalled():
     for row, rig in enumerate(rigs):
         batch.twin.change_rig(row, rig)
     batch.reset(np.ones(len(rigs), bool))
-    detectors = [StallDetector() for _ in rigs]
+    detectors = [StallDetector(1600) for _ in rigs]
     for tick in range(300):
         batch.twin.physics.state[:, 3] += 10 * (tick == 200)
         batch.step(policy(batch.observation))
         for detector, values in zip(detectors, np.transpose(batch.sample).tolist(), strict=True):
-            assert not detector.is_stalled(Reading(*values))
+            assert not detector.fault(Reading(*values))

@@ -11,6 +11,8 @@ from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract
 from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.hardware.detect import detect_board
+from furuta_ros.hardware.tools.doctor import examine
+from furuta_ros.policy import load
 
 # Replies of the first two versions' own sketches, captured on an emulated board.
 AT_REST = bytes.fromhex("9cc50000 00000080 00000080 00000080 00000080")
@@ -36,18 +38,20 @@ def test_the_stand_in_gives_the_captured_replies(make_setup, version):
     assert reply_after(20, b"", 100)[4:] == ENCODER_PLUS_100[4:]
     reply_after(20, b"", 0)
     moving = reply_after(100, bytes.fromhex("04 03 00002041"), 0)
-    assert moving[8:] == AFTER_100_MS_AT_10[8:]
-    # The sketch is 5 steps ahead of the ideal ramp, which the stand-in follows.
-    arm_rad, captured_rad = (struct.unpack("<f", r[4:8])[0] for r in (moving, AFTER_100_MS_AT_10))
-    assert arm_rad == pytest.approx(captured_rad, abs=5.1 * math.tau / 1600)
+    # To within a step, which in the speed's window of 8 ms is 0.49 rad/s.
+    error = np.subtract(*(struct.unpack("<4f", r[4:]) for r in (moving, AFTER_100_MS_AT_10)))
+    assert np.all(np.abs(error) <= 1.01 * math.tau / 1600 * np.array([1, 0, 125, 0]))
 
 
 @pytest.mark.parametrize(("keys", "sign"), [({}, 1), ({"lowlevel_negates": False}, -1)])
 def test_the_driver_reads_the_captured_replies(make_setup, keys, sign):
     setup = make_setup("may")
     board = detect(setup, **keys)
-    setup.electronics._state = iter([AT_REST, ENCODER_PLUS_100, AFTER_100_MS_AT_10]).__next__
-    readings = np.array([board.read() for _ in range(3)])
+    readings = []
+    for reply in (AT_REST, ENCODER_PLUS_100, AFTER_100_MS_AT_10):
+        setup.electronics._state = lambda reply=reply: reply
+        readings.append(board.read())
+    readings = np.array(readings)
     assert readings[:, 0] == pytest.approx([0, 0.022020, 0.130232])
     expected = np.array([[0, 0, 0, 0], [0, 0.153398, 0, 0], [0.070686, 0, 0.981748, 0]])
     assert readings[:, 1:] == pytest.approx(sign * expected, abs=1e-6)
@@ -109,7 +113,50 @@ def test_a_frozen_encoder_stops_the_motor(make_setup):
     assert not setup.bench.enabled
 
 
-SPIKE, SPIKES_SPEED = (struct.pack("<f", math.radians(50) / time_s) for time_s in (1, 0.008))
+def with_spikes(setup, share, counts=569):
+    """Put this share of the encoder's samples off, by 50° unless told otherwise."""
+    run, rng = setup.electronics.run, np.random.default_rng(0)
+    spikes = counts * (rng.random(50_000) < share)
+
+    def spiky(ms, data, angle):
+        return run(ms, data, int(angle + spikes[setup.bench.time_ms // 2]) % 4096)
+
+    setup.electronics.run = spiky
+    return setup
+
+
+@pytest.mark.parametrize("counts", [569, 100, 1500])
+def test_spikes_are_named_by_the_doctor_and_do_not_reach_the_policy(make_setup, counts):
+    setup = with_spikes(make_setup("may"), 0.04, counts)
+    with pytest.warns(UserNotice):
+        failed = [check.name for check in examine(setup.port, RigParams(), False) if check.advice]
+    assert failed == ["noise at rest"]
+    assert math.degrees(setup.play(load("adaptive"), seconds=5)[-100:].max()) < 15
+    assert int(setup.rig.health()["rejected_readings"]) > 10
+
+
+def test_a_spike_is_not_taken_as_the_zero(make_setup):
+    setup = make_setup("may")
+    obey, errors = setup.electronics._obey, [0, 569]
+
+    def zero_on_a_spike(code, payload):
+        reply = obey(code, payload)
+        if code == 6:
+            setup.electronics._zero += errors.pop()
+        return reply
+
+    setup.electronics._obey = zero_on_a_spike
+    assert setup.connect().sample().pendulum_pos == 0 and not errors
+
+
+def test_lasting_noise_is_named_and_stops_the_motor(make_setup):
+    setup, rng = make_setup("may"), np.random.default_rng(0)
+    rig, run = setup.connect(), setup.electronics.run
+    rig.engage()
+    setup.electronics.run = lambda ms, data, angle: run(ms, data, int(rng.integers(4096)))
+    with pytest.raises(RigFault, match="encoder noisy"):
+        setup.drive(rig.accelerate, 0.0, 0.1)
+    setup.wait(lambda: not setup.bench.enabled, 0.01)
 
 
 @pytest.mark.parametrize(
@@ -118,11 +165,10 @@ SPIKE, SPIKES_SPEED = (struct.pack("<f", math.radians(50) / time_s) for time_s i
         lambda reply: reply[1:],
         lambda reply: b"\x55" + reply,
         lambda reply: reply[1:] + b"\x55",
-        lambda reply: reply[:8] + SPIKE + reply[12:16] + SPIKES_SPEED,
         lambda reply: reply[:16] + b"\xff" * 4,
         lambda reply: bytes(4) + reply[4:],
     ],
-    ids=["short", "long", "shifted", "spike", "nan", "clock reset"],
+    ids=["short", "long", "shifted", "nan", "clock reset"],
 )
 def test_one_garbled_reply_is_asked_for_again_and_many_stop_the_motor(make_setup, garble):
     setup = make_setup("may")

@@ -11,6 +11,7 @@ from furuta_ros.sim.batch import TwinBatch
 from furuta_ros.sim.evaluation import evaluate
 from furuta_ros.sim.randomization import Variation, randomized
 from furuta_ros.sim.stepper import Stepper
+from furuta_ros.sim.twin_rig import TwinRig
 
 ROW = np.array([True])
 
@@ -118,3 +119,35 @@ def test_evaluation_repeats_and_counts_every_episode():
 
     assert run(1) == run(1) != run(2)
     assert (run(1).episodes, run(1).upright_fraction) == (260, 0)
+
+
+def flawed_twin(**flaws):
+    rig = TwinRig(
+        Contract(domain_randomization=False), RigParams(**flaws), np.random.default_rng(0)
+    )
+    rig.place(np.zeros(4))
+    rig.engage()
+    return rig
+
+
+@pytest.mark.parametrize(
+    ("flaws", "end_deg"),
+    [({"coasting": True}, 115), ({"arm_start_deg": 60}, 135), ({"motor_torque_nm": 0}, 0)],
+)
+def test_the_step_count_goes_on_where_the_arm_cannot_follow(flaws, end_deg):
+    rig = flawed_twin(**flaws)
+    for _ in range(80):
+        rig.move_to(2.0)
+        counted_rad = rig.sample().motor_pos[0]
+    assert counted_rad == pytest.approx(2.0, abs=0.01)
+    assert math.degrees(rig.state[0]) == pytest.approx(end_deg, abs=4)
+
+
+@pytest.mark.parametrize("is_off", [False, True])
+def test_a_coasting_arm_slides_uncounted_while_its_driver_is_off(is_off):
+    rig = flawed_twin(coasting=True)
+    rig.place(np.array([0, 3.0, 0, 0]))
+    if is_off:
+        rig.disengage()
+    counted, true = np.abs([(rig.sample().motor_pos[0], rig.state[0]) for _ in range(150)]).max(0)
+    assert counted == 0 and (math.degrees(true) > 2) == is_off

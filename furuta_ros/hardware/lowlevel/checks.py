@@ -1,4 +1,4 @@
-"""Noticing what LowLevelServer does not report: a garbled reply, and a frozen encoder."""
+"""Noticing what LowLevelServer does not report: a garbled reply, a spike, a frozen encoder."""
 
 import math
 
@@ -29,6 +29,19 @@ def is_plausible(reading: Reading, last: Reading | None) -> bool:
     return (
         abs(reading.arm_rad - arm_rad) <= tolerance_rad
         and abs(reading.pendulum_rad - last.pendulum_rad - turn_rad) <= tolerance_rad
+    )
+
+
+def follows(reading: Reading, last: Reading | None) -> bool:
+    """Whether the rig moved smoothly here from `last`. After a knock or a spike it did not."""
+    if last is None or not is_plausible(reading, last):
+        return False
+    elapsed_s = reading.time_s - last.time_s
+    turn_rad = (last.pendulum_rad_s + reading.pendulum_rad_s) / 2 * elapsed_s
+    jump_rad = abs(reading.pendulum_rad - last.pendulum_rad - turn_rad)
+    return (
+        jump_rad <= 0.01 + 2 * elapsed_s + 100 * elapsed_s**2
+        and abs(reading.pendulum_rad_s - last.pendulum_rad_s) <= 2 + 500 * elapsed_s
     )
 
 

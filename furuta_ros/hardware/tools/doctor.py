@@ -17,7 +17,8 @@ READINGS = 80
 TICK_S = 0.01
 _LOOP_TICK_S = 0.02
 MAX_ROUND_TRIP_MS = 8.0
-MAX_SPIKES = 6  # Of 800 readings.
+MAX_SPIKES = 6  # Of the 800 readings that our firmware checks.
+_MAX_LOWLEVEL_SPIKES = 1  # Of the 160 that show in LowLevelServer's replies.
 MOVE_RAD, MOVE_TICKS, SWING_RAD = 0.2, 50, 0.03
 MAGNET_ADVICE = {
     "too weak": "it works, but with less noise if you move it closer to the chip",
@@ -93,6 +94,7 @@ def _at_rest(port: Port, board: Board) -> list[Check]:
         finding = f"{after['magnet']}, gain {after['magnet_gain']} (mid-range is best)"
         magnet = Check("magnet", finding, warning=MAGNET_ADVICE.get(after["magnet"], ""))
     spread, spikes = max(counts) - min(counts), rise("rejected_readings")
+    most_spikes = MAX_SPIKES if isinstance(board, FirmwareBoard) else _MAX_LOWLEVEL_SPIKES
     noisy = (
         "let the pendulum hang still; if it did, centre the magnet, keep the encoder's wires away "
         "from the motor's, or set i2c_khz: 100 in the rig file"
@@ -100,8 +102,8 @@ def _at_rest(port: Port, board: Board) -> list[Check]:
     noise = Check(
         "noise at rest",
         f"{spread} counts from lowest to highest, {spikes} readings rejected",
-        noisy if spread > REST_COUNTS or spikes > MAX_SPIKES else "",
-        "a few bad readings do no harm, since the firmware replaces them" if spikes else "",
+        noisy if spread > REST_COUNTS or spikes > most_spikes else "",
+        "a few bad readings do no harm, since they are left out" if spikes else "",
     )
     return [trip, magnet, noise]
 

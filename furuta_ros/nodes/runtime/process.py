@@ -8,6 +8,7 @@ import time
 from typing import TYPE_CHECKING
 
 from furuta_ros.errors import UserError, show_notices_plainly
+from furuta_ros.nodes.runtime.signals import ENDING, Signals
 
 if TYPE_CHECKING:
     from rclpy.executors import Executor
@@ -20,27 +21,21 @@ _BACKLOG_S = 4.0
 def run_node(name: str) -> int:
     """Run the node that module `name` defines. Returns the exit status."""
     # Before the slow imports, so that Ctrl-C never meets Python's own handler.
-    signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda received, _: signals.append(received))
-    # A node that Ctrl-Z froze could neither stop its motor nor take the rig node's last messages.
-    pauses: list[int] = []
-    signal.signal(signal.SIGTSTP, lambda received, _: pauses.append(received))
-    # The launch held these until now.
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT, signal.SIGTSTP])
+    signals = Signals()
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     show_notices_plainly()
     try:
-        status = _spin(name, signals, pauses)
+        status = _spin(name, signals)
     except (UserError, OSError) as error:
         print(f"[{name}] Error: {error}", file=sys.stderr)
         return 2 if isinstance(error, UserError) else 1
     finally:  # `ros2 launch` repeats the Ctrl-C, which may arrive while Python is shutting down.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-    return status or (128 + signals[0] if signals and signals[0] != signal.SIGINT else 0)
+        for number in ENDING:
+            signal.signal(number, signal.SIG_IGN)
+    return status or signals.exit_status
 
 
-def _spin(name: str, signals: list[int], pauses: list[int]) -> int:
+def _spin(name: str, signals: Signals) -> int:
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 
@@ -49,7 +44,7 @@ def _spin(name: str, signals: list[int], pauses: list[int]) -> int:
 
     class_name = "PolicyNode" if name == "policy" else name.title().replace("_", "")
     node_class = getattr(importlib.import_module(f"furuta_ros.nodes.{name}"), class_name)
-    if signals:
+    if signals.must_end or signals.is_interrupted:
         return 0
     # DDS reads its settings once, before a node can read parameters: so the opt-in is a variable.
     os.environ.update(dds_environment(network=os.getenv("FURUTA_NETWORK") == "1"))
@@ -59,10 +54,14 @@ def _spin(name: str, signals: list[int], pauses: list[int]) -> int:
         executor = LoopExecutor(node)
         try:
             node.announce()
-            while not signals and node.exit_status is None:
-                if pauses:
-                    pauses.clear()
+            while not signals.must_end and node.exit_status is None:
+                if signals.is_paused:
+                    signals.is_paused = False
                     node.pause()
+                if signals.is_interrupted:
+                    signals.is_interrupted = False
+                    if not node.wind_down():
+                        break
                 executor.spin_once(0.0 if node.work() else _WAKE_S)
             if node.drains:
                 _drain(executor)

@@ -102,6 +102,10 @@ class PendulumFilter:
     def forget(self, rows: Array) -> None:
         self.means[rows], self._covariances[rows] = _GUESS, np.diag(_DOUBT**2)
 
+    def guess(self, frequency_rad_s: float, coupling: float) -> None:
+        """Start from these constants instead of a typical rig's, with the same doubt."""
+        self.means[:, 2:4] = np.log(frequency_rad_s), coupling
+
     def place(self, rows: Array, reading: Reading) -> None:
         """Take the motion of the pendulums that the mask picks from their readings alone."""
         momentum = reading.speed + self.belief.coupling * reading.arm_speed * np.cos(reading.angle)
