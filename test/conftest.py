@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 
 FURUTA = [sys.executable, "-P", "-m", "furuta_ros.cli"]
 PATIENCE_S = 120
-LATENESS = re.compile("because they come late|badly late|command timeout")
+LATENESS = re.compile("because they come late|badly late|command timeout|FAIL round trip")
 
 
 class BusyComputerError(Exception):

@@ -14,6 +14,7 @@ from furuta_ros.errors import UserError, UserNotice, unknown_name
 from furuta_ros.resources import share_dir
 
 GRAVITY_M_S2 = 9.81
+MIN_STEPS_PER_REV, MAX_STEPS_PER_REV = 200, 12800
 SYMMETRY_TOLERANCE_RAD = 0.01  # About as well as a fit can tell.
 
 
@@ -53,7 +54,7 @@ class RigParams(MotorFlaws):
     dry_friction_nm: float = Field(2.93e-5, ge=0, le=0.01)
     """Of the pendulum's bearing."""
 
-    steps_per_rev: int = Field(1600, ge=200, le=12800)
+    steps_per_rev: int = Field(1600, ge=MIN_STEPS_PER_REV, le=MAX_STEPS_PER_REV)
     """Microsteps in one turn of the arm."""
     max_velocity_rad_s: float = Field(5.0, gt=0, le=20)
     """The hardware's cap on the arm's speed."""

@@ -109,6 +109,26 @@ def test_a_rough_rig_with_a_spike():
         assert getattr(found, key) == pytest.approx(getattr(rig, key), rel=0.3), key
 
 
+@pytest.mark.parametrize(("bend_deg", "phase_rad"), [(3, 0.3), (3, -1.5), (5, 2.2)])
+def test_a_bent_angle_is_measured_and_named(bend_deg, phase_rad):
+    bend_rad = np.radians(bend_deg)
+    rig = DEFAULT.replace(magnet_bend_rad=bend_rad, magnet_phase_rad=phase_rad)
+    policy = load("adaptive")
+    recording, _ = record(rig, policy.contract.replace(domain_randomization=False), policy, 8)
+    with pytest.warns(UserNotice, match="magnet bends"):
+        found = calibrate(recording).rig
+    assert found.magnet_bend_rad == pytest.approx(bend_rad, rel=0.15)
+    assert found.magnet_phase_rad == pytest.approx(phase_rad, abs=0.2)
+    assert_recovers(found, rig)
+
+
+def test_a_zero_that_was_taken_aside_is_named():
+    contract = Contract(control_freq_hz=50, domain_randomization=False)
+    recording, _ = record(DEFAULT.replace(sensor_bias_rad=0.26), contract, shaking(), 5)
+    with pytest.warns(UserNotice, match="15° aside when it was zeroed"):
+        calibrate(recording)
+
+
 def test_a_free_swing_gives_friction_and_leaves_the_motor_alone():
     rig = HIDDEN.replace(viscous_friction_nm_s=3e-5, dry_friction_nm=9e-5)
     contract = Contract(control_freq_hz=50, domain_randomization=False)

@@ -1,5 +1,6 @@
 """`furuta emulate`, `doctor` and `flash`, and `FurutaReal-v0`, over a real pseudo-terminal."""
 
+import os
 import subprocess
 import sys
 import time
@@ -8,6 +9,7 @@ import gymnasium
 import numpy as np
 import pytest
 
+from furuta_ros.contract import RigParams, read_rig
 from furuta_ros.contract.rig import RigFault
 from furuta_ros.emulator.realtime import old_bootloader
 from furuta_ros.policy import load
@@ -30,6 +32,20 @@ def test_doctor_passes_the_emulated_rig_whose_log_shows_the_move(start, furuta, 
     true = np.genfromtxt(log, delimiter=",", names=True)
     assert true.dtype.names == ("time_s", "arm_rad", "pendulum_rad", "enabled")
     assert true["arm_rad"].max() == pytest.approx(0.0 if slow else 0.2, abs=0.01)
+
+
+@pytest.mark.realtime
+def test_doctor_asks_at_a_terminal_and_writes_the_rig_file(emulated_rig, furuta, tmp_path):
+    rig, (keyboard, terminal) = emulated_rig(steps_per_rev=800, reverse_motor=True), os.openpty()
+    (tmp_path / "rig.yaml").write_text("mine")
+    os.write(keyboard, b"n\n65\n")
+    done = furuta("doctor", "--port", rig.link, "--move", stdin=terminal, cwd=tmp_path)
+    os.close(keyboard)
+    os.close(terminal)
+    print(done.stdout)
+    assert done.returncode == 2 and "rig:=rig-2.yaml" in done.stdout, done.stdout + done.stderr
+    assert read_rig(tmp_path / "rig-2.yaml") == RigParams(steps_per_rev=800, reverse_motor=True)
+    assert (tmp_path / "rig.yaml").read_text() == "mine"
 
 
 def test_emulate_ends_by_itself_and_overwrites_nothing(furuta, tmp_path):

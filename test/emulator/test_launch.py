@@ -23,11 +23,12 @@ from furuta_ros.nodes import topics
 pytestmark = pytest.mark.realtime
 
 
-def assert_balances(rig, graph):
-    assert graph.wait() == 0
+def assert_parked(rig):
+    """Returns the true |θ| in each ms for which the motor was on."""
     rig.ms_until_off(rig.bench.time_ms)
-    _, _, pendulum_rad, enabled = rig.true_states().T
-    assert np.abs(theta_of(pendulum_rad[enabled == 1][-2000:])).max() < UPRIGHT_RAD
+    _, arm_rad, pendulum_rad, enabled = rig.true_states().T
+    assert not enabled[-1] and abs(arm_rad[-1]) < 0.01 and np.ptp(pendulum_rad[-400:]) < 0.3
+    return np.abs(theta_of(pendulum_rad[enabled == 1]))
 
 
 def test_a_swapped_plug_is_named_with_the_motor_off_within_3_s(emulated_rig, launch):
@@ -159,6 +160,22 @@ def test_killing_an_external_node_stops_the_motor(emulated_rig, launch, probe, s
     run.wait_for_diagnosis("action")
 
 
+def test_ctrl_c_parks_the_arm_within_5_s(run):
+    start_ms = run.rig.bench.time_ms
+    assert run.graph.interrupt() == 0 and "by hand" not in run.graph.output
+    assert_parked(run.rig)
+    assert not run.rig.true_states()[start_ms + 5000 :, 3].any()
+
+
+def test_a_second_ctrl_c_stops_at_once(run):
+    os.killpg(run.graph.popen.pid, signal.SIGINT)
+    time.sleep(0.3)
+    assert run.rig.bench.enabled
+    os.killpg(run.graph.popen.pid, signal.SIGINT)
+    run.assert_stops_in_time()
+    assert run.graph.wait() == 0 and "centre it by hand" in run.graph.output
+
+
 def test_ctrl_z_stops_the_motor_and_it_stays_off_until_engaged(run):
     launcher = run.graph.popen.pid
     os.killpg(launcher, signal.SIGTSTP)
@@ -191,7 +208,7 @@ def test_a_jump_of_the_wall_clock_disturbs_neither_the_loop_nor_the_bag(
     for jump in (is_back.touch, is_back.unlink):  # Back, and then forward.
         time.sleep(2)
         jump()
-    assert_balances(rig, graph)
+    assert graph.wait() == 0 and assert_parked(rig)[5900:7900].max() < UPRIGHT_RAD
     said = re.search(r"worked out this rig: swing frequency ([\d.]+)", graph.output)
     assert float(said[1]) == pytest.approx(RigParams().swing_freq_rad_s, rel=0.08)
     timing = read_recording(tmp_path / "bag").timing()

@@ -1,9 +1,12 @@
+import math
+
 import pytest
 
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.emulator.chip import Bus
 from furuta_ros.errors import UserNotice
-from furuta_ros.hardware.tools.doctor import examine
+from furuta_ros.hardware.tools.doctor import Bystander, examine
+from furuta_ros.sim.population import POPULATIONS
 
 
 def failures(setup, move=False, **rig_keys):
@@ -84,3 +87,73 @@ def test_a_latency_timer_is_reported(make_setup, timer_ms, is_slow):
 def test_reversed_wiring_is_found_and_the_advice_mends_it(make_setup, key):
     assert f"{key}: true" in failures(make_setup(**{key: True}), move=True)["directions"]
     assert failures(make_setup(**{key: True}), move=True, **{key: True}) == {}
+
+
+class Person(Bystander):
+    def __init__(self, counter_clockwise=None, arm_m=None):
+        self.heard = []
+        self.tell = self.heard.append
+        self.saw_counter_clockwise, self.measures_arm_m = lambda: counter_clockwise, lambda: arm_m
+
+
+def mends(setup, person, **rig_keys):
+    checks = examine(setup.port, RigParams(**rig_keys), True, person)
+    return dict(pair for check in checks for pair in check.mend)
+
+
+@pytest.mark.parametrize("key", ["reverse_motor", "reverse_encoder"])
+def test_the_person_tells_which_plug_is_reversed_after_a_countdown(make_setup, key):
+    person = Person(counter_clockwise=key == "reverse_encoder")
+    assert mends(make_setup(**{key: True}), person) == {key: True}
+    assert person.heard[1:] == ["3...", "2...", "1..."]
+
+
+@pytest.mark.parametrize(("real", "listed"), [(1600, 3200), (800, 1600), (400, 1600), (6400, 1600)])
+def test_wrong_steps_per_rev_are_measured(make_setup, real, listed):
+    found = failures(make_setup(steps_per_rev=real), move=True, steps_per_rev=listed)
+    assert list(found) == ["scale"] and f"steps_per_rev: {real}" in found["scale"]
+
+
+@pytest.mark.parametrize(
+    ("built", "mended"),
+    [
+        ({"arm_length_m": 0.13}, {}),
+        ({"arm_length_m": 0.09, "steps_per_rev": 800}, {"steps_per_rev": 800}),
+    ],
+)
+def test_a_ruler_tells_a_long_arm_from_wrong_steps(make_setup, built, mended):
+    arm_m = built["arm_length_m"]
+    assert mends(make_setup(**built), Person(arm_m=arm_m)) == {"arm_length_m": arm_m} | mended
+
+
+@pytest.mark.parametrize("rig", POPULATIONS["wide"].draw_many(5, 0))
+def test_the_arms_length_shows_whatever_the_pendulum(make_setup, rig):
+    setup = make_setup(**rig.model_dump(exclude_defaults=True))
+    *_, scale = examine(setup.port, RigParams(arm_length_m=rig.arm_length_m), move=True)
+    assert scale.name == "scale" and not scale.advice
+    seeming_mm = float(scale.finding.split("arm of ")[1].split()[0])
+    assert seeming_mm == pytest.approx(1000 * rig.arm_length_m, rel=0.1)
+
+
+def test_the_swing_that_a_move_leaves_is_not_taken_for_noise(make_setup):
+    setup = make_setup()
+    assert failures(setup, move=True) == {}
+    assert math.degrees(math.pi - setup.trace(0.6)[1].min()) > 2
+    assert failures(setup, move=True) == {}
+
+
+@pytest.mark.parametrize(
+    ("angle", "words"), [(0.26, "15° aside"), (-1.0, "aside"), (3.1, "upright")]
+)
+def test_a_pendulum_that_was_not_hanging_when_zeroed_is_named(make_setup, angle, words):
+    setup = make_setup()
+    step = setup.bench.step
+
+    def held_until_the_motor_is_on(data):
+        if not setup.electronics.counters.pulses:
+            setup.bench.state[[1, 3]] = angle, 0.0
+        return step(data)
+
+    setup.bench.step = held_until_the_motor_is_on
+    *_, last = examine(setup.port, RigParams(), move=True)
+    assert last.name == "zero" and words in last.finding and "hang freely" in last.advice

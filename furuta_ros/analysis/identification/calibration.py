@@ -16,6 +16,8 @@ SPREAD_SIGMAS = 3
 # A rig changes between runs, in ways that no one run shows. Randomisation stays this wide.
 MIN_COM_SPREAD, MIN_FRICTION_FACTOR, MIN_BIAS_SPREAD_RAD = 0.05, 1.5, 0.02
 MIN_DELAY_SPREAD_S, MIN_LAG_SPREAD_S = 0.004, 0.002
+BAD_BEND_RAD, BAD_ZERO_RAD = math.radians(3), math.radians(6)
+_LEAST_BEND_RAD = 0.01
 _UNKNOWN = Estimate(math.nan, math.inf)
 
 
@@ -43,7 +45,7 @@ class Calibration:
         self._estimates, self._runs, self.rig = estimates, runs, base
         self._pendulum()
         self._friction()
-        self._sensor()
+        self._sensor(self._magnet())
         self._timing()
         self._stepper()
 
@@ -114,15 +116,39 @@ class Calibration:
                 factors.append(self.rig.friction_factor)
         self._set(friction_factor=max(*factors, MIN_FRICTION_FACTOR))
 
-    def _sensor(self) -> None:
+    def _magnet(self) -> float:
+        """Returns by how much the sensor's error is greater when hanging than when upright."""
+        cos, sin = self._get("once_cos"), self._get("once_sin")
+        bend = Estimate(math.hypot(cos.value, sin.value), max(cos.sigma, sin.sigma))
+        needs = "the pendulum must swing all the way round"
+        if self._note("magnet bend", "rad", bend, 0.01, needs):
+            is_real = bend.value > max(SPREAD_SIGMAS * bend.sigma, _LEAST_BEND_RAD)
+            phase_rad = math.atan2(cos.value, sin.value)
+            self._set(magnet_bend_rad=bend.value * is_real, magnet_phase_rad=phase_rad * is_real)
+            if bend.value + 2 * bend.sigma >= BAD_BEND_RAD and is_real:
+                notice = (
+                    f"the magnet bends the pendulum's angle by {math.degrees(bend.value):.1f}°; "
+                    "centre it on the shaft, with the chip square to it and 1 to 2 mm away"
+                )
+                warnings.warn(notice, UserNotice, stacklevel=1)
+        return 2 * self.rig.magnet_bend_rad * math.sin(self.rig.magnet_phase_rad)
+
+    def _sensor(self, bent_rad: float) -> None:
         # Each start of the rig takes a new zero, so each run has a bias of its own.
         biases = [each for each in self._each_run("bias") if each.sigma <= 0.02] or [_UNKNOWN]
         low = min(value - SPREAD_SIGMAS * sigma for value, sigma in biases)
         high = max(value + SPREAD_SIGMAS * sigma for value, sigma in biases)
-        bias = Estimate((low + high) / 2, (high - low) / 2 / SPREAD_SIGMAS)
+        bias = Estimate((low + high) / 2 + bent_rad, (high - low) / 2 / SPREAD_SIGMAS)
         if self._note("sensor bias", "rad", bias, 0.1, "it needs a longer run"):
             spread = max(SPREAD_SIGMAS * bias.sigma, MIN_BIAS_SPREAD_RAD)
             self._set(sensor_bias_rad=round(bias.value, 4), bias_spread_rad=spread)
+            worst_rad = max(abs(each.value + bent_rad) for each in biases)
+            if worst_rad > BAD_ZERO_RAD:
+                notice = (
+                    f"the pendulum was {math.degrees(worst_rad):.0f}° aside when it was zeroed; "
+                    "let it hang freely whenever a command starts, and record again"
+                )
+                warnings.warn(notice, UserNotice, stacklevel=1)
         for name in TILTS:
             if self._note(name.replace("_", " "), "rad", self._get(name), 0.02, "none stands out"):
                 self._set(**{f"{name}_rad": round(self._get(name).value, 4)})

@@ -34,7 +34,8 @@ def arm_values(rig: RigParams, speed_caps: list[float], accel_cap: float) -> dic
 
 def pendulum_values(rig: RigParams, runs: int) -> dict[str, float]:
     """A rig as `track_pendulum` takes it, but for the drift."""
-    return {f"bias_{source}": rig.sensor_bias_rad for source in range(runs)} | {
+    once_cos = rig.magnet_bend_rad * math.sin(rig.magnet_phase_rad)
+    return {f"bias_{source}": rig.sensor_bias_rad - 2 * once_cos for source in range(runs)} | {
         "frequency": rig.swing_freq_rad_s,
         "coupling": rig.coupling,
         "viscous": rig.viscous_friction_nm_s / rig.pivot_inertia_kg_m2,
@@ -42,6 +43,8 @@ def pendulum_values(rig: RigParams, runs: int) -> dict[str, float]:
         "tilt_forward": rig.tilt_forward_rad,
         "tilt_left": rig.tilt_left_rad,
         **dict.fromkeys(("trail_s", *HARMONICS), 0.0),
+        "once_cos": once_cos,
+        "once_sin": rig.magnet_bend_rad * math.cos(rig.magnet_phase_rad),
     }
 
 

@@ -1,39 +1,80 @@
 """`furuta doctor`."""
 
 import contextlib
+import itertools
+import sys
 from pathlib import Path
 
 import click
 
 from furuta_ros.cli.options import rig_option
 from furuta_ros.cli.rig.flash import port_option
-from furuta_ros.contract import read_rig
+from furuta_ros.contract import RigParams, read_rig
 from furuta_ros.errors import UserError
 from furuta_ros.hardware.port import SerialPort, choose_port
-from furuta_ros.hardware.tools.doctor import examine
+from furuta_ros.hardware.tools.doctor import Bystander, examine
+from furuta_ros.storage import require_vacant, write_atomically
+
+
+class _AtTerminal(Bystander):
+    """The user. A script, whose input is no terminal, is asked nothing."""
+
+    def tell(self, words: str) -> None:
+        click.echo(f"     {words}")
+
+    def saw_counter_clockwise(self) -> bool | None:
+        question = "Did the arm first turn counter-clockwise, seen from above?"
+        return click.confirm(question, default=None) if sys.stdin.isatty() else None
+
+    def measures_arm_m(self) -> float | None:
+        if not sys.stdin.isatty():
+            return None
+        question = "How many mm is it from the motor's axis to the pendulum?"
+        return float(click.prompt(question, type=click.FloatRange(10, 1000))) / 1000
 
 
 @click.command("doctor")
 @port_option
 @rig_option
-@click.option("--move", is_flag=True, help="Also turn the arm 11° and back, to check directions.")
-def command(port: str | None, rig: Path | None, move: bool) -> None:
+@click.option(
+    "--move", is_flag=True, help="Also turn the arm 11° and back, to check directions and scale."
+)
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Where to write a mended rig file. Default: rig.yaml, or rig-2.yaml if that exists.",
+)
+def command(port: str | None, rig: Path | None, move: bool, out: Path | None = None) -> None:
     """Check a rig: its port, firmware, round trip, magnet and noise at rest.
 
-    The motor stays off unless --move is given.
+    The motor stays off unless --move is given. Where a key of the rig file cures a failure, a new
+    rig file is written with it.
 
     \b
     Example:
       furuta doctor --port /dev/ttyUSB0 --move
     """
     params, failed = read_rig(rig, drives_motor=True), []
+    mends: dict[str, float] = {}
+    if out:
+        require_vacant(out)
     with contextlib.closing(SerialPort(choose_port(port))) as opened:
-        for check in examine(opened, params, move):
+        for check in examine(opened, params, move, _AtTerminal()):
             verdict = "FAIL" if check.advice else "warn" if check.warning else "ok"
             click.echo(f"{verdict:<5}{check.name}: {check.finding}")
             if check.advice or check.warning:
                 click.echo(f"     {check.advice or check.warning}")
             if check.advice:
                 failed.append(check.name)
+                mends |= dict(check.mend)
+    if mends:
+        _write(params.replace(**mends), out)
     if failed:
         raise UserError(f"the rig is not ready: {', '.join(failed)}")
+
+
+def _write(rig: RigParams, out: Path | None) -> None:
+    names = itertools.chain(["rig.yaml"], (f"rig-{number}.yaml" for number in itertools.count(2)))
+    out = out or next(path for path in map(Path, names) if not path.exists())
+    write_atomically(out, rig.to_yaml().encode())
+    click.echo(f"Wrote {out}. Check again with --rig {out}, and launch with rig:={out}.")

@@ -1,25 +1,28 @@
 """Checks of a rig, each with what to do if it fails."""
 
+import math
 import statistics
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from furuta_ros.contract import Contract, RigFault, RigParams
 from furuta_ros.contract.frame import ENCODER_COUNTS
+from furuta_ros.contract.rig_file import MAX_STEPS_PER_REV, MIN_STEPS_PER_REV
 from furuta_ros.hardware.board import Board, ZeroLost
 from furuta_ros.hardware.detect import detect_board
 from furuta_ros.hardware.firmware.board import RAD_PER_COUNT, FirmwareBoard
 from furuta_ros.hardware.port import Port
 from furuta_ros.hardware.rest import REST_COUNTS
-from furuta_ros.hardware.serial_rig import SerialRig
+from furuta_ros.hardware.serial_rig import SerialRig, wait_for_rest
+from furuta_ros.hardware.tools.small_move import TICK_S, Answer, make_small_move
 
 READINGS = 80
-TICK_S = 0.01
 _LOOP_TICK_S = 0.02
 MAX_ROUND_TRIP_MS = 8.0
 MAX_SPIKES = 6  # Of the 800 readings that our firmware checks.
 _MAX_LOWLEVEL_SPIKES = 1  # Of the 160 that show in LowLevelServer's replies.
-MOVE_RAD, MOVE_TICKS, SWING_RAD = 0.2, 50, 0.03
 MAGNET_ADVICE = {
     "too weak": "it works, but with less noise if you move it closer to the chip",
     "too strong": "it works, but more evenly if you move it further away",
@@ -28,6 +31,8 @@ MAGNET_ADVICE = {
 }
 SLOW_I2C_KHZ = 100
 _FLIP_READINGS = 200
+COUNTDOWN_S = 3
+MAX_ZERO_ERROR_RAD = math.radians(5)  # A stiff bearing can hold a pendulum a few degrees aside.
 
 
 class Check(NamedTuple):
@@ -39,9 +44,28 @@ class Check(NamedTuple):
     """Empty if the check passed."""
     warning: str = ""
     """What could be better, in a check that passed."""
+    mend: tuple[tuple[str, float], ...] = ()
+    """The keys of the rig file that cure a failure, with their values."""
 
 
-def examine(port: Port, rig: RigParams, move: bool) -> Iterator[Check]:
+class Bystander:
+    """The person at the rig. This one hears nothing and has no answers."""
+
+    def tell(self, words: str) -> None:
+        """Say what is about to happen."""
+
+    def saw_counter_clockwise(self) -> bool | None:
+        """Whether the arm first turned that way, seen from above."""
+        return None
+
+    def measures_arm_m(self) -> float | None:
+        """The distance from the motor's axis to the pendulum."""
+        return None
+
+
+def examine(
+    port: Port, rig: RigParams, move: bool, person: Bystander | None = None
+) -> Iterator[Check]:
     """Run the checks in turn. The motor is engaged only if `move` and all else has passed."""
     contract = Contract.parse({"control_freq_hz": 1 / TICK_S, "max_velocity_rad_s": 2.0})
     yield Check("port", f"{port.name} is open")
@@ -49,21 +73,23 @@ def examine(port: Port, rig: RigParams, move: bool) -> Iterator[Check]:
         board = detect_board(port, contract, rig)
         yield Check("firmware", board.health()["firmware"])
         try:
-            checks = _at_rest(port, board)
+            checks = _at_rest(port, board, rig)
         except ZeroLost:
             if not (cause := _encoder_trouble(port, board, contract, rig)):
                 raise
             checks = [cause]
         yield from checks
         if move and not any(check.advice for check in checks):
-            yield _directions(port, SerialRig(port, board, contract, rig), rig)
+            yield from _moved(
+                port, SerialRig(port, board, contract, rig), rig, person or Bystander()
+            )
     except RigFault as fault:
         name, _, detail = str(fault).partition(": ")
         finding, _, advice = (detail or name).partition("; ")
         yield Check(name if detail else "board", finding, advice or "check the cable and the power")
 
 
-def _at_rest(port: Port, board: Board) -> list[Check]:
+def _at_rest(port: Port, board: Board, rig: RigParams, may_wait: bool = True) -> list[Check]:
     before = board.health()
     trips_ms, counts = [], []
     first_s = port.now()
@@ -74,7 +100,11 @@ def _at_rest(port: Port, board: Board) -> list[Check]:
         start_s = port.now()
         counts.append(round(board.read().pendulum_rad / RAD_PER_COUNT))
         trips_ms.append(1000 * (port.now() - start_s))
-    after = board.health()
+    after, spread = board.health(), max(counts) - min(counts)
+    # A swing is smooth, and noise is not.
+    if may_wait and spread > REST_COUNTS and np.std(np.diff(counts, 2)) < np.std(counts):
+        wait_for_rest(port, board, rig)
+        return _at_rest(port, board, rig, may_wait=False)
 
     def rise(key: str) -> int:
         return (int(after.get(key, 0)) - int(before.get(key, 0))) % 2**16
@@ -93,7 +123,7 @@ def _at_rest(port: Port, board: Board) -> list[Check]:
     if "magnet" in after:
         finding = f"{after['magnet']}, gain {after['magnet_gain']} (mid-range is best)"
         magnet = Check("magnet", finding, warning=MAGNET_ADVICE.get(after["magnet"], ""))
-    spread, spikes = max(counts) - min(counts), rise("rejected_readings")
+    spikes = rise("rejected_readings")
     most_spikes = MAX_SPIKES if isinstance(board, FirmwareBoard) else _MAX_LOWLEVEL_SPIKES
     noisy = (
         "let the pendulum hang still; if it did, centre the magnet, keep the encoder's wires away "
@@ -125,39 +155,73 @@ def _encoder_trouble(port: Port, board: Board, contract: Contract, rig: RigParam
     if rig.i2c_khz == SLOW_I2C_KHZ:
         return None
     try:
-        _at_rest(port, detect_board(port, contract, rig.replace(i2c_khz=SLOW_I2C_KHZ)))
+        _at_rest(port, detect_board(port, contract, rig.replace(i2c_khz=SLOW_I2C_KHZ)), rig)
     except ZeroLost:
         return None
     finding = f"it fails at {rig.i2c_khz} kHz, but works at {SLOW_I2C_KHZ}, as some clones do"
-    return Check("encoder", finding, f"set i2c_khz: {SLOW_I2C_KHZ} in the rig file")
+    return _to_set("encoder", finding, "i2c_khz", SLOW_I2C_KHZ)
 
 
-def _directions(port: Port, serial_rig: SerialRig, rig: RigParams) -> Check:
-    """Turn the arm out and back. A hanging pendulum must first lag, to negative angles."""
-    swing_rad = 0.0
-    try:
-        serial_rig.engage()
-        for target_rad in [MOVE_RAD] * MOVE_TICKS + [0.0] * MOVE_TICKS:
-            serial_rig.move_to(target_rad)
-            port.sleep(TICK_S)
-            angle_rad = float(serial_rig.sample().pendulum_pos[0])
-            if not swing_rad and abs(angle_rad) > SWING_RAD:
-                swing_rad = angle_rad
-    finally:
-        serial_rig.disengage()
-    if not swing_rad:
-        advice = "check the motor's power, its four wires and the driver's current limit"
-        return Check("directions", "the pendulum did not swing when the arm was told to", advice)
-    motor, encoder = (str(not key).lower() for key in (rig.reverse_motor, rig.reverse_encoder))
-    if swing_rad > 0:
-        return Check(
-            "directions",
-            "the motor and the encoder disagree",
-            f"if the arm first turned counter-clockwise seen from above, set reverse_encoder: "
-            f"{encoder} in the rig file; if clockwise, set reverse_motor: {motor}",
+def _moved(port: Port, serial_rig: SerialRig, rig: RigParams, person: Bystander) -> Iterator[Check]:
+    person.tell("Watch the arm: it should turn 11° counter-clockwise, seen from above, and back.")
+    for seconds in range(COUNTDOWN_S, 0, -1):
+        person.tell(f"{seconds}...")
+        port.sleep(1.0)
+    answer = make_small_move(port, serial_rig)
+    if answer is None:
+        advice = (
+            "check the motor's power, its four wires and the driver's current limit, and that "
+            "nothing holds the pendulum"
         )
-    return Check(
-        "directions",
-        "the motor and the encoder agree; the arm should have turned 11 degrees "
-        "counter-clockwise, seen from above, and back",
-    )
+        yield Check("directions", "the pendulum did not swing when the arm was told to", advice)
+    elif (error_rad := abs(answer.hanging_rad)) > MAX_ZERO_ERROR_RAD:
+        place = "upright" if error_rad > 0.8 * math.pi else f"{math.degrees(error_rad):.0f}° aside"
+        advice = "let it hang freely whenever a command starts, since that is when it is zeroed"
+        yield Check("zero", f"the pendulum was {place} when it was zeroed", advice)
+    else:
+        yield _directions(answer, rig, person)
+        yield _scale(abs(answer.arm_length_m), rig, person)
+
+
+def _directions(answer: Answer, rig: RigParams, person: Bystander) -> Check:
+    if answer.arm_length_m > 0:
+        return Check("directions", "the motor and the encoder agree")
+    was_right = person.saw_counter_clockwise()
+    key = "reverse_motor" if was_right is False else "reverse_encoder"
+    check = _to_set("directions", "the motor and the encoder disagree", key, not getattr(rig, key))
+    if was_right is None:  # Either key makes the rig work. The wrong one mirrors its pictures.
+        other = f"reverse_motor: {str(not rig.reverse_motor).lower()}"
+        return check._replace(advice=f"{check.advice}, or {other} if the arm first went clockwise")
+    return check
+
+
+def _scale(seeming_m: float, rig: RigParams, person: Bystander) -> Check:
+    """An arm that turns twice too far swings the pendulum as one of twice the length would."""
+
+    def steps_if(arm_m: float) -> int:
+        """A driver's settings differ by factors of two."""
+        steps = rig.steps_per_rev / 2 ** round(math.log2(seeming_m / arm_m))
+        return min(max(round(steps), MIN_STEPS_PER_REV), MAX_STEPS_PER_REV)
+
+    seeming = f"the pendulum swings as on an arm of {1000 * seeming_m:.0f} mm"
+    listed = f"steps_per_rev {rig.steps_per_rev} and an arm of {1000 * rig.arm_length_m:.0f} mm"
+    if steps_if(rig.arm_length_m) == rig.steps_per_rev:
+        return Check("scale", f"{seeming}, which fits {listed}")
+    finding = f"{seeming}, which does not fit {listed}"
+    longer = _to_set("scale", finding, "arm_length_m", round(seeming_m, 3))
+    if (arm_m := person.measures_arm_m()) is None:
+        advice = (
+            f"measure from the motor's axis to the pendulum. If that is about "
+            f"{1000 * seeming_m:.0f} mm, {longer.advice}; if it is about "
+            f"{1000 * rig.arm_length_m:.0f} mm, set steps_per_rev: {steps_if(rig.arm_length_m)}"
+        )
+        return Check("scale", finding, advice)
+    if steps_if(arm_m) == rig.steps_per_rev:
+        return _to_set("scale", finding, "arm_length_m", arm_m)
+    check = _to_set("scale", finding, "steps_per_rev", steps_if(arm_m))
+    return check._replace(mend=(*check.mend, ("arm_length_m", arm_m)))
+
+
+def _to_set(name: str, finding: str, key: str, value: float) -> Check:
+    advice = f"set {key}: {str(value).lower()} in the rig file"
+    return Check(name, finding, advice, mend=((key, value),))
