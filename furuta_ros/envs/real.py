@@ -48,7 +48,7 @@ class FurutaRealEnv(RigEnv):
 
     def _begin_reset(self, options: dict[str, Any]) -> None:
         if self._holds and self._sample and not self._is_first:  # It has moved, with no fault.
-            self._perform(Hold(self.contract))
+            self._perform(Hold())
         super()._begin_reset(options)
 
     def _perform(self, manoeuvre: Manoeuvre) -> None:

@@ -14,6 +14,7 @@ STALE_ACTION_S = 0.1
 BADLY_LATE_PERIODS = 2.0
 MAX_LATE_TICKS = 3
 MAX_TURNS = 12  # In one direction, without once being balanced.
+_FAULTY_ENDS = ("fault", "hard stop")  # After these, only a new episode switches the motor on.
 
 
 class State(enum.IntEnum):
@@ -55,7 +56,7 @@ class RigLoop:
         self._answered, self._action, self._turns_from_rad = False, 0.0, 0.0
         self._step = self._unanswered = self._late = 0
         self._unreported_end = ""
-        self._reset_is_due = True
+        self._reset_is_due, self._was_faulty = True, False
 
     @property
     def engaged(self) -> bool:
@@ -74,23 +75,29 @@ class RigLoop:
         """Read the rig, `tick_s` after the last time."""
         answered, self._answered, self.awaits_answer = self._answered, False, False
         self._sample = None
+        running = None
         try:
             if self._reset_is_due and self.state is State.RESETTING and not self._manoeuvre:
                 self._reset_is_due = False
                 self._rig.begin_reset()
             self._sample = self._rig.sample()
+            self._late = self._late + 1 if tick_s > BADLY_LATE_PERIODS * self._period_s else 0
             if self.state is State.RUNNING:
-                return self._run(self._sample, tick_s, answered)
-            if self._manoeuvre and not self._manoeuvre.drive(self._rig, self._sample):
+                running = self._run(self._sample, tick_s, answered)
+            if self.is_parking and self._late >= MAX_LATE_TICKS:
+                self.stop(f"{self._parking_reason}; this computer is too busy to park the arm")
+            elif self._manoeuvre and not self._manoeuvre.drive(self._rig, self._sample):
                 self._end_manoeuvre()
-            elif self.state in (State.RESETTING, State.READY) and not self._unreported_end:
+            elif self.state < State.RUNNING and not (running or self._unreported_end):
                 self.awaits_answer = self._is_ready()
                 self.state = State.READY if self.awaits_answer else State.RESETTING
         except RigFault as fault:
             if isinstance(self._manoeuvre, Hold):  # A fault that lasts comes again next tick.
-                self._leave(State.RESETTING, str(fault), "")
+                self._leave(State.RESETTING, str(fault), "fault")
             else:
                 self.fail(str(fault))
+        if running:
+            return running
         ended, self._unreported_end = self._unreported_end, ""
         episode = self.last_ended_episode if ended else self.episode
         return Tick(self._sample, self.state, episode, 0, ended, answered, 0.0)
@@ -105,6 +112,7 @@ class RigLoop:
         if is_first := self.state is State.READY:
             self.state, self.reason, self._manoeuvre = State.RUNNING, "", None
             self._step = self._unanswered = self._late = 0
+            self._was_faulty = False
             self._turns_from_rad = float(self._sample.pendulum_pos[0])
         try:
             self._action = float(self._motor.act(action, self._sample, is_first)[0])
@@ -130,7 +138,8 @@ class RigLoop:
     def finish(self, reason: str) -> None:
         """End the run: park the arm if there is one to park, and then `stop`."""
         has_moved = self.state is State.RUNNING or self.last_ended_episode > 0
-        if not (self._keeps_zero and has_moved) or self.state in (State.STOPPED, State.FAULT):
+        is_off_for_a_reason = self._was_faulty or self.state in (State.STOPPED, State.FAULT)
+        if not (self._keeps_zero and has_moved) or is_off_for_a_reason:
             self.stop(reason)
         elif not self.is_parking:
             self._parking_reason, setup = reason, self._setup
@@ -141,6 +150,7 @@ class RigLoop:
                 self.fail(str(fault))
 
     def _leave(self, state: State, reason: str, ended: str, then: Manoeuvre | None = None) -> None:
+        self._was_faulty |= ended in _FAULTY_ENDS
         if then is None:
             self._motor.switch_off()
         if self.state is State.RUNNING:
@@ -151,7 +161,7 @@ class RigLoop:
 
     def _hold(self) -> Hold | None:
         is_wanted = self._keeps_zero and self._setup.arguments.reset != "settle"
-        return Hold(self._setup.contract) if is_wanted and self.engaged else None
+        return Hold() if is_wanted and self.engaged else None
 
     def _close_episode(self) -> None:
         self.last_ended_episode, self.episode = self.episode, self.episode + 1
@@ -159,7 +169,6 @@ class RigLoop:
     def _run(self, sample: Sample, tick_s: float, answered: bool) -> Tick:
         self._step += 1
         self._unanswered = 0 if answered else self._unanswered + 1
-        self._late = self._late + 1 if tick_s > BADLY_LATE_PERIODS * self._period_s else 0
         if is_balanced(sample.theta, sample.pendulum_vel)[0]:
             self._turns_from_rad = float(sample.pendulum_pos[0])
         ended, reason = self._ending(sample, tick_s)
@@ -194,7 +203,7 @@ class RigLoop:
             self.fail(reason)
             return
         self.completed += 1
-        is_fault = ended in ("fault", "hard stop")
+        is_fault = ended in _FAULTY_ENDS
         if self.is_complete:
             (self.stop if is_fault else self.finish)(reason or "the run is complete")
         elif ended == "time" and self._setup.arguments.reset == "damped":

@@ -3,7 +3,6 @@
 import math
 import statistics
 from collections import deque
-from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -30,17 +29,21 @@ _LEAST_NOISE_RAD_S = 0.1
 _SURE_SIGMAS = 3.0
 # No rig that can swing up has a smaller coupling, and none falls to this share of its own.
 _LEAST_COUPLING, _LEAST_SHARE = 0.1, 0.5
-# A blocked arm's two jolts are at least these shares of a dead stop's, and so many times the noise.
-_BLOCKED_RAD_S, _IMPACT_SHARE, _BRAKING_SHARE = 2.5, 0.25, 0.45
-_IMPACT_SIGMAS, _BRAKING_SIGMAS = 4.5, 6.0
+_KEPT_STEPS = 100
+_HINDSIGHT_STEPS = 12  # A move is judged this long after its end, with what was learned since.
+_MOVING_RAD_S = 0.5
+# A blocked arm's two jolts are so many times the noise, and it loses at least this much travel.
+_JOLT_SIGMAS, _LEAST_SLIP_RAD = 6.0, 0.08
+_IMPACT_SHARE = 0.25  # Of a dead stop's jolt, at the least.
 
 
 class _Step(NamedTuple):
     """What happened around one reading."""
 
     arm_rad_s: float
-    lever: float
-    """The change of the pendulum's speed that is expected when the arm's rises by 1 rad/s."""
+    length_s: float
+    cos: float
+    """Of the pendulum's angle. At 0 it is level, and does not feel the arm."""
     surprise_rad_s: float
     """The change that nothing explains."""
     row: Array
@@ -57,7 +60,7 @@ class StallDetector:
     def __init__(self, steps_per_rev: int) -> None:
         self._step_rad = math.tau / steps_per_rev
         self._readings: deque[Reading] = deque(maxlen=3)
-        self._steps: deque[_Step] = deque(maxlen=50)
+        self._steps: deque[_Step] = deque(maxlen=_KEPT_STEPS)
         self._long, self._short = _CouplingFit(_LONG_MEMORY_S), _CouplingFit(_SHORT_MEMORY_S)
         self._moved_s = self._best_coupling = 0.0
 
@@ -71,10 +74,12 @@ class StallDetector:
         self._readings.append(reading)
         if len(self._readings) < 3:
             return ""
-        sizes = [abs(step.surprise_rad_s) for step in self._steps] or [0.0]
+        sizes = [abs(step.surprise_rad_s) for step in self._steps][-50:] or [0.0]
         noise_rad_s = max(1.5 * statistics.median(sizes), _LEAST_NOISE_RAD_S)
         self._steps.append(_step(self._long.weights, *self._readings))
         push_rad_s = self._learn(list(self._steps)[-_SUMMED_STEPS:], noise_rad_s, step_s)
+        if _was_blocked([*self._steps]):
+            return BLOCKED
         if self._moved_s < _FIRST_VERDICT_S:
             return ""
         coupling, doubt = self._long.coupling()
@@ -82,10 +87,7 @@ class StallDetector:
         lowest = max(_LEAST_COUPLING, _LEAST_SHARE * self._best_coupling)
         # Small corrections are lost in noise, so the short memory counts only at a hard push.
         lately = sum(self._short.coupling()) if push_rad_s > _HARD_PUSH_RAD_S else math.inf
-        if min(coupling + doubt, lately) < lowest:
-            return STALLED
-        is_known = doubt < _LEAST_SHARE * coupling
-        return BLOCKED if is_known and _was_blocked([*self._steps], coupling, noise_rad_s) else ""
+        return STALLED if min(coupling + doubt, lately) < lowest else ""
 
     def _learn(self, steps: list[_Step], noise_rad_s: float, step_s: float) -> float:
         """Returns by how much the arm's speed changed across the pendulum in these steps."""
@@ -128,7 +130,7 @@ def _step(weights: Array, first: Reading, middle: Reading, last: Reading) -> _St
     sin, cos = math.sin(middle.pendulum_rad), math.cos(middle.pendulum_rad)
     effect = speed - before - arm_before * arm_speed * sin * cos * length_s
     row = np.array([change * cos, 100 * sin * length_s, (before + speed) / 2 * length_s, effect])
-    return _Step(arm_speed, weights[0] * cos, effect - float(weights @ row[:3]), row)
+    return _Step(arm_speed, length_s, cos, effect - float(weights @ row[:3]), row)
 
 
 def _speeds(before: Reading, after: Reading) -> tuple[float, float]:
@@ -138,18 +140,45 @@ def _speeds(before: Reading, after: Reading) -> tuple[float, float]:
     return turn_rad / length_s, (after.pendulum_rad - before.pendulum_rad) / length_s
 
 
-def _was_blocked(steps: list[_Step], coupling: float, noise_rad_s: float) -> bool:
-    """Whether the pendulum was jolted as by a sudden stop, and has just not felt the braking.
+def _was_blocked(steps: list[_Step]) -> bool:
+    """Whether the arm stood still during the last part of the move that ended a moment ago.
 
-    A push by hand gives the first alone.
+    The pendulum is then jolted as by a sudden stop, and does not feel the braking. A push by hand
+    gives the first jolt alone, and a bad reading gives both but no lost travel.
     """
-    if len(steps) < 5 or abs(speed := steps[-5].arm_rad_s) < _BLOCKED_RAD_S:
+    end = len(steps) - _HINDSIGHT_STEPS
+    if end < 3:
         return False
-    move = list(takewhile(lambda step: step.arm_rad_s / speed > 0.5, reversed(steps[:-4])))[::-1]
-    jolts = [-s.surprise_rad_s * math.copysign(1, speed * s.lever) for s in move + steps[-4:]]
-    dead_stop, impact = coupling * abs(speed), max(map(sum, pairwise(jolts[:-2])))
-    return (
-        steps[-1].arm_rad_s / speed < 0.3
-        and impact > max(_IMPACT_SHARE * dead_stop, _IMPACT_SIGMAS * noise_rad_s)
-        and -sum(jolts[-3:]) > max(_BRAKING_SHARE * dead_stop, _BRAKING_SIGMAS * noise_rad_s)
-    )
+    side = math.copysign(1, steps[end - 1].arm_rad_s)
+    if not side * steps[end].arm_rad_s < _MOVING_RAD_S <= side * steps[end - 1].arm_rad_s:
+        return False
+    speeds, lengths_s, cos, _, rows = map(np.array, zip(*steps, strict=True))
+    start = int(np.flatnonzero(side * speeds[:end] < _MOVING_RAD_S).max(initial=-1)) + 1
+    weights, noise_rad_s = _robust_fit(rows)
+    coupling, least = abs(weights[0]), _JOLT_SIGMAS * noise_rad_s
+    # Positive where the pendulum shows that the arm slowed by more than its steps did.
+    jolts = (rows[:, :3] @ weights - rows[:, 3]) * np.sign(side * weights[0] * cos)
+    for hit in range(start, end):
+        dead_stop = coupling * abs(speeds[hit] * cos[hit])
+        lacking = np.cumsum(jolts[hit : end + 2])
+        mean = lacking[:-2].mean()
+        slip_rad = lacking[:-2] @ lengths_s[hit:end] / max(coupling, _LEAST_COUPLING)
+        if (
+            lacking[:2].max() > max(_IMPACT_SHARE * dead_stop, least)
+            and slip_rad > _LEAST_SLIP_RAD
+            and (lacking[:-2] - lacking[2:]).max() > least
+            and mean - lacking[-1] > max(mean / 2, least)
+        ):
+            return True
+    return False
+
+
+def _robust_fit(rows: Array) -> tuple[Array, float]:
+    """The weights of the three causes, with little heed to jolts, and the noise that is left."""
+    heed = np.ones((len(rows), 1))
+    for _ in range(6):
+        weights = np.linalg.lstsq(heed * rows[:, :3], heed[:, 0] * rows[:, 3])[0]
+        errors = np.abs(rows[:, 3] - rows[:, :3] @ weights)
+        noise_rad_s = max(1.5 * float(np.median(errors)), _LEAST_NOISE_RAD_S)
+        heed = 1 / np.hypot(1, errors[:, None] / (2 * noise_rad_s))
+    return weights, noise_rad_s

@@ -52,7 +52,8 @@ class RigNode(GraphNode):
         self._latency_s, self._ticks, self._scored_episode = 0.0, 0, 0
         self._latencies_s: list[float] = []
         self._is_winding_down = self._was_parking = False
-        self._reported_reason = self._ignored = self._advice = ""
+        self._ignored = self._advice = ""
+        self._reported = ("", False)  # The last reason, and whether it was a fault.
         self.counts.update(missed_ticks=0, late_actions=0, doubled_actions=0, faults=0)
         self._waiting = self.every(0.05, self._await_peers)
         self.rig = self.open_rig()
@@ -133,8 +134,8 @@ class RigNode(GraphNode):
 
     def _report(self, tick: Tick) -> None:
         loop = self.loop
-        if loop.reason != self._reported_reason:
-            self._reported_reason = loop.reason
+        if (news := (loop.reason, loop.state is State.FAULT)) != self._reported:
+            self._reported = news
             if loop.reason and (loop.state is State.FAULT or tick.ended == "fault"):
                 self.counts["faults"] += 1
                 self.get_logger().error(

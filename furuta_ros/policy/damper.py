@@ -31,6 +31,7 @@ class Damper:
         self._lead_s = rig.delay_s + rig.motor_lag_s + self._period_s / 2
         self._accel_cap, self._speed_cap = accel_cap(contract, rig), speed_cap(contract, rig)
         self._elapsed_s = self._accel = 0.0
+        self._start_s = math.inf
         self._filter = PendulumFilter(contract, 1)
         self._filter.guess(rig.swing_freq_rad_s, rig.coupling)
         self._recent: deque[tuple[float, float]] = deque()
@@ -71,7 +72,7 @@ class Damper:
         return self._accel
 
     def _take_in(self, sample: Sample) -> Reading:
-        _, arm, angle, arm_speed, speed = columns(np.ravel(sample))
+        time_s, arm, angle, arm_speed, speed = columns(np.ravel(sample))
         arm_before = self._recent[-1][0] if self._recent else arm
         wrapped = (angle + math.pi) % math.tau - math.pi
         reading = Reading(arm, arm_before, wrapped, arm_speed, speed, ())  # type: ignore[arg-type]
@@ -79,7 +80,8 @@ class Damper:
             self._filter.update(reading)
         else:
             self._filter.place(ONLY_ROW, reading)
-        self._elapsed_s += self._period_s
+        self._start_s = min(self._start_s, float(time_s))
+        self._elapsed_s = float(time_s) - self._start_s
         self._recent.append((arm, angle))
         while (len(self._recent) - 1) * self._period_s >= self.swing_s / 2:
             self._recent.popleft()

@@ -4,6 +4,7 @@ import collections
 import math
 import struct
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -218,15 +219,20 @@ class Run:
 
 @pytest.fixture
 def make_setup():
-    """Takes "furuta" or a version of LowLevelServer, and the keys of the rig as it is built."""
+    """Takes "furuta", "released" or a version of LowLevelServer, and the rig's true keys."""
     chips = []
 
     def make(firmware="furuta", time_us=0, program=None, bootloaders=(), flaws=None, **wiring):
         if firmware == "furuta":
             chips.append(Chip([image_with(program) if program else firmware_image(), *bootloaders]))
             return Setup(chips[-1], RigParams(**wiring), flaws)
+        if firmware == "released":
+            chips.append(Chip([Path(__file__).parents[1] / "fixtures" / "furuta-709c181.hex"]))
+            return Setup(chips[-1], RigParams(**wiring), flaws)
         stand_in = LowLevelStandIn(firmware, time_us)
-        return Setup(stand_in, RigParams(steps_per_rev=stand_in.steps_per_rev, **wiring), flaws)
+        return Setup(
+            stand_in, RigParams(**{"steps_per_rev": stand_in.steps_per_rev} | wiring), flaws
+        )
 
     yield make
     for chip in chips:

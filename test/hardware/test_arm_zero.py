@@ -98,7 +98,7 @@ def test_the_motor_is_off_within_200_ms_after_an_episode_too(make_setup, episode
     assert (run.loop.state is State.RESETTING) == goes_on and run.loop.reason
 
 
-@pytest.mark.parametrize("firmware", ["furuta", "may"])
+@pytest.mark.parametrize("firmware", ["furuta", "released", "may"])
 @pytest.mark.parametrize("ticks", [20, 45, None], ids=["early Ctrl-C", "Ctrl-C", "normal end"])
 def test_a_run_ends_damped_and_centred_within_5_s(make_setup, caplog, firmware, ticks):
     setup = make_setup(firmware, flaws=SLIDING)
@@ -132,6 +132,30 @@ def test_ctrl_c_between_episodes_parks_too_and_before_the_first_moves_nothing(ma
     assert not [run.tick() and setup.bench.enabled for _ in range(10)][-1]
     run.loop.finish("asked to")
     assert run.park() <= 5 and setup.bench.steps == 0
+
+
+def test_ctrl_c_after_a_fault_leaves_the_motor_off(make_setup):
+    setup = make_setup()
+    run = setup.launch(episodes=2, duration=3)
+    run.episode(until=lambda: run.now.step == 20)
+    while not run.tick().ended:  # No more actions come.
+        pass
+    assert "stale action" in run.loop.reason and run.loop.state is State.RESETTING
+    run.loop.finish("asked to")
+    assert run.loop.state is State.STOPPED and not run.loop.engaged
+
+
+def test_parking_keeps_its_time_when_ticks_are_slow(make_setup):
+    setup = make_setup(flaws={"latency_timer_ms": 16})
+    run = setup.launch(policy="classical", control_freq_hz=100, duration=1)
+    run.episode()
+    assert run.park() <= 5 and setup.bench.steps == 0
+
+
+def test_lowlevel_server_parks_at_20_hz_too(make_setup):
+    run = make_setup("may").launch(policy="classical", control_freq_hz=20, duration=1)
+    run.episode()
+    assert run.park() <= 5 and run.loop.reason == "the run is complete"
 
 
 def test_a_run_that_is_cut_short_says_to_centre_the_arm(make_setup, caplog):

@@ -80,7 +80,7 @@ def test_a_motor_that_cannot_follow_skips_its_steps(make_setup, flaws, end_deg):
     setup = make_setup(flaws=flaws)
     rig = setup.connect()
     rig.engage()
-    true_rad = setup.drive(rig.move_to, 2.0, 0.7)[-1, 0]
+    true_rad = setup.drive(rig.move_to, 2.0, 0.56)[-1, 0]
     assert rig.sample().motor_pos[0] == pytest.approx(2.0, abs=0.01)
     assert math.degrees(true_rad) == pytest.approx(end_deg, abs=4)
 
@@ -128,6 +128,19 @@ def test_a_motor_that_does_not_turn_is_named_and_off_within_1_s(make_setup, name
 def test_a_motor_with_no_torque_is_named(make_setup):
     with pytest.raises(RigFault, match="motor stalled"):
         make_setup(flaws={"motor_torque_nm": 0}).play(load("adaptive"), seconds=1)
+
+
+@pytest.mark.parametrize(("start_deg", "accel"), [(30, 150), (60, 150), (100, 30), (60, 5)])
+def test_an_arm_against_its_stop_is_named_and_off_within_1_s(make_setup, start_deg, accel):
+    setup, hit_s = make_setup(flaws={"arm_start_deg": start_deg}), math.inf
+    rig = setup.connect()
+    rig.engage()
+    with pytest.raises(RigFault, match=r"arm blocked.*centre the arm"):
+        for _ in range(150):
+            setup.drive(rig.accelerate, accel, 0.02)
+            if setup.bench.furthest_rad < math.radians(134):
+                hit_s = setup.port.now()
+    setup.wait(lambda: not setup.bench.enabled, hit_s + 1 - setup.port.now())
 
 
 def test_no_rig_of_the_wide_population_is_taken_for_stalled():

@@ -14,8 +14,9 @@ def failures(setup, move=False, **rig_keys):
     return {check.name: check.advice for check in checks if check.advice}
 
 
-def test_a_sound_rig_passes_and_moves_only_when_asked(make_setup):
-    setup = make_setup()
+@pytest.mark.parametrize("firmware", ["furuta", "released"])
+def test_a_sound_rig_passes_and_moves_only_when_asked(make_setup, firmware):
+    setup = make_setup(firmware)
     assert failures(setup) == {}
     assert setup.electronics.counters.pulses == 0
     assert failures(setup, move=True) == {}
@@ -118,6 +119,7 @@ def test_wrong_steps_per_rev_are_measured(make_setup, real, listed):
     ("built", "mended"),
     [
         ({"arm_length_m": 0.13}, {}),
+        ({"arm_length_m": 0.045, "steps_per_rev": 800}, {"steps_per_rev": 800}),
         ({"arm_length_m": 0.09, "steps_per_rev": 800}, {"steps_per_rev": 800}),
     ],
 )
@@ -157,3 +159,18 @@ def test_a_pendulum_that_was_not_hanging_when_zeroed_is_named(make_setup, angle,
     setup.bench.step = held_until_the_motor_is_on
     *_, last = examine(setup.port, RigParams(), move=True)
     assert last.name == "zero" and words in last.finding and "hang freely" in last.advice
+
+
+@pytest.mark.parametrize(
+    "flaws", [{"motor_torque_nm": 0.0015}, {"motor_torque_nm": 0.003}, {"arm_start_deg": 127}]
+)
+def test_an_arm_that_does_not_follow_its_steps_fails_and_mends_nothing(make_setup, flaws):
+    checks = list(examine(make_setup(flaws=flaws).port, RigParams(), True, Person(True, 0.065)))
+    assert checks[-1].advice and not any(check.mend for check in checks)
+
+
+def test_lowlevel_server_needs_other_jumpers_since_it_ignores_the_rig_file(make_setup):
+    setup = make_setup("late", steps_per_rev=1600)
+    with pytest.warns(UserNotice):
+        *_, scale = examine(setup.port, RigParams(), True, Person(arm_m=0.065))
+    assert "from 1600 steps a turn to this sketch's 6400" in scale.advice and not scale.mend

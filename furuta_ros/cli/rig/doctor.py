@@ -66,7 +66,7 @@ def command(port: str | None, rig: Path | None, move: bool, out: Path | None = N
                 click.echo(f"     {check.advice or check.warning}")
             if check.advice:
                 failed.append(check.name)
-                mends |= dict(check.mend)
+            mends |= dict(check.mend)
     if mends:
         _write(params.replace(**mends), out)
     if failed:

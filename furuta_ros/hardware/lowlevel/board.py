@@ -35,6 +35,7 @@ class LowLevelBoard:
     def __init__(self, port: Port, contract: Contract, rig: RigParams) -> None:
         self._port = port
         self._version = version = wire.identify(port)
+        self.steps_per_rev = version.steps_per_rev
         negates = version.negates if rig.lowlevel_negates is None else rig.lowlevel_negates
         self._motor_sign = -1 if rig.reverse_motor else 1
         self._arm_sign = -self._motor_sign if negates else self._motor_sign

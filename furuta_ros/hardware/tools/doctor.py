@@ -13,6 +13,7 @@ from furuta_ros.contract.rig_file import MAX_STEPS_PER_REV, MIN_STEPS_PER_REV
 from furuta_ros.hardware.board import Board, ZeroLost
 from furuta_ros.hardware.detect import detect_board
 from furuta_ros.hardware.firmware.board import RAD_PER_COUNT, FirmwareBoard
+from furuta_ros.hardware.lowlevel.board import LowLevelBoard
 from furuta_ros.hardware.port import Port
 from furuta_ros.hardware.rest import REST_COUNTS
 from furuta_ros.hardware.serial_rig import SerialRig, wait_for_rest
@@ -32,6 +33,8 @@ MAGNET_ADVICE = {
 SLOW_I2C_KHZ = 100
 _FLIP_READINGS = 200
 COUNTDOWN_S = 3
+MAX_MISFIT = 0.15
+_SURE_RATIO = 1.2  # The arm's length shows to within about a tenth.
 MAX_ZERO_ERROR_RAD = math.radians(5)  # A stiff bearing can hold a pendulum a few degrees aside.
 
 
@@ -45,7 +48,7 @@ class Check(NamedTuple):
     warning: str = ""
     """What could be better, in a check that passed."""
     mend: tuple[tuple[str, float], ...] = ()
-    """The keys of the rig file that cure a failure, with their values."""
+    """The keys of the rig file that cure what it found, with their values."""
 
 
 class Bystander:
@@ -80,9 +83,9 @@ def examine(
             checks = [cause]
         yield from checks
         if move and not any(check.advice for check in checks):
-            yield from _moved(
-                port, SerialRig(port, board, contract, rig), rig, person or Bystander()
-            )
+            fixed = board.steps_per_rev if isinstance(board, LowLevelBoard) else None
+            serial_rig = SerialRig(port, board, contract, rig)
+            yield from _moved(port, serial_rig, rig, person or Bystander(), fixed)
     except RigFault as fault:
         name, _, detail = str(fault).partition(": ")
         finding, _, advice = (detail or name).partition("; ")
@@ -162,7 +165,9 @@ def _encoder_trouble(port: Port, board: Board, contract: Contract, rig: RigParam
     return _to_set("encoder", finding, "i2c_khz", SLOW_I2C_KHZ)
 
 
-def _moved(port: Port, serial_rig: SerialRig, rig: RigParams, person: Bystander) -> Iterator[Check]:
+def _moved(
+    port: Port, serial_rig: SerialRig, rig: RigParams, person: Bystander, fixed_steps: int | None
+) -> Iterator[Check]:
     person.tell("Watch the arm: it should turn 11° counter-clockwise, seen from above, and back.")
     for seconds in range(COUNTDOWN_S, 0, -1):
         person.tell(f"{seconds}...")
@@ -174,13 +179,16 @@ def _moved(port: Port, serial_rig: SerialRig, rig: RigParams, person: Bystander)
             "nothing holds the pendulum"
         )
         yield Check("directions", "the pendulum did not swing when the arm was told to", advice)
+    elif answer.misfit > MAX_MISFIT:
+        advice = "centre the arm, see that nothing is in its way, and raise the driver's current"
+        yield Check("motion", "the pendulum shows that the arm did not follow its steps", advice)
     elif (error_rad := abs(answer.hanging_rad)) > MAX_ZERO_ERROR_RAD:
         place = "upright" if error_rad > 0.8 * math.pi else f"{math.degrees(error_rad):.0f}° aside"
         advice = "let it hang freely whenever a command starts, since that is when it is zeroed"
         yield Check("zero", f"the pendulum was {place} when it was zeroed", advice)
     else:
         yield _directions(answer, rig, person)
-        yield _scale(abs(answer.arm_length_m), rig, person)
+        yield _scale(abs(answer.arm_length_m), rig, person, fixed_steps)
 
 
 def _directions(answer: Answer, rig: RigParams, person: Bystander) -> Check:
@@ -195,31 +203,36 @@ def _directions(answer: Answer, rig: RigParams, person: Bystander) -> Check:
     return check
 
 
-def _scale(seeming_m: float, rig: RigParams, person: Bystander) -> Check:
+def _scale(seeming_m: float, rig: RigParams, person: Bystander, fixed_steps: int | None) -> Check:
     """An arm that turns twice too far swings the pendulum as one of twice the length would."""
+    steps, listed_m = fixed_steps or rig.steps_per_rev, rig.arm_length_m
+    finding = f"the pendulum swings as on an arm of {1000 * seeming_m:.0f} mm"
+    if 1 / _SURE_RATIO < seeming_m / listed_m < _SURE_RATIO:
+        return Check("scale", f"{finding}, which fits {steps} steps a turn")
+    finding += f", and the rig file has {1000 * listed_m:.0f} mm"
+    measured_m = person.measures_arm_m()
+    # A driver's settings differ by factors of two.
+    real = round(steps / 2 ** round(math.log2(seeming_m / (measured_m or listed_m))))
+    real = min(max(real, MIN_STEPS_PER_REV), MAX_STEPS_PER_REV)
+    measure = "measure from the motor's axis to the pendulum"
+    if real == steps and measured_m:
+        check = _to_set("scale", finding, "arm_length_m", measured_m)
+        return check._replace(advice="", warning=f"{steps} steps a turn is right; {check.advice}")
+    if real == steps:
+        return Check("scale", finding, warning=f"{measure}, and set arm_length_m in the rig file")
 
-    def steps_if(arm_m: float) -> int:
-        """A driver's settings differ by factors of two."""
-        steps = rig.steps_per_rev / 2 ** round(math.log2(seeming_m / arm_m))
-        return min(max(round(steps), MIN_STEPS_PER_REV), MAX_STEPS_PER_REV)
-
-    seeming = f"the pendulum swings as on an arm of {1000 * seeming_m:.0f} mm"
-    listed = f"steps_per_rev {rig.steps_per_rev} and an arm of {1000 * rig.arm_length_m:.0f} mm"
-    if steps_if(rig.arm_length_m) == rig.steps_per_rev:
-        return Check("scale", f"{seeming}, which fits {listed}")
-    finding = f"{seeming}, which does not fit {listed}"
-    longer = _to_set("scale", finding, "arm_length_m", round(seeming_m, 3))
-    if (arm_m := person.measures_arm_m()) is None:
-        advice = (
-            f"measure from the motor's axis to the pendulum. If that is about "
-            f"{1000 * seeming_m:.0f} mm, {longer.advice}; if it is about "
-            f"{1000 * rig.arm_length_m:.0f} mm, set steps_per_rev: {steps_if(rig.arm_length_m)}"
-        )
-        return Check("scale", finding, advice)
-    if steps_if(arm_m) == rig.steps_per_rev:
-        return _to_set("scale", finding, "arm_length_m", arm_m)
-    check = _to_set("scale", finding, "steps_per_rev", steps_if(arm_m))
-    return check._replace(mend=(*check.mend, ("arm_length_m", arm_m)))
+    check = _to_set("scale", finding, "steps_per_rev", real)
+    if fixed_steps:
+        advice = f"set the driver's jumpers from {real} steps a turn to this sketch's {steps}"
+        check = Check("scale", finding, advice)
+    elif real > steps:  # A wrong rise would put the limits beyond the stops, so none is written.
+        advice = f"if the arm was free and the driver's jumpers agree, {check.advice}"
+        check = Check("scale", finding, advice)
+    if measured_m:
+        return check._replace(mend=check.mend and (*check.mend, ("arm_length_m", measured_m)))
+    longer = _to_set("scale", finding, "arm_length_m", round(seeming_m, 3)).advice
+    advice = f"{measure}. If that is about {1000 * seeming_m:.0f} mm, {longer}; if not, "
+    return Check("scale", finding, advice + check.advice)
 
 
 def _to_set(name: str, finding: str, key: str, value: float) -> Check:

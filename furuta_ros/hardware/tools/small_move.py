@@ -22,6 +22,8 @@ class Answer(NamedTuple):
     arm_length_m: float
     """The arm that would swing it so. A wrong `steps_per_rev` scales this, and a reversed motor
     or encoder makes it negative."""
+    misfit: float
+    """The share of the swing that those two do not explain."""
 
 
 def make_small_move(port: Port, rig: SerialRig) -> Answer | None:
@@ -61,6 +63,7 @@ def _fit(time_s: Array, arm_rad: Array, angle: Array) -> Answer:
         speed = np.cumsum(pushes * np.cos(angle[:-1] - hanging_rad))
         pushed = np.append(0.0, np.cumsum(speed * steps_s))
         causes = np.column_stack((*gravity, pushed, *others))
-        by_sin, by_cos, by_arm, *_ = np.linalg.lstsq(causes, angle)[0]
+        by_sin, by_cos, by_arm, *_ = weights = np.linalg.lstsq(causes, angle)[0]
         hanging_rad = math.atan2(by_cos, -by_sin)
-    return Answer(hanging_rad, float(-by_arm * GRAVITY_M_S2 / math.hypot(by_sin, by_cos)))
+    length_m = -by_arm * GRAVITY_M_S2 / math.hypot(by_sin, by_cos)
+    return Answer(hanging_rad, length_m, float(np.std(angle - causes @ weights) / np.std(angle)))
