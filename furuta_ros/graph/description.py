@@ -2,7 +2,6 @@
 
 import importlib.util
 import json
-import signal
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import permutations
@@ -23,8 +22,6 @@ from furuta_ros.storage import require_vacant
 
 RIG_NODES = {"sim": "sim_twin", "real": "hardware_driver"}
 GRAPHS = (*RIG_NODES, "learner")
-# After a Ctrl-C the driver parks the arm. After this signal it does not. Windows has no graph.
-END_AT_ONCE = getattr(signal, "SIGUSR1", signal.SIGTERM)
 _RIG_ONLY = {"duration", "reset", "record"}
 
 

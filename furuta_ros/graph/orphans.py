@@ -1,8 +1,10 @@
-"""No node outlives what started it."""
+"""Ending nodes: none outlives what started it."""
 
 import ctypes
 import signal
 
+# After a Ctrl-C the driver parks the arm. After this signal it does not. Windows has no graph.
+END_AT_ONCE = getattr(signal, "SIGUSR1", signal.SIGTERM)
 _PR_SET_PDEATHSIG = 1
 
 

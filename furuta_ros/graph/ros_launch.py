@@ -14,14 +14,8 @@ from launch_ros.actions import Node
 from furuta_ros.contract import Contract
 from furuta_ros.errors import show_notices_plainly
 from furuta_ros.graph.arguments import GAIN_PREFIX, Arguments
-from furuta_ros.graph.description import (
-    END_AT_ONCE,
-    RIG_NODES,
-    Graph,
-    NodeSpec,
-    describe,
-    exit_status,
-)
+from furuta_ros.graph.description import RIG_NODES, Graph, NodeSpec, describe, exit_status
+from furuta_ros.graph.orphans import END_AT_ONCE
 
 _LAUNCH_OWN = {"launch-prefix", "launch-prefix-filter"}
 

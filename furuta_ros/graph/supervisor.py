@@ -8,8 +8,8 @@ import sys
 import threading
 import time
 
-from furuta_ros.graph.description import END_AT_ONCE, RIG_NODES, Graph, NodeSpec, exit_status
-from furuta_ros.graph.orphans import end_with_parent
+from furuta_ros.graph.description import RIG_NODES, Graph, NodeSpec, exit_status
+from furuta_ros.graph.orphans import END_AT_ONCE, end_with_parent
 
 _POLL_S = 0.02
 _MOTOR_OFF_S = 0.25

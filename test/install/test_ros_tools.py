@@ -112,3 +112,24 @@ def test_an_including_file_keeps_its_own_arguments(start, tmp_path):
 
 def test_ros2_run_gives_the_command():
     assert "Usage: furuta eval" in ros2("run", "furuta_ros", "furuta", "eval", "--help")
+
+
+@pytest.mark.realtime
+@pytest.mark.parametrize("presses", [1, 2])
+def test_one_ctrl_c_parks_the_real_rig_and_two_stop_it(start, tmp_path, presses):
+    command = ("ros2", "run", "furuta_ros", "furuta", "emulate")
+    emulator = start(*command, "--link", "nano", "--log", "true.csv")
+    emulator.wait_for_output("is on")
+    launched = start("ros2", "launch", "furuta_ros", "real.launch.py", "port:=nano")
+    running_nodes(launched)
+    os.killpg(launched.popen.pid, signal.SIGINT)
+    launched.wait_for_output("Parking")
+    if presses == 2:
+        time.sleep(0.2)
+        os.killpg(launched.popen.pid, signal.SIGINT)
+    assert launched.wait() == 0 and "Traceback" not in launched.output
+    assert ("centre it by hand" in launched.output) == (presses == 2)
+    time.sleep(0.5)
+    assert emulator.interrupt() == 0
+    _, arm_rad, _, enabled = (tmp_path / "true.csv").read_text().split()[-1].split(",")
+    assert enabled == "0" and (presses == 2 or abs(float(arm_rad)) < 0.01)

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -81,3 +83,8 @@ def test_nodes_start_in_any_order_and_the_rig_may_start_again(run_node, probe):
 def test_a_node_names_a_wrong_parameter(run_node, values, words):
     node = run_node("policy", **values)
     assert node.wait() == 2 and words in node.output and "Traceback" not in node.output
+
+
+def test_a_node_sets_its_signals_and_threads_before_it_imports_numpy():
+    code = "import sys, furuta_ros.nodes.runtime.process; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

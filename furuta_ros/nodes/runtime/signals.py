@@ -4,7 +4,7 @@ import signal
 import time
 from types import FrameType
 
-from furuta_ros.graph.description import END_AT_ONCE
+from furuta_ros.graph.orphans import END_AT_ONCE
 
 ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, END_AT_ONCE)
 _ECHO_S = 0.1  # `ros2 launch` passes a Ctrl-C on to nodes that have just had it from the terminal.
