@@ -5,7 +5,10 @@ DEBIAN_PACKAGES := g++ make python3-dev python3-venv libosmesa6 xvfb xauth iprou
 	gcc-avr avr-libc avrdude libsimavr-dev libelf-dev arduino-core-avr liburdfdom-tools
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: setup debian demo lint test bench
+# The tests start hundreds of processes. Each module is compiled once, when it is first needed.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: setup debian demo lint test test-long bench
 
 setup: .venv/installed
 
@@ -24,7 +27,7 @@ debian:
 .venv/installed: pyproject.toml setup.py CMakeLists.txt package.xml \
 		$(wildcard msg/* launch/*.py requirements/*) | debian
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable '.[dev]'
+	$(BIN)/pip install --no-compile --editable '.[dev]'
 	touch $@
 
 demo: setup
@@ -40,8 +43,11 @@ lint: setup
 
 # Tests that run in real time have the machine to themselves.
 test: lint
-	$(BIN)/pytest -m 'not realtime' --numprocesses 2
-	$(BIN)/pytest -m realtime
+	$(BIN)/pytest -m 'not realtime and not long' --numprocesses 2 --dist worksteal
+	$(BIN)/pytest -m 'realtime and not long'
+
+test-long: setup
+	$(BIN)/pytest -m long
 
 bench: setup
 	$(BIN)/python -m benchmarks

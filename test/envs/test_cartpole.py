@@ -86,6 +86,7 @@ def test_the_adapter_passes_gymnasiums_checker():
     assert env.reset(seed=42)[0].tolist() == CartPoleEnv().reset()[0].tolist()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(3))
 def test_the_learner_solves_it(furuta, tmp_path, seed):
     assert furuta("train", "--task", "cartpole", "--seed", seed, "--out", tmp_path).returncode == 0

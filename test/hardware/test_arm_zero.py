@@ -36,16 +36,17 @@ class Reckless:
 """
 
 
-def test_30_episodes_with_falls_keep_the_true_arm_within_127_degrees(make_setup, tmp_path):
+@pytest.mark.parametrize("episodes", [6, pytest.param(30, marks=pytest.mark.long)])
+def test_episodes_with_falls_keep_the_true_arm_within_127_degrees(make_setup, tmp_path, episodes):
     (tmp_path / "mine.py").write_text(TO_THE_LIMIT)
     setup = make_setup(flaws=SLIDING, **QUICK)
     run = setup.launch(
-        policy=f"{tmp_path}/mine.py:Reckless", episodes=30, duration=2.2, reset_settle_s=0
+        policy=f"{tmp_path}/mine.py:Reckless", episodes=episodes, duration=2.2, reset_settle_s=0
     )
-    falls = sum(run.episode().min() < math.pi / 2 for _ in range(30))
+    falls = sum(run.episode().min() < math.pi / 2 for _ in range(episodes))
     run.park()
     print(f"{falls} falls, furthest {math.degrees(setup.bench.furthest_rad):.1f} deg")
-    assert falls >= 25 and 124 < math.degrees(setup.bench.furthest_rad) <= 127
+    assert falls >= episodes * 5 / 6 and 124 < math.degrees(setup.bench.furthest_rad) <= 127
     assert_parked(setup)
 
 

@@ -143,6 +143,13 @@ def test_an_arm_against_its_stop_is_named_and_off_within_1_s(make_setup, start_d
     setup.wait(lambda: not setup.bench.enabled, hit_s + 1 - setup.port.now())
 
 
+@pytest.mark.long
+def test_ten_minutes_of_balancing_raise_no_alarm(make_setup):
+    setup = make_setup(flaws={"coasting": True}, vibration_rad=0.003)
+    thetas = setup.play(load("adaptive"), seconds=600)
+    assert len(thetas) == 30_000 and thetas[200:].max() < UPRIGHT_RAD
+
+
 def test_no_rig_of_the_wide_population_is_taken_for_stalled():
     policy, rigs = load("adaptive"), POPULATIONS["wide"].draw_many(40, 0)
     batch = TwinBatch(policy.contract, rigs[0], len(rigs), np.random.default_rng(0))

@@ -5,8 +5,14 @@ import pytest
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.emulator.chip import Bus
 from furuta_ros.errors import UserNotice
+from furuta_ros.hardware.tools import doctor
 from furuta_ros.hardware.tools.doctor import Bystander, examine
 from furuta_ros.sim.population import POPULATIONS
+
+
+@pytest.fixture(autouse=True)
+def short_countdown(monkeypatch):
+    monkeypatch.setattr(doctor, "COUNTDOWN_S", 0)
 
 
 def failures(setup, move=False, **rig_keys):
@@ -103,7 +109,8 @@ def mends(setup, person, **rig_keys):
 
 
 @pytest.mark.parametrize("key", ["reverse_motor", "reverse_encoder"])
-def test_the_person_tells_which_plug_is_reversed_after_a_countdown(make_setup, key):
+def test_the_person_tells_which_plug_is_reversed_after_a_countdown(make_setup, monkeypatch, key):
+    monkeypatch.undo()
     person = Person(counter_clockwise=key == "reverse_encoder")
     assert mends(make_setup(**{key: True}), person) == {key: True}
     assert person.heard[1:] == ["3...", "2...", "1..."]
