@@ -1,43 +1,164 @@
-"""What the learner node makes of altered rigs, in the lock-step graph."""
+"""How little of a rig's time `furuta tune` and the learner node need, on simulated rigs."""
 
+import json
+import os
+import subprocess
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 
-from benchmarks.harness import evaluate, furuta, print_table, write_rig
+import numpy as np
+
+from benchmarks.harness import ENVIRONMENT, FURUTA, evaluate, furuta, print_table, write_rig
+from furuta_ros.contract import Contract, Rig, RigParams
+from furuta_ros.hardware.tools.doctor import Check
 from furuta_ros.resources import bundled_policy
+from furuta_ros.sim.population import NO_SPREADS
+from furuta_ros.sim.twin_rig import TwinRig
 
 RIGS: dict[str, dict[str, float]] = {
-    "long delay": {"delay_s": 0.039, "delay_below_s": 0.004, "delay_above_s": 0.004},
-    "long pendulum": {"pendulum_com_m": 0.08, "pendulum_inertia_kg_m2": 2e-5},
+    "delay": {"delay_s": 0.039},
+    "80 mm": {"pendulum_com_m": 0.08},
+    "150 mm": {"pendulum_com_m": 0.15, "arm_length_m": 0.12},
+    "cable": {"pendulum_com_m": 0.08, "cable_spring_nm_rad": 3e-4},
     "unaltered": {},
 }
-STAGES = (10, 20)
-STAGES_FROM_NOTHING = (20, 20, 20)
+ALTERED = ("delay", "80 mm", "150 mm")
+SEEDS = range(5)
+Trial = Callable[[Path, Path, int], str]
 
 
-def successes(
-    out: Path, rig: Path, seed: int, stages: tuple[int, ...], *more: str
-) -> Iterator[float]:
-    """The saved best policy's success rate after each further number of 6 s episodes."""
+class TwinStation:
+    """One simulated rig, with noisy sensors. The emulated board cannot be given a long delay."""
+
+    def __init__(self, rig: RigParams, seed: int) -> None:
+        self._true, self._rng = rig.replace(**NO_SPREADS), np.random.default_rng(seed)
+
+    def examine(self, rig: RigParams) -> list[Check]:
+        return []
+
+    def connect(self, contract: Contract, rig: RigParams) -> Rig:
+        return TwinRig(contract, self._true, self._rng)
+
+    def await_tick(self, period_s: float) -> float:
+        return period_s
+
+
+def success(policy: Path, rig: Path) -> float:
+    return float(evaluate(policy, "--rig", rig)["success_rate"])
+
+
+def learn(out: Path, rig: Path, seed: int, episodes: int, *more: str) -> float:
+    """The saved best policy's success rate after so many 6 s episodes of the lock-step graph."""
     arguments = (f"rig:={rig}", f"out:={out}", "learn:=true", "lockstep:=true", "duration:=6")
-    for stage, episodes in enumerate(stages):
-        stream = f"seed:={100 * stage + seed}"
-        furuta("launch", "sim", *arguments, stream, f"episodes:={episodes}", *more)
-        yield evaluate(out, "--rig", rig)["success_rate"]
+    own = (f"seed:={seed}", f"episodes:={episodes}", f"namespace:=run{os.getpid()}")
+    furuta("launch", "sim", *arguments, *own, *more)
+    return success(out, rig)
 
 
-def rows(folder: Path) -> Iterator[tuple[object, ...]]:
-    for name, keys in RIGS.items():
-        rig = write_rig(folder, **keys)
-        before = evaluate(bundled_policy(), "--rig", rig)["success_rate"]
-        for seed in range(3):
-            yield (name, seed, before, *successes(folder / f"{name} {seed}", rig, seed, STAGES))
+def tuned(out: Path, rig: Path, seed: int) -> str:
+    from furuta_ros.bring_up.folder import TuneFolder
+    from furuta_ros.bring_up.guide import Companion, Guide
+    from furuta_ros.contract import read_rig
+
+    station, folder = TwinStation(read_rig(rig), seed), TuneFolder(out)
+    Guide(station, folder, [bundled_policy()], read_rig(None), Companion(), seed).run()
+    return f"{success(out, rig):.3f} ({folder.progress.rig_time_s:.1f} s)"
+
+
+def three_episodes(out: Path, rig: Path, seed: int) -> str:
+    return f"{learn(out, rig, seed, 3):.3f}"
+
+
+def ten_episodes(out: Path, rig: Path, seed: int) -> str:
+    return f"{learn(out, rig, seed, 10):.3f}"
+
+
+def ten_episodes_model_free(out: Path, rig: Path, seed: int) -> str:
+    return f"{learn(out, rig, seed, 10, 'learner:=model-free'):.3f}"
+
+
+def five_episodes_from_nothing(out: Path, rig: Path, seed: int) -> str:
+    return f"{learn(out, rig, seed, 5, 'policy:=none'):.3f}"
+
+
+def worst_best_of_thirty(out: Path, rig: Path, seed: int) -> str:
+    """The lowest success rate of any policy that was the best at some time."""
+    words = (f"out:={out}", "learn:=true", "lockstep:=true", "duration:=6", "episodes:=30")
+    command = [*FURUTA, "launch", "sim", *words, f"seed:={seed}", f"namespace:=run{os.getpid()}"]
+    bests = set()
+    with subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True) as graph:
+        for line in graph.stderr or ():
+            if "[sac_learner] episode" in line:
+                bests.add((out / "policy.safetensors").read_bytes())
+    if graph.returncode:
+        raise RuntimeError(f"the graph ended with status {graph.returncode}")
+    rates = []
+    for tensors in bests:
+        (out / "policy.safetensors").write_bytes(tensors)
+        rates.append(success(out, rig))
+    return f"{min(rates):.3f} ({len(bests)} best)"
+
+
+CASES: list[tuple[Trial, str]] = [
+    *product((tuned, three_episodes), ALTERED),
+    (ten_episodes, "cable"),
+    (ten_episodes_model_free, "cable"),
+    (five_episodes_from_nothing, "unaltered"),
+    (worst_best_of_thirty, "unaltered"),
+]
+
+
+def rows(folder: Path, cases: list[tuple[Trial, str]]) -> Iterator[tuple[object, ...]]:
+    rigs = {name: write_rig(folder, **keys) for name, keys in RIGS.items()}
+    with ProcessPoolExecutor() as pool:
+        before = {name: pool.submit(success, bundled_policy(), rigs[name]) for _, name in cases}
+        jobs = {
+            (trial.__name__, name): [
+                pool.submit(trial, folder / f"{trial.__name__} {name} {seed}", rigs[name], seed)
+                for seed in SEEDS
+            ]
+            for trial, name in cases
+        }
+        for (way, name), results in jobs.items():
+            cells = (each.result() for each in results)
+            yield way.replace("_", " "), name, before[name].result(), *cells
+
+
+def on_the_emulated_board(folder: Path, seed: int) -> tuple[object, ...]:
+    """`furuta tune` itself, in real time, and then 10 s of its policy through the graph."""
+    rig = write_rig(folder, pendulum_com_m=0.08, reverse_motor=True)
+    port, out = folder / f"nano-{seed}", folder / f"real time {seed}"
+    command = [*FURUTA, "emulate", "--link", str(port), "--rig", str(rig)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as board:
+        try:
+            assert board.stdout and board.stdout.readline()
+            started_s = time.monotonic()
+            result = json.loads(
+                furuta("tune", "--port", port, "--out", out, "--seed", seed, "--yes", "--json")
+            )
+            wall_s = round(time.monotonic() - started_s)
+            bag = folder / f"bag-{seed}"
+            furuta(
+                "launch",
+                "real",
+                f"port:={port}",
+                f"policy:={out}",
+                "duration:=10",
+                f"record:={bag}",
+            )
+        finally:
+            board.terminate()
+    scores = json.loads(furuta("report", bag, "--json"))
+    return seed, wall_s, f"{result['rig_time_s']:.1f}", result["trials"], scores["success_rate"]
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        print_table(("rig", "seed", "bundled policy", "10 episodes", "30 episodes"), rows(folder))
-        rates = successes(folder / "new", write_rig(folder), 0, STAGES_FROM_NOTHING, "policy:=none")
-        print_table(("from nothing: 20 episodes", "40", "60"), [tuple(rates)])
+        header = ("way", "rig", "robust", *(f"seed {seed}" for seed in SEEDS))
+        print_table(header, rows(Path(name), CASES))
+        header = ("seed", "wall time (s)", "rig time (s)", "trials", "success afterwards")
+        print_table(header, (on_the_emulated_board(Path(name), seed) for seed in range(3)))

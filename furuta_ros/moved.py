@@ -92,6 +92,7 @@ MOVED = {
     "learning.trainer:REPLAY_CAPACITY": "learning.training.schedule:REPLAY_CAPACITY",
     "learning.trainer:Progress": "learning.training.trainer:RoundReport",
     "learning.training_run": "learning.training.run",
+    "learning.training_run:save_rig": "policy.saved:save_rig",
     "learning.worker": "learning.training.worker",
     "learning.worker:CHECK_EPISODE_S": "learning.training.course:CHECK_EPISODE_S",
     "nodes.base": "nodes.runtime.base",

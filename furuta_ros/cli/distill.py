@@ -11,10 +11,10 @@ from rich.progress import track
 
 from furuta_ros.cli.options import PATH, SEED, rig_option
 from furuta_ros.cli.score_table import print_scores
-from furuta_ros.contract import read_rig, warn_of_lower_caps
+from furuta_ros.contract import warn_of_lower_caps
 from furuta_ros.hardware.firmware.program import pack_program
-from furuta_ros.learning.training.run import RIG_FILE
 from furuta_ros.policy import saved
+from furuta_ros.policy.choice import choose_rig
 from furuta_ros.storage import require_vacant
 
 EPISODES = 256
@@ -30,8 +30,8 @@ EPISODES = 256
 def command(policy: Path, out: Path, rig: Path | None, seed: int) -> None:
     """Make a student of a saved policy that is small enough to run on the Nano.
 
-    The twin is that of --rig, or else the one that POLICY was trained in. A student that is much
-    worse than its teacher is not saved.
+    The twin is that of --rig, or else the one that POLICY was trained in, and the student
+    keeps it as its own rig. A student that is much worse than its teacher is not saved.
 
     \b
     Example:
@@ -45,9 +45,11 @@ def command(policy: Path, out: Path, rig: Path | None, seed: int) -> None:
     started_s = time.monotonic()
     require_vacant(out, "choose another --out")
     teacher = saved.load(policy)
-    params = read_rig(rig or (policy / RIG_FILE if (policy / RIG_FILE).exists() else None))
+    chosen_rig = choose_rig(rig, policy)
+    params = chosen_rig.params
     warn_of_lower_caps(teacher.contract, params)
     rounds = Distillation(teacher, params, seed).rounds()
+    click.echo(chosen_rig, err=True)
     *_, student = track(rounds, "distilling", total=ROUNDS, console=Console(stderr=True))
     program = pack_program(teacher.contract, params, student)
 
@@ -62,6 +64,7 @@ def command(policy: Path, out: Path, rig: Path | None, seed: int) -> None:
             f"the student is much worse than its teacher, and was not saved: {reason}. "
             "Try another --seed, or a teacher that has trained for longer"
         )
+    saved.save_rig(out, params)
     saved.save(out, teacher.contract, student.to_tensors())
     shape = "-".join(str(len(weight)) for weight, _ in student.layers)
     click.echo(

@@ -14,12 +14,12 @@ from rich.progress import track
 
 from furuta_ros.cli import options
 from furuta_ros.cli.score_table import print_scores
-from furuta_ros.contract import RigParams, read_rig, warn_of_lower_caps
+from furuta_ros.contract import RigParams, warn_of_lower_caps
 from furuta_ros.contract.scores import Tally, summarize
 from furuta_ros.errors import UserError
 from furuta_ros.policy import Policy
 from furuta_ros.policy.adaptive.controller import Adaptive
-from furuta_ros.policy.choice import Kind, choose_policy, config_keys, kind_of
+from furuta_ros.policy.choice import Kind, choose_policy, choose_rig, config_keys, kind_of
 from furuta_ros.sim.population import EPISODE_S, POPULATIONS
 from furuta_ros.storage import require_vacant, write_atomically
 
@@ -102,10 +102,13 @@ def command(
     keys |= {"domain_randomization": not no_randomize} | options.given_keys(flags)
     if duration is not None:
         keys["episode_length_s"] = duration
-    params = read_rig(rig)
+    chosen_rig = choose_rig(rig, policy)
+    params = chosen_rig.params
     with contextlib.redirect_stdout(sys.stderr):  # A controller may print, and JSON must be alone.
         chosen = choose_policy(policy, params, keys, options.parse_pairs(gains, "="))
         warn_of_lower_caps(chosen.contract, params)
+        if not population:
+            click.echo(chosen_rig, err=True)
         if sweep:
             plot = out or Path("sweep.png")
             curves = _sweep(policy, chosen, params, episodes or 32, seed, plot)

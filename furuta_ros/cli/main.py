@@ -13,7 +13,7 @@ from furuta_ros.resources import share_dir
 
 _COMMANDS = ("train", "eval", "launch", "report", "identify", "import", "distill")
 _MODULES = {name: name for name in _COMMANDS} | {"eval": "evaluate", "import": "import_checkpoint"}
-_MODULES |= {name: f"rig.{name}" for name in ("emulate", "doctor", "flash")}
+_MODULES |= {name: f"rig.{name}" for name in ("emulate", "doctor", "flash", "tune")}
 
 
 class _Commands(click.Group):

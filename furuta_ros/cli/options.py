@@ -24,7 +24,10 @@ PATH = click.types.convert_type(path)
 SEED = click.IntRange(0, 2**32 - 1)
 
 rig_option = click.option(
-    "--rig", type=PATH, metavar="FILE", help="A rig file, or a published rig's name."
+    "--rig",
+    type=PATH,
+    metavar="FILE",
+    help="A rig file, or a published rig's name. Default: a policy's own rig, if it has one.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 

@@ -9,8 +9,9 @@ import click
 from furuta_ros.analysis.recordings.recording import Recording
 from furuta_ros.cli.options import PATH, json_option
 from furuta_ros.cli.score_table import print_scores
-from furuta_ros.contract import RigParams, read_rig
+from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
+from furuta_ros.policy.choice import choose_rig
 from furuta_ros.policy.saved import read_contract
 from furuta_ros.storage import require_vacant, write_atomically
 
@@ -54,17 +55,21 @@ def command(
 
     if video and video.suffix.lower() not in (".gif", ".mp4"):
         raise UserError(f"--video is {video}, but it must end in .gif or .mp4")
-    if policy and not rig:
+    chosen_rig = choose_rig(rig, policy)
+    predicts = bool(chosen_rig.source)
+    if policy and not predicts:
         raise UserError("--policy serves the twin's prediction, so it needs --rig")
-    names = ["report.png", "report.json", *(["prediction.png"] if rig else [])]
+    names = ["report.png", "report.json", *(["prediction.png"] if predicts else [])]
     paths = [*([out / name for name in names] if out else []), *([video] if video else [])]
     for path in paths:
         require_vacant(path)
-    params, run = read_rig(rig), read_recording(recording, namespace)
+    params, run = chosen_rig.params, read_recording(recording, namespace)
     scores, timing = run.scores(), run.timing()
-    prediction = _predict(run, params, policy) if rig else None
+    prediction = _predict(run, params, policy) if predicts else None
     figures = scores._asdict() | timing | (prediction.errors() if prediction else {})
 
+    if predicts or video:
+        click.echo(chosen_rig, err=True)
     if video:
         from furuta_ros.analysis.plots.video import render_video
 

@@ -23,6 +23,7 @@ from furuta_ros.learning.training.run import Checkpoint, inherit_rig
 from furuta_ros.learning.training.schedule import GOOD_SUCCESS_RATE
 from furuta_ros.policy import saved
 from furuta_ros.policy.adaptive.controller import Adaptive
+from furuta_ros.policy.choice import choose_rig
 from furuta_ros.storage import require_vacant
 
 if TYPE_CHECKING:
@@ -103,6 +104,8 @@ def command(
     warn_of_lower_caps(contract, params)
 
     with closing(Trainer(out, contract, params, seed, device, checkpoint, adaptive)) as trainer:
+        if not adaptive:
+            click.echo(choose_rig(rig, resume), err=True)
         if resume and copies_run:
             saved.save(out, contract, saved.read_policy_tensors(resume))
         interrupted = threading.Event()

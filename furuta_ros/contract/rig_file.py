@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
@@ -16,6 +17,11 @@ from furuta_ros.resources import share_dir
 GRAVITY_M_S2 = 9.81
 MIN_STEPS_PER_REV, MAX_STEPS_PER_REV = 200, 12800
 SYMMETRY_TOLERANCE_RAD = 0.01  # About as well as a fit can tell.
+# The keys that the driver works from. No recording of the rig's motion shows them all.
+WIRING_KEYS = frozenset(
+    {"steps_per_rev", "reverse_motor", "reverse_encoder", "i2c_khz", "lowlevel_negates"}
+    | {"max_velocity_rad_s", "max_accel_rad_s2"}
+)
 
 
 class MotorFlaws(Keys):
@@ -53,6 +59,8 @@ class RigParams(MotorFlaws):
     """Of the pendulum's bearing."""
     dry_friction_nm: float = Field(2.93e-5, ge=0, le=0.01)
     """Of the pendulum's bearing."""
+    cable_spring_nm_rad: float = Field(0.0, ge=0, le=0.01)
+    """A cable across the pivot twists the pendulum back towards hanging. No fit measures it."""
 
     steps_per_rev: int = Field(1600, ge=MIN_STEPS_PER_REV, le=MAX_STEPS_PER_REV)
     """Microsteps in one turn of the arm."""
@@ -131,6 +139,11 @@ class RigParams(MotorFlaws):
         at_upright = magnet_error(np.array(np.pi), self.magnet_bend_rad, self.magnet_phase_rad)
         leans = (self.sensor_bias_rad, self.tilt_left_rad, float(at_upright))
         return max(map(abs, leans)) <= SYMMETRY_TOLERANCE_RAD
+
+    @property
+    def wiring(self) -> dict[str, Any]:
+        """How the rig is wired and what its driver may do, by key."""
+        return self.model_dump(include=set(WIRING_KEYS))
 
     def to_yaml(self) -> str:
         """A rig file that names what differs from the defaults."""

@@ -106,16 +106,22 @@ class Contract(Keys):
         keys = self.model_dump(exclude=set(FREE_KEYS), exclude_defaults=True)
         return hashlib.sha256(json.dumps(keys, sort_keys=True).encode()).hexdigest()[:16]
 
-    def inherit(self, overrides: Mapping[str, Any], source: object) -> Self:
-        """This saved contract with `overrides`, which may not contradict what `source` holds."""
+    def inherit(
+        self, overrides: Mapping[str, Any], source: object, free: frozenset[str] = FREE_KEYS
+    ) -> Self:
+        """This saved contract with `overrides`. Only `free` ones may contradict `source`."""
         changed = self.replace(**overrides)
-        for key in sorted(overrides.keys() - FREE_KEYS):
+        for key in sorted(overrides.keys() - free):
             if getattr(changed, key) != getattr(self, key):
                 raise UserError(
                     f"{key} is {getattr(self, key)} in {source}, so it cannot be "
                     f"{getattr(changed, key)}: the policy was trained with that value"
                 )
         return changed
+
+
+# The reward changes nothing that a policy sees or does, so fine-tuning may weigh it anew.
+REWARD_KEYS = frozenset(key for key in Contract.model_fields if key.startswith("reward_"))
 
 
 class _Recipe(Keys):

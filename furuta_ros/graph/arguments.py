@@ -18,7 +18,7 @@ class Arguments(Keys):
     config: str = ""
     """A preset or settings file. Default: `robust`, or a saved policy's own."""
     rig: str = ""
-    """A rig file, or a published rig's name."""
+    """A rig file, or a published rig's name. Default: the policy's own rig, if it has one."""
     port: str = ""
     """The real rig's serial port. Default: the only candidate."""
     standalone: bool = False
@@ -31,6 +31,8 @@ class Arguments(Keys):
     """Between episodes: hold the arm, leave the motor off, or damp the pendulum and centre."""
     learn: bool = False
     """Start the learner."""
+    learner: Literal["twin", "model-free"] = "twin"
+    """Learn in a twin that is fitted to the rig, or from the rig's transitions alone."""
     out: str = ""
     """The learner's folder. An existing run is continued."""
     record: str = ""

@@ -16,7 +16,8 @@ from furuta_ros.graph.resolution import GraphSetup, resolve
 from furuta_ros.graph.views import rviz_commands
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.policy.actor import Actor
-from furuta_ros.policy.choice import Kind, kind_of
+from furuta_ros.policy.adaptive.controller import Adaptive
+from furuta_ros.policy.choice import Kind, choose_rig, kind_of
 from furuta_ros.sim.urdf import build_urdf
 from furuta_ros.storage import require_vacant
 
@@ -76,8 +77,15 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
         setup.arguments = arguments.replace(wait_for=",".join(roles))
         roles = {RIG_NODES[kind]: "leader"} | roles
     roles |= {"viewer": "expendable"} if arguments.viewer else {}
-    parameters = {"setup": setup.model_dump_json(exclude_defaults=True)}
-    nodes = [NodeSpec(name, parameters, role) for name, role in roles.items()]
+    setups = dict.fromkeys(roles, setup)
+    if kind == "sim" and setup.learns_in_twin:
+        # The simulated rig stands for a real one, so the learner must find out what it is like.
+        known = choose_rig(None, setup.policy_name).params.replace(**setup.rig.wiring)
+        setups["sac_learner"] = setup.model_copy(update={"rig": known})
+    nodes = [
+        NodeSpec(name, {"setup": setups[name].model_dump_json(exclude_defaults=True)}, role)
+        for name, role in roles.items()
+    ]
     nodes += _rviz_nodes(setup) if arguments.rviz else []
     if arguments.rviz or arguments.viewer:
         from furuta_ros.sim.render import require_display
@@ -120,13 +128,17 @@ def _check(kind: str, setup: GraphSetup) -> None:
         _check_recording(arguments)
     if arguments.learn:
         _check_learning(setup)
-        if not (is_new or isinstance(controller, Actor)):
+        if isinstance(controller, Adaptive) and not setup.learns_in_twin:
+            raise UserError("the adaptive policy learns only in the twin: use learner:=twin")
+        if not (is_new or isinstance(controller, Actor | Adaptive)):
             raise UserError(
                 f"policy:={arguments.policy} has no actor that could go on learning; "
                 "start from policy:=robust, or from one that `furuta train` made"
             )
     elif arguments.out:
         raise UserError("out:= is the learner's folder, so it needs learn:=true")
+    elif "learner" in arguments.model_fields_set:
+        raise UserError("learner:= says how to learn, so it needs learn:=true")
     elif is_new and not arguments.network:
         raise UserError("policy:=none learns from nothing, so it needs learn:=true")
 

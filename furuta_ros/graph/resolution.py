@@ -7,13 +7,20 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from furuta_ros.contract import Contract, RigParams, read_rig
+from furuta_ros.contract import Contract, RigParams
 from furuta_ros.contract.settings import RIG_EPISODE_LENGTH_S
 from furuta_ros.errors import unknown_name
 from furuta_ros.graph.arguments import GAIN_PREFIX, NodeParameters
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.policy import Policy
-from furuta_ros.policy.choice import Kind, choose_contract, choose_policy, config_keys, kind_of
+from furuta_ros.policy.choice import (
+    Kind,
+    choose_contract,
+    choose_policy,
+    choose_rig,
+    config_keys,
+    kind_of,
+)
 from furuta_ros.policy.saved import find_policy
 from furuta_ros.resources import bundled_policy
 
@@ -27,6 +34,8 @@ class GraphSetup(BaseModel):
     policy_name: str
     """The policy that runs. If the learner's folder holds a run, that is its best policy."""
     gains: dict[str, str] = {}
+    rig_note: str = ""
+    """Which rig this is, in words."""
 
     @cached_property
     def policy(self) -> Policy:
@@ -38,6 +47,10 @@ class GraphSetup(BaseModel):
         """None unless the policy is a saved one."""
         is_saved = kind_of(self.policy_name) is Kind.SAVED
         return find_policy(self.policy_name) if is_saved else None
+
+    @property
+    def learns_in_twin(self) -> bool:
+        return self.arguments.learn and self.arguments.learner == "twin"
 
     @property
     def episodes(self) -> int | None:
@@ -58,7 +71,7 @@ def resolve(values: Mapping[str, Any], real: bool = False) -> GraphSetup:
         raise unknown_name("argument", unknown[0], {*valid, GAIN_PREFIX + "NAME"} - {"wait_for"})
     own = {key: value for key, value in values.items() if key in NodeParameters.model_fields}
     arguments = NodeParameters.parse(own)
-    # The learner goes on from a plain network, which the adaptive policy is not.
+    # Every way of learning can go on from a plain network, and `furuta distill` takes the result.
     default = "robust" if arguments.learn or arguments.out else "adaptive"
     name = arguments.policy or str(bundled_policy(default))
     keys = config_keys(name, arguments.config)
@@ -73,7 +86,12 @@ def resolve(values: Mapping[str, Any], real: bool = False) -> GraphSetup:
         if arguments.policy and kind_of(name) is not Kind.NONE:
             run.require_contract(choose_contract(name, keys), name)
         name = str(run.folder.absolute())
-    contract, rig = choose_contract(name, keys), read_rig(arguments.rig, real)
+    contract, rig = choose_contract(name, keys), choose_rig(arguments.rig, name, real)
     return GraphSetup(
-        arguments=arguments, contract=contract, rig=rig, policy_name=name, gains=gains
+        arguments=arguments,
+        contract=contract,
+        rig=rig.params,
+        policy_name=name,
+        gains=gains,
+        rig_note=str(rig),
     )

@@ -11,10 +11,11 @@ from furuta_ros.msg import Action, Observation, PolicyWeights
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode
 from furuta_ros.nodes.runtime.parameters import declare_gains
-from furuta_ros.policy import Controller
+from furuta_ros.policy import Controller, Policy
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive, Findings
 from furuta_ros.policy.choice import Kind, kind_of
+from furuta_ros.policy.saved import controller_from
 from furuta_ros.policy.tensor_file import decode_tensors
 
 
@@ -33,8 +34,6 @@ class PolicyNode(GraphNode):
         declare_gains(self, self.setup.policy)
         # A new gain should act at once, so the services that set it are served without delay.
         self.stock_services -= {each for each in self.services if "/set_param" in each.srv_name}
-        inner = self.setup.policy.controller
-        self._adaptive = inner if isinstance(inner, Adaptive) else None
         self._findings: Findings | None = None
         self._obstacle = ""
         self._rng = np.random.default_rng([self.setup.arguments.seed, 1])
@@ -64,7 +63,7 @@ class PolicyNode(GraphNode):
             if message.step < self._step or message.episode != self._last.episode:
                 controller.reset()
             self._step = message.step
-            if explores and isinstance(controller, Actor):
+            if explores and isinstance(controller, Actor | Adaptive):
                 action = controller.sample(values[None], self._rng)
             else:
                 action = controller(values[None])
@@ -77,8 +76,9 @@ class PolicyNode(GraphNode):
                 exploring=explores,
             )
             self._actions.publish(self._last)
-            if self._adaptive and controller is self.setup.policy and message.step:
-                self._take_findings(self._adaptive)
+            inner = controller.controller if isinstance(controller, Policy) else controller
+            if isinstance(inner, Adaptive) and message.step:
+                self._take_findings(inner)
 
     def _take_findings(self, adaptive: Adaptive) -> None:
         """With this node gone, the rig node switches the motor off."""
@@ -90,8 +90,11 @@ class PolicyNode(GraphNode):
         self._obstacle = obstacle
 
     def _awaits_weights(self, message: Observation) -> bool:
-        """In lock-step an episode waits for its weights, for as long as a learner is there."""
-        if not self.setup.arguments.lockstep or message.step > 0:
+        """An episode waits for its weights in lock-step, and while the learner practises.
+
+        It does so only for as long as a learner is there.
+        """
+        if not (self.setup.arguments.lockstep or self.setup.learns_in_twin) or message.step > 0:
             return False
         publishers = self.get_publishers_info_by_topic(self.resolve_topic_name(topics.WEIGHTS.name))
         has_learner = any(publisher.node_name == "sac_learner" for publisher in publishers)
@@ -103,7 +106,7 @@ class PolicyNode(GraphNode):
                 raise UserError(
                     f"they are for contract {message.contract_id[:32]}, not {self.contract_id}"
                 )
-            actor = Actor.from_tensors(decode_tensors(bytes(message.actor)), self._width)
+            actor = controller_from(decode_tensors(bytes(message.actor)), self.setup.contract)
             if message.best_version == message.version:
                 self._best = (actor, message.version)
             elif message.best_version == self._weights.version:

@@ -9,6 +9,7 @@ from rosbags.interfaces import Connection
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from furuta_ros.analysis.recordings.bag.tables import typestore
+from furuta_ros.analysis.recordings.recording import WIRING_VERSION
 from furuta_ros.errors import UserError
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode
@@ -20,7 +21,7 @@ _LONGEST_WAIT_NS = 2 * 10**9
 
 
 class Recorder(GraphNode):
-    """The node that stores each message as it came, with the contract in the bag's custom data."""
+    """The node that stores each message as it came, with the contract and the rig's wiring."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -34,6 +35,8 @@ class Recorder(GraphNode):
         self._writer.set_custom_data(
             "furuta_contract", json.dumps(self.setup.contract.model_dump())
         )
+        wiring = {"format_version": WIRING_VERSION} | self.setup.rig.wiring
+        self._writer.set_custom_data("furuta_wiring", json.dumps(wiring))
         self._writer.open()
         for topic in topics.ALL:
             type_name = f"{topic.type.__module__.split('.')[0]}/msg/{topic.type.__name__}"

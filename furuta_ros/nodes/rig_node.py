@@ -56,6 +56,7 @@ class RigNode(GraphNode):
         self._reported = ("", False)  # The last reason, and whether it was a fault.
         self.counts.update(missed_ticks=0, late_actions=0, doubled_actions=0, faults=0)
         self._waiting = self.every(0.05, self._await_peers)
+        self.get_logger().info(self.setup.rig_note)
         self.rig = self.open_rig()
         self.loop = RigLoop(self.rig, self.setup, keeps_zero=isinstance(self.rig, SerialRig))
 

@@ -14,11 +14,13 @@ from furuta_ros.errors import UserError
 from furuta_ros.graph.sequence_filter import SequenceFilter
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.learning.fine_tuning.tuner import FineTuner, Outcome
+from furuta_ros.learning.fine_tuning.twin_tuner import TwinFineTuner
 from furuta_ros.msg import Episode, Observation, PolicyWeights, Transition
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.observation_builder import describe_episode
 from furuta_ros.nodes.runtime.base import GraphNode, is_next
 from furuta_ros.nodes.runtime.priority import give_way
+from furuta_ros.policy.adaptive.controller import LABEL
 from furuta_ros.policy.tensor_file import encode_tensors
 
 _STRAGGLER_S = 1.0
@@ -37,8 +39,8 @@ class SacLearner(GraphNode):
             raise UserError("set the parameter `out` to the learner's folder")
         run = FineTuningRun(Path(arguments.out).expanduser())
         run.claim()
-        origin, mirrors = self.setup.policy_folder, self.setup.rig.is_symmetric
-        self._tuner = FineTuner(run, self.setup.contract, origin, arguments.seed, mirrors)
+        setup, kind = self.setup, TwinFineTuner if arguments.learner == "twin" else FineTuner
+        self._tuner = kind(run, setup.contract, setup.policy_folder, arguments.seed, setup.rig)
         self._width = len(observation_fields(self.setup.contract))
         self._episode = self._step = self._version = self._concluded = 0
         self._planned_episode = self._awaited_episode = self._best_version = 0
@@ -52,9 +54,11 @@ class SacLearner(GraphNode):
         self._weights = self.create_publisher(*topics.WEIGHTS)
         self.subscribe(topics.TRANSITION, self._on_transition)
         self.subscribe(topics.EPISODE, self._on_episode)
-        if arguments.lockstep:
+        if arguments.lockstep or arguments.learner == "twin":
             self.subscribe(topics.OBSERVATION, self._on_observation)
-        self._publish_plan(episode=1)
+        self._due_episode = 1
+        """The episode whose plan is yet to be published, or 0."""
+        self._publish_due_plan()
         if not arguments.lockstep:
             give_way(only_when_idle=True)
         self.get_logger().info(
@@ -114,9 +118,11 @@ class SacLearner(GraphNode):
         if self._has_heard:  # More may be waiting, and getting data to disk comes first.
             self._has_heard = False
             return True
-        is_busy, scores = self._tuner.learner.work(), self._scores
+        scores = self._scores
+        is_busy = not self._is_complete and self._tuner.work()
+        self._publish_due_plan()
         # In lock-step the rig waits, so every update that is owed comes before the next episode.
-        if is_busy and self.setup.arguments.lockstep:
+        if is_busy and self.setup.arguments.lockstep and not self._tuner.is_planning:
             return True
         silence_s = time.monotonic() - self._heard_s
         if scores:
@@ -125,9 +131,10 @@ class SacLearner(GraphNode):
                 if self._episode == scores.episode:
                     self._tuner.close_episode()
                 self._conclude()
+                return True
         elif self._awaited_episode > self._planned_episode and silence_s > _NO_SCORES_S:
             # The episode before ended unheard: it had no step, or this learner came after it.
-            self._publish_plan(self._awaited_episode)
+            self._due_episode = self._awaited_episode
         return is_busy
 
     def _conclude(self) -> None:
@@ -146,17 +153,27 @@ class SacLearner(GraphNode):
         note = self._tuner.conclude(outcome, curves, self._concluded + 1 == self.setup.episodes)
         if note == "explore" and not scores.exploring:
             note += ", but the weights came too late"
-        self._publish_plan(scores.episode + 1)
+        self._due_episode = scores.episode + 1
         dropped = f", {scores.flawed_steps} steps dropped" if scores.flawed_steps else ""
         self.get_logger().info(f"{describe_episode(scores)}{dropped} [{note}]")
+        self._publish_due_plan()
         if self._tuner.save_error:
             self.get_logger().error(self._save_trouble())
-        if self._concluded == self.setup.episodes:
+        if self._is_complete:
             self.exit_status = 0
 
-    def _publish_plan(self, episode: int) -> None:
-        plan = self._tuner.plan
-        actor = {name: tensor for name, tensor in plan.tensors.items() if name.startswith("actor.")}
+    @property
+    def _is_complete(self) -> bool:
+        return self._concluded == self.setup.episodes
+
+    def _publish_due_plan(self) -> None:
+        """Say what the tuner has found out, and send its plan if that is due and ready."""
+        while self._tuner.news:
+            self.get_logger().info(self._tuner.news.pop(0))
+        if self._tuner.is_planning or not self._due_episode:
+            return
+        plan, episode, self._due_episode = self._tuner.plan, self._due_episode, 0
+        actor = {k: t for k, t in plan.tensors.items() if k.startswith("actor.") or k in LABEL}
         for version, each in enumerate((self._sent_plan, plan), start=self._version):
             if self._tuner.is_best(each):
                 self._best_version = version
@@ -180,14 +197,16 @@ class SacLearner(GraphNode):
         values = {"updates": self._tuner.learner.sac.updates, "episodes": self._tuner.episodes}
         if self._tuner.save_error:
             return DiagnosticStatus.ERROR, self._save_trouble(), values
-        return DiagnosticStatus.OK, self._tuner.plan.purpose, values
+        doing = "practising in the twin" if self._tuner.is_planning else self._tuner.plan.purpose
+        return DiagnosticStatus.OK, doing, values
 
     def close(self) -> None:
         self._tuner.close_episode()
         # In lock-step the result must not depend on when the graph ended.
-        while self.setup.arguments.lockstep and self._tuner.learner.work():
+        while self.setup.arguments.lockstep and not self._tuner.is_planning and self._tuner.work():
             pass
         self._conclude()
-        self._tuner.save()
+        self._tuner.finish()
+        self._publish_due_plan()
         if self._tuner.save_error:
             raise self._tuner.save_error

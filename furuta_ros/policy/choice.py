@@ -1,20 +1,20 @@
-"""The policy that a user names. This is the one place that tells the kinds apart."""
+"""The policy that a user names, and its rig. This is the one place that tells the kinds apart."""
 
 import enum
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from furuta_ros.contract import Contract, RigParams
-from furuta_ros.contract.settings import DEFAULT_PRESET, FREE_KEYS, read_config
+from furuta_ros.contract import Contract, RigParams, read_rig
+from furuta_ros.contract.settings import DEFAULT_PRESET, FREE_KEYS, REWARD_KEYS, read_config
 from furuta_ros.errors import UserError
 from furuta_ros.policy.classical import Classical
 from furuta_ros.policy.controller import Policy
-from furuta_ros.policy.saved import CONFIG_FILE, load, read_contract
+from furuta_ros.policy.saved import CONFIG_FILE, RIG_FILE, find_policy, load, read_contract
 from furuta_ros.policy.user_code import UserController
 
 # A user's class, a folder, the classical controller, a user's node, or a policy yet to be learned.
@@ -46,7 +46,8 @@ def config_keys(name: str, config: str | None = None) -> dict[str, Any]:
 def choose_contract(name: str, keys: Mapping[str, Any]) -> Contract:
     """The contract that `keys` give, or that of a saved policy, which they may not contradict."""
     if kind_of(name) is Kind.SAVED:
-        return read_contract(Path(name).expanduser()).inherit(keys, Path(name) / CONFIG_FILE)
+        own = read_contract(Path(name).expanduser())
+        return own.inherit(keys, Path(name) / CONFIG_FILE, FREE_KEYS | REWARD_KEYS)
     return Contract.parse(keys)
 
 
@@ -67,3 +68,39 @@ def choose_policy(
     for gain, value in (gains or {}).items():
         policy.set_gain(gain, value)
     return policy
+
+
+class ChosenRig(NamedTuple):
+    """A rig, and where it comes from."""
+
+    params: RigParams
+    source: str
+    """Its file or published name. Empty for the default rig."""
+    is_policys_own: bool = False
+
+    def __str__(self) -> str:
+        name = f"the rig {self.source}" if self.source else "the default rig"
+        name += ", which is the policy's own" * self.is_policys_own
+        default = RigParams.parse({}).wiring
+        keys = [f"{k} {v}".lower() for k, v in self.params.wiring.items() if v != default[k]]
+        return f"Using {name}" + f" ({', '.join(keys)})" * bool(keys)
+
+
+def choose_rig(
+    given: str | Path | None, policy: str | Path | None = None, drives_motor: bool = False
+) -> ChosenRig:
+    """The rig that is `given`, or else the saved policy's own, or else the default rig."""
+    is_saved = policy and kind_of(str(policy)) is Kind.SAVED
+    own = find_policy(policy or "") / RIG_FILE
+    if given or not (is_saved and own.exists()):
+        return ChosenRig(read_rig(given, drives_motor), str(given or ""))
+    rig, usual = read_rig(own), RigParams.parse({}).steps_per_rev
+    # The folder may be someone else's. Too few steps only narrow the limits, which is harmless.
+    if drives_motor and rig.steps_per_rev > usual:
+        raise UserError(
+            f"the policy's own rig has steps_per_rev {rig.steps_per_rev}. On a driver that is set "
+            f"to fewer, such as the usual {usual}, that puts the arm's limits beyond its hard "
+            f"stops. If your driver has {rig.steps_per_rev}, confirm it by naming {own} as the "
+            "rig; if not, name your own rig file"
+        )
+    return ChosenRig(rig, str(own), is_policys_own=True)

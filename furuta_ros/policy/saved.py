@@ -1,20 +1,22 @@
-"""A policy's folder: the contract in `config.json`, and tensors in `policy.safetensors`."""
+"""A policy's folder: its contract, its tensors, and the rig that it was made for, if any."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
-from furuta_ros.contract import Array, Contract, observation_fields
+from furuta_ros.contract import Array, Contract, RigParams, observation_fields
 from furuta_ros.contract.keys import read_keys, write_json
 from furuta_ros.errors import UserError
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive import controller as adaptive
-from furuta_ros.policy.controller import Policy
+from furuta_ros.policy.controller import Controller, Policy
 from furuta_ros.policy.student import FORMAT_TENSOR, Student
 from furuta_ros.policy.tensor_file import read_tensors, write_tensors
 from furuta_ros.resources import bundled_policy
+from furuta_ros.storage import write_atomically
 
 CONFIG_FILE = "config.json"
 TENSOR_FILE = "policy.safetensors"
+RIG_FILE = "rig.yaml"
 MAX_POLICY_MIB = 64
 
 
@@ -32,13 +34,18 @@ def load(path: str | Path) -> Policy:
     contract = read_contract(folder)
     tensors = read_policy_tensors(folder)
     try:
-        if adaptive.FORMAT_TENSOR in tensors:
-            return Policy(contract, adaptive.Adaptive.from_tensors(tensors, contract))
-        if FORMAT_TENSOR in tensors:
-            return Policy(contract, Student.from_tensors(tensors, contract))
-        return Policy(contract, Actor.from_tensors(tensors, len(observation_fields(contract))))
+        return Policy(contract, controller_from(tensors, contract))
     except UserError as error:
         raise UserError(f"{folder / TENSOR_FILE} does not fit {CONFIG_FILE}: {error}") from None
+
+
+def controller_from(tensors: Mapping[str, Array], contract: Contract) -> Controller:
+    """The controller that a policy's tensors describe. Raises `UserError`."""
+    if adaptive.FORMAT_TENSOR in tensors:
+        return adaptive.Adaptive.from_tensors(tensors, contract)
+    if FORMAT_TENSOR in tensors:
+        return Student.from_tensors(tensors, contract)
+    return Actor.from_tensors(tensors, len(observation_fields(contract)))
 
 
 def read_contract(folder: Path) -> Contract:
@@ -62,6 +69,11 @@ def read_policy_tensors(folder: Path) -> dict[str, Array]:
 
 
 def save(folder: Path, contract: Contract, tensors: Mapping[str, Array]) -> None:
-    """Write a policy. A folder keeps one contract for life, so the two files always agree."""
+    """Write a policy. Only rewards ever change in a folder, so its files always agree."""
     write_json(folder / CONFIG_FILE, contract.model_dump())
     write_tensors(folder / TENSOR_FILE, tensors)
+
+
+def save_rig(run: Path, rig: RigParams) -> None:
+    """Note the rig that the policy in the folder `run` is for."""
+    write_atomically(run / RIG_FILE, rig.to_yaml().encode())

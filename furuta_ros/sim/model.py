@@ -65,7 +65,8 @@ def build_mjcf(rig: RigParams, visuals: bool = False) -> str:
       {arm_shapes}
       <body name="pendulum" pos="{rig.arm_length_m} 0 0">
         <joint name="{PENDULUM_JOINT}" axis="1 0 0" damping="{rig.viscous_friction_nm_s}"
-               frictionloss="{rig.dry_friction_nm}" solreffriction="0.002 1"/>
+               frictionloss="{rig.dry_friction_nm}" solreffriction="0.002 1"
+               stiffness="{rig.cable_spring_nm_rad}"/>
         <inertial pos="0 0 {-rig.pendulum_com_m}" mass="{rig.pendulum_mass_kg}"
                   diaginertia="{swing} {swing} {ROD_AXIAL_SHARE * swing}"/>
         {pendulum_shapes}

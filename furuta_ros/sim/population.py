@@ -10,7 +10,7 @@ from furuta_ros.contract import RigParams
 EPISODE_S = 12.0
 _STOCK = RigParams.parse({})
 # A drawn rig is what it is: the population takes the place of the rig file's spreads.
-_NO_SPREADS = {
+NO_SPREADS = {
     **dict.fromkeys(("mass_spread", "com_spread", "bias_spread_rad"), 0.0),
     **dict.fromkeys(("delay_below_s", "delay_above_s", "lag_below_s", "lag_above_s"), 0.0),
     "friction_factor": 1.0,
@@ -53,7 +53,7 @@ class Population(NamedTuple):
             "tilt_left_rad": tilt_rad * math.sin(direction),
             "magnet_phase_rad": phase,
         }
-        return RigParams.parse(keys | derived | _NO_SPREADS)
+        return RigParams.parse(keys | derived | NO_SPREADS)
 
 
 POPULATIONS = {

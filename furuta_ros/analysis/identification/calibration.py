@@ -54,6 +54,10 @@ class Calibration:
         heading = "# Fitted by `furuta identify`. Each ± is one standard deviation.\n"
         return heading + "".join(f"#   {each}\n" for each in self.findings) + self.rig.to_yaml()
 
+    def knows(self, name: str) -> bool:
+        """Whether the data determine the finding of that name."""
+        return any(each.name == name and not each.needs for each in self.findings)
+
     def _get(self, name: str) -> Estimate:
         return self._estimates.get(name, _UNKNOWN)
 

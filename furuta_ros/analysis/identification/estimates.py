@@ -101,8 +101,14 @@ def fit_arm(windows: Windows, accel_limit: float) -> tuple[dict[str, Estimate], 
     return estimates, arm_speeds(windows, track.path[:, 0], best["log_drift"])
 
 
-def fit_pendulum(windows: Windows, speeds: Array, rig: RigParams) -> dict[str, Estimate]:
-    """The pendulum's parameters, starting from `rig`'s, and the `vibration` in its readings."""
+def fit_pendulum(
+    windows: Windows, speeds: Array, rig: RigParams, doubts_scale: bool = False
+) -> dict[str, Estimate]:
+    """The pendulum's parameters, starting from `rig`'s, and the `vibration` in its readings.
+
+    `doubts_scale` adds `arm_scale`. A turning arm flings the pendulum outwards by the square of its
+    true speed, whatever its length, and that tells a wrong step size from a longer arm.
+    """
     start = pendulum_values(rig, windows.source.max() + 1)
     unknown = {
         "frequency": Parameter(start["frequency"], 3.0, 30.0, 0.01, 10.0),
@@ -112,6 +118,8 @@ def fit_pendulum(windows: Windows, speeds: Array, rig: RigParams) -> dict[str, E
         "trail_s": Parameter(0.0, -0.01, 0.05, 3e-4, 0.01),
         "log_drift": _DRIFT,
     }
+    if doubts_scale:
+        unknown["arm_scale"] = Parameter(1.0, 0.05, 10.0, 0.02, 3.0)
     unknown |= dict.fromkeys(HARMONICS, Parameter(0.0, -0.1, 0.1, 0.001, 0.01))
     for source in np.unique(windows.source):
         unknown[f"bias_{source}"] = Parameter(rig.sensor_bias_rad, -0.5, 0.5, 0.001, 0.2)

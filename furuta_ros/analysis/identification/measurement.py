@@ -17,6 +17,7 @@ MAX_RUNS = 12
 MIN_FITTED_SAMPLES = 30
 WINDOW_SAMPLES = 80
 MAX_WINDOWS = 96  # Of a longer recording, the liveliest are used.
+MAX_FREE_WINDOWS = 32
 HELD_OUT_SHARE, MAX_HELD_OUT_S = 0.15, 4.0
 _STEP_COUNTS = (200, 400, 800, 1600, 3200, 6400, 12800)
 
@@ -31,25 +32,30 @@ class Measurement(NamedTuple):
     """The timeline's rows that the fit did not see."""
 
 
-def measure(runs: Sequence[Run], start: RigParams) -> Measurement:
+def measure(runs: Sequence[Run], start: RigParams, doubts_scale: bool = False) -> Measurement:
     """Fit the twin's equations to `runs`, starting from the rig `start`."""
     timeline = Timeline(runs)
     stretches, held_out = _hold_out(timeline)
-    pieces = [
-        piece
-        for rows in stretches
-        for piece in np.array_split(rows, math.ceil(len(rows) / WINDOW_SAMPLES))
-    ]
-    pieces.sort(key=lambda rows: -np.std(timeline.samples.pendulum_vel[rows]))
-    windows = Windows.of(timeline, pieces[:MAX_WINDOWS])
+    driven = _liveliest(timeline, stretches, WINDOW_SAMPLES)[:MAX_WINDOWS]
+    free = _liveliest(timeline, timeline.stretches(free=True), max(map(len, driven)))
+    free = free[:: math.ceil(len(free) / MAX_FREE_WINDOWS) or 1]  # Friction needs all sizes.
     accel_limit = timeline.largest_accel_rad_s2 or max(r.contract.max_accel_rad_s2 for r in runs)
-    arm, speeds = fit_arm(windows, accel_limit)
-    estimates = arm | fit_pendulum(windows, speeds, start) | {"jitter_s": _jitter(runs)}
+    arm, speeds = fit_arm(Windows.of(timeline, driven), accel_limit)
+    speeds = np.pad(speeds, ((0, 0), (0, len(free))))
+    pendulum = fit_pendulum(Windows.of(timeline, driven + free), speeds, start, doubts_scale)
+    estimates = arm | pendulum | {"jitter_s": _jitter(runs)}
     if any(run.contract.velocity_source != "firmware" for run in runs):
         del estimates["vibration"]
     if steps := _steps_per_rev(timeline.samples.motor_pos):
         estimates["steps_per_rev"] = Estimate(steps, 0.0)
     return Measurement(estimates, timeline, held_out)
+
+
+def _liveliest(timeline: Timeline, stretches: list[Array], length: int) -> list[Array]:
+    """The stretches cut into pieces of up to `length` rows, those with the most motion first."""
+    cut = (np.array_split(rows, math.ceil(len(rows) / length)) for rows in stretches)
+    pieces = [piece for each in cut for piece in each]
+    return sorted(pieces, key=lambda rows: -np.std(timeline.samples.pendulum_vel[rows]))
 
 
 def _hold_out(timeline: Timeline) -> tuple[list[Array], Array]:

@@ -18,10 +18,13 @@ def track_pendulum(windows: Windows, arm_speeds: Array, values: Values) -> Track
 
     `values` are `frequency`, `coupling`, `viscous`, `dry`, `trail_s` (by which the true arm trails
     the measured one), `log_drift`, the `TILTS`, the `HARMONICS`, and `bias_<i>` for each run.
+    With `arm_scale`, the true arm turns so many times as far as the measured one.
     """
     time_s, arm_rad, measured, _, measured_speed = windows.samples
     bias = np.hstack([values[f"bias_{source}"] for source in windows.source])
     arm = _at_midpoints(windows.substep_times(), arm_speeds, values["trail_s"])
+    scale = values.get("arm_scale", 1.0)
+    arm, coupling = arm * scale, values["coupling"] / scale
 
     def sensor_error(angle: Array) -> Array:
         """It equals the bias at upright, where it matters most."""
@@ -32,7 +35,7 @@ def track_pendulum(windows: Windows, arm_speeds: Array, values: Values) -> Track
 
     tracker = Tracker(values["log_drift"] + 0 * bias)
     angle = measured[0] - sensor_error(measured[0] - bias)
-    constants = (values[name] for name in ("frequency", "coupling", "viscous", "dry"))
+    constants = values["frequency"], coupling, values["viscous"], values["dry"]
     swing = Swing(angle, measured_speed[0], arm[0], *constants)
     errors, variances, path = [], [], []
     for row, tick_s in enumerate(np.diff(time_s, axis=0), 1):

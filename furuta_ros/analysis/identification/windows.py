@@ -16,12 +16,13 @@ _SPIKE_RAD_S2, _SPIKE_MARGIN_RAD = 1000.0, 0.1
 
 
 class Timeline:
-    """All episodes of some runs, one after another, with a gap between them."""
+    """All episodes and free swings of some runs, one after another, with a gap between them."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
         columns, commands, start_s = [], [], 0.0
         for source, run in enumerate(runs):
-            for episode in run.recording.episodes:
+            episodes = run.recording.episodes
+            for index, episode in enumerate(episodes + run.recording.free_swings):
                 own_s, arm, pendulum, *speeds = episode.samples
                 time_s = own_s - own_s[0] + start_s
                 command = np.vstack((time_s, commands_of(episode, run.contract)))
@@ -30,26 +31,31 @@ class Timeline:
                 if command[2, 0] == command[3, 0]:
                     resting[2:] = arm[0], arm[0]
                 commands.append(np.column_stack((resting, command)))
-                values = np.array([time_s, arm, pendulum, *speeds, own_s, source + 0 * arm])
+                labels = source + 0 * arm, (index >= len(episodes)) + 0 * arm
+                values = np.array([time_s, arm, pendulum, *speeds, own_s, *labels])
                 columns.append(values[:, ~_spikes(time_s, pendulum)])
                 start_s = time_s[-1] + 2
-        *state, own_s, sources = np.hstack(columns)
+        *state, own_s, sources, is_free = np.hstack(columns)
         self.samples = Sample(*state)
         self.own_time_s: Array = own_s
         """Each sample's time in its own recording."""
         self.source: Array = sources.astype(int)
         """The index of each sample's run."""
+        self.is_free: Array = is_free.astype(bool)
+        """Which samples are of a free swing, in which the arm stands still."""
         self._command_s, *channels = np.hstack(commands)
         self.largest_accel_rad_s2 = float(np.abs(channels[0]).max())
         self.has_commands = bool(self.largest_accel_rad_s2 or np.ptp(channels[1]))
         areas = np.array(channels)[:, :-1] * np.diff(self._command_s)
         self._integrals = np.pad(np.cumsum(areas, axis=1), ((0, 0), (1, 0)))
 
-    def stretches(self) -> list[Array]:
-        """The rows of each series of samples that has no gap in it."""
+    def stretches(self, free: bool = False) -> list[Array]:
+        """The rows of each series of samples with no gap in it: of episodes, or of free swings."""
         breaks = np.flatnonzero(np.diff(self.samples.time_s) > MAX_GAP_S) + 1
         series = np.split(np.arange(len(self.source)), breaks)
-        return [rows for rows in series if len(rows) >= MIN_SAMPLES]
+        return [
+            rows for rows in series if len(rows) >= MIN_SAMPLES and self.is_free[rows[0]] == free
+        ]
 
     def mean_commands(self, time_s: Array) -> Array:
         """The mean command (3, n, ...) between successive times (n + 1, ...)."""

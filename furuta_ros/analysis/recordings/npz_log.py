@@ -1,19 +1,24 @@
-"""The `.npz` logs that the owners of LowLevelServer rigs record."""
+"""The `.npz` logs that `furuta tune` and the owners of LowLevelServer rigs record."""
 
+import io
 import tokenize
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from furuta_ros.analysis.recordings import recording
 from furuta_ros.analysis.recordings.recording import Recording, Stretch
 from furuta_ros.contract import Array, Sample
+from furuta_ros.contract.rig_file import WIRING_KEYS
 from furuta_ros.errors import UserError
+from furuta_ros.storage import write_atomically
 
 _STATE = ("time_us", "motor_pos_rad", "pendulum_pos_rad", "motor_vel_rad_s", "pendulum_vel_rad_s")
 _COMMANDS = ("action", "accel_cmd_rad_s2")
+_WIRING = {f"wiring_{key}": key for key in (*WIRING_KEYS, "format_version")}
 _CLOCK_WRAP_US = 2**32
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),  # From the archive,
@@ -24,6 +29,7 @@ _DAMAGE = (
 def read_log(path: Path) -> Recording:
     """The log as one episode. Row i's action answers row i's state."""
     arrays = _read_arrays(path)
+    stored = {key: arrays.pop(name).sum() for name, key in _WIRING.items() if name in arrays}
     for name in _STATE:
         if name not in arrays:
             raise UserError(f"it has no array {name}; a log holds {', '.join(_STATE)}")
@@ -50,14 +56,25 @@ def read_log(path: Path) -> Recording:
     whole = whole._replace(samples=whole.samples._replace(time_s=np.cumsum(ticks_us) / 1e6))
     is_new = ticks_us > 0
     is_new[0] = True
-    return Recording(path.name, [whole.rows(is_new)])
+    return Recording(path.name, [whole.rows(is_new)], wiring=recording.parse_wiring(stored))
+
+
+def write_log(path: Path, episode: Stretch, wiring: dict[str, Any]) -> None:
+    """Save an episode as a log, with the wiring that it was recorded with."""
+    time_s, *state = episode.samples
+    columns = (np.rint(time_s * 1e6), *state, episode.actions, episode.accel_rad_s2)
+    arrays: dict[str, Any] = dict(zip((*_STATE, *_COMMANDS), columns, strict=True))
+    keys = wiring | {"format_version": recording.WIRING_VERSION}
+    arrays |= {f"wiring_{key}": float(value) for key, value in keys.items() if value is not None}
+    np.savez(content := io.BytesIO(), **arrays)
+    write_atomically(path, content.getvalue())
 
 
 def _read_arrays(path: Path) -> dict[str, Array]:
     arrays = {}
     try:
         with zipfile.ZipFile(path) as archive:
-            for name in (*_STATE, *_COMMANDS):
+            for name in (*_STATE, *_COMMANDS, *_WIRING):
                 if f"{name}.npy" not in archive.namelist():
                     continue
                 recording.require_sample_count(archive.getinfo(f"{name}.npy").file_size // 8 - 64)

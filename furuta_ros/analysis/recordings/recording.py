@@ -1,16 +1,20 @@
 """A recorded run, whatever it was stored as."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from furuta_ros.contract import Array, Contract, Sample, Scores
+from furuta_ros.contract import Array, Contract, RigParams, Sample, Scores
+from furuta_ros.contract.keys import require_version
+from furuta_ros.contract.rig_file import WIRING_KEYS
 from furuta_ros.contract.scores import Tally, summarize
 from furuta_ros.errors import UserError
 
 MAX_SAMPLES = 1_000_000  # Over five hours at 50 Hz.
+WIRING_VERSION = 1
 
 
 class Stretch(NamedTuple):
@@ -42,6 +46,10 @@ class Recording:
     """`Contract.identity` of the run, which a bag gives."""
     contract: Contract | None = None
     """Only this package's recorder stores it whole."""
+    wiring: dict[str, Any] = field(default_factory=dict)
+    """The `RigParams.wiring` that it was recorded with, if this package recorded it."""
+    free_swings: list[Stretch] = field(default_factory=list)
+    """The pendulum swinging on an arm that stands still, between the episodes."""
 
     def scores(self) -> Scores:
         """The contract's scores."""
@@ -83,3 +91,10 @@ def require_sample_count(count: int) -> None:
     """Refuse a recording that is too long, before it fills the memory."""
     if count > MAX_SAMPLES:
         raise UserError(f"it has over {MAX_SAMPLES:,} samples, which is the limit; split it")
+
+
+def parse_wiring(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The checked wiring that a bag or a log stores. Raises `UserError`."""
+    require_version(stored.get("format_version", WIRING_VERSION), WIRING_VERSION, Path("wiring"))
+    keys = {key: stored[key] for key in WIRING_KEYS & stored.keys()}
+    return RigParams.parse(keys, "its wiring").model_dump(exclude_unset=True)

@@ -9,10 +9,11 @@ import click
 
 from furuta_ros.cli.options import rig_option
 from furuta_ros.cli.rig.flash import port_option
-from furuta_ros.contract import RigParams, read_rig
+from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
 from furuta_ros.hardware.port import SerialPort, choose_port
 from furuta_ros.hardware.tools.doctor import Bystander, examine
+from furuta_ros.policy.choice import choose_rig
 from furuta_ros.storage import require_vacant, write_atomically
 
 
@@ -54,16 +55,15 @@ def command(port: str | None, rig: Path | None, move: bool, out: Path | None = N
     Example:
       furuta doctor --port /dev/ttyUSB0 --move
     """
-    params, failed = read_rig(rig, drives_motor=True), []
+    chosen_rig = choose_rig(rig, drives_motor=True)
+    params, failed = chosen_rig.params, []
     mends: dict[str, float] = {}
     if out:
         require_vacant(out)
     with contextlib.closing(SerialPort(choose_port(port))) as opened:
+        click.echo(chosen_rig, err=True)
         for check in examine(opened, params, move, _AtTerminal()):
-            verdict = "FAIL" if check.advice else "warn" if check.warning else "ok"
-            click.echo(f"{verdict:<5}{check.name}: {check.finding}")
-            if check.advice or check.warning:
-                click.echo(f"     {check.advice or check.warning}")
+            click.echo(check)
             if check.advice:
                 failed.append(check.name)
             mends |= dict(check.mend)

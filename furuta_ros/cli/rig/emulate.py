@@ -11,10 +11,10 @@ import click
 
 from furuta_ros.cli.options import PATH, given_keys, key_flags, rig_option
 from furuta_ros.cli.rig.flash import read_program, student_option
-from furuta_ros.contract import read_rig
 from furuta_ros.emulator.flaws import Flaws
 from furuta_ros.errors import UserError
 from furuta_ros.hardware.tools.build import firmware_image, image_with
+from furuta_ros.policy.choice import choose_rig
 from furuta_ros.storage import require_vacant
 
 
@@ -51,7 +51,7 @@ def command(
 
     if duration is not None and not duration > 0:
         raise UserError(f"--duration is {duration:g}, but it must be above 0")
-    params, flaws = read_rig(rig), Flaws.parse(given_keys(flags))
+    chosen_rig, flaws = choose_rig(rig, policy), Flaws.parse(given_keys(flags))
     if log:
         require_vacant(log)
     image = image_with(read_program(policy, rig)) if policy else firmware_image()
@@ -60,9 +60,10 @@ def command(
     with contextlib.ExitStack() as stack:
         chip = Chip([image, old_bootloader()])
         stack.callback(chip.close)
-        bench = Bench(chip, params, flaws)
+        bench = Bench(chip, chosen_rig.params, flaws)
         terminal = Terminal(link)
         stack.callback(terminal.close)
         file = stack.enter_context(log.open("x", buffering=1)) if log else None
         click.echo(f"The emulated rig is on {link}")
+        click.echo(chosen_rig, err=True)
         serve(chip, bench, terminal, duration or math.inf, file)

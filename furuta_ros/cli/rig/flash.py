@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from furuta_ros.cli.options import PATH, rig_option
-from furuta_ros.contract import read_rig, warn_of_lower_caps
+from furuta_ros.contract import warn_of_lower_caps
 from furuta_ros.errors import UserError
 from furuta_ros.hardware.detect import await_firmware
 from furuta_ros.hardware.firmware.program import pack_program
@@ -14,6 +14,7 @@ from furuta_ros.hardware.firmware.standalone import StandaloneBoard
 from furuta_ros.hardware.port import SerialPort, choose_port
 from furuta_ros.hardware.tools.build import firmware_image, image_with
 from furuta_ros.hardware.tools.flash import flash
+from furuta_ros.policy.choice import choose_rig
 from furuta_ros.policy.saved import load
 from furuta_ros.policy.student import require_student
 
@@ -40,9 +41,11 @@ def command(port: str | None, policy: Path | None, rig: Path | None) -> None:
     """
     if rig and not policy:
         raise UserError("--rig goes on the board only with --policy; otherwise a launch takes it")
-    read_rig(rig, drives_motor=True)
+    chosen_rig = choose_rig(rig, policy, drives_motor=True)
     program = read_program(policy, rig) if policy else None
     device, image = choose_port(port), image_with(program) if program else firmware_image()
+    if program:
+        click.echo(chosen_rig, err=True)
     click.echo(f"Writing the firmware to {device}", err=True)
     bootloader = flash(device, image)
     click.echo(f"Written and verified through the {bootloader} bootloader.")
@@ -59,7 +62,7 @@ def command(port: str | None, policy: Path | None, rig: Path | None) -> None:
 
 
 def read_program(policy: Path, rig: Path | None) -> bytes:
-    """What the board needs in order to run a saved student on a rig."""
-    chosen, params = load(policy), read_rig(rig)
+    """What the board needs in order to run a saved student on `rig`, or on its own rig."""
+    chosen, params = load(policy), choose_rig(rig, policy).params
     warn_of_lower_caps(chosen.contract, params)
     return pack_program(chosen.contract, params, require_student(chosen.controller, policy))

@@ -50,6 +50,11 @@ class Check(NamedTuple):
     mend: tuple[tuple[str, float], ...] = ()
     """The keys of the rig file that cure what it found, with their values."""
 
+    def __str__(self) -> str:
+        verdict = "FAIL" if self.advice else "warn" if self.warning else "ok"
+        more = self.advice or self.warning
+        return f"{verdict:<5}{self.name}: {self.finding}" + f"\n     {more}" * bool(more)
+
 
 class Bystander:
     """The person at the rig. This one hears nothing and has no answers."""
@@ -173,22 +178,29 @@ def _moved(
         person.tell(f"{seconds}...")
         port.sleep(1.0)
     answer = make_small_move(port, serial_rig)
+    if trouble := trouble_in(answer):
+        yield trouble
+    elif answer:
+        yield _directions(answer, rig, person)
+        yield _scale(abs(answer.arm_length_m), rig, person, fixed_steps)
+
+
+def trouble_in(answer: Answer | None, max_misfit: float = MAX_MISFIT) -> Check | None:
+    """The failure that the pendulum's answer to a move shows, if it is one that no key cures."""
     if answer is None:
         advice = (
             "check the motor's power, its four wires and the driver's current limit, and that "
             "nothing holds the pendulum"
         )
-        yield Check("directions", "the pendulum did not swing when the arm was told to", advice)
-    elif answer.misfit > MAX_MISFIT:
+        return Check("directions", "the pendulum did not swing when the arm was told to", advice)
+    if answer.misfit > max_misfit:
         advice = "centre the arm, see that nothing is in its way, and raise the driver's current"
-        yield Check("motion", "the pendulum shows that the arm did not follow its steps", advice)
-    elif (error_rad := abs(answer.hanging_rad)) > MAX_ZERO_ERROR_RAD:
+        return Check("motion", "the pendulum shows that the arm did not follow its steps", advice)
+    if (error_rad := abs(answer.hanging_rad)) > MAX_ZERO_ERROR_RAD:
         place = "upright" if error_rad > 0.8 * math.pi else f"{math.degrees(error_rad):.0f}° aside"
         advice = "let it hang freely whenever a command starts, since that is when it is zeroed"
-        yield Check("zero", f"the pendulum was {place} when it was zeroed", advice)
-    else:
-        yield _directions(answer, rig, person)
-        yield _scale(abs(answer.arm_length_m), rig, person, fixed_steps)
+        return Check("zero", f"the pendulum was {place} when it was zeroed", advice)
+    return None
 
 
 def _directions(answer: Answer, rig: RigParams, person: Bystander) -> Check:

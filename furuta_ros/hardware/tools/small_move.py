@@ -37,19 +37,18 @@ def make_small_move(port: Port, rig: SerialRig) -> Answer | None:
             rows.append(np.ravel(rig.sample()[:3]))
     finally:
         rig.disengage()
-    time_s, arm_rad, pendulum_rad = np.transpose(rows)
-    if np.abs(pendulum_rad).max() <= SWING_RAD:
-        return None
-    return _fit(time_s - time_s[0], arm_rad, pendulum_rad)
+    return fit_answer(*np.transpose(rows))
 
 
-def _fit(time_s: Array, arm_rad: Array, angle: Array) -> Answer:
+def fit_answer(time_s: Array, arm_rad: Array, angle: Array) -> Answer | None:
     """Fit φ'' = −ω² sin(φ − hanging) − coupling · α'' cos(φ − hanging) − damping · φ'.
 
     Both sides are integrated twice, so that the encoder's noise is averaged and not amplified.
     The coupling is ω² times the arm's length over g, whatever the pendulum.
     """
-    steps_s = np.diff(time_s)
+    if np.abs(angle).max() <= SWING_RAD:
+        return None
+    time_s, steps_s = time_s - time_s[0], np.diff(time_s)
 
     def integral(values: Array) -> Array:
         return np.append(0.0, np.cumsum((values[1:] + values[:-1]) / 2 * steps_s))

@@ -1,16 +1,14 @@
-"""SAC on one stream of transitions, with a budget of updates for each."""
+"""Model-free learning: SAC on one stream of transitions, with a budget of updates for each."""
 
 from collections import deque
 from collections.abc import Mapping
-
-import numpy as np
 
 from furuta_ros.contract import Array, Contract, Transitions, observation_fields
 from furuta_ros.learning.sac import recipe
 from furuta_ros.learning.sac.algorithm import Sac
 from furuta_ros.learning.sac.networks import generator_on
 from furuta_ros.learning.sac.replay import Replay
-from furuta_ros.learning.sac.returns import Returns
+from furuta_ros.learning.sac.returns import Returns, episode_rows
 from furuta_ros.policy.actor import Actor
 
 REPLAY_CAPACITY = 200_000
@@ -73,12 +71,12 @@ class OnlineSac:
 
     def add_stored(self, steps: Array, data: Transitions) -> None:
         """Take an episode that was learned from before, so that it is owed no updates."""
-        for row, step in enumerate(steps.tolist()):
-            self.add(step, Transitions(*(column[row : row + 1] for column in data)))
-        self.break_off()
-        if self._queue:
-            self.replay.add(np.concatenate(self._queue))
-        self._queue.clear()
+        data = recipe.for_learning(self._contract, self._recipe, data)
+        self.replay.add(episode_rows(steps, data, self._recipe.return_steps, self._recipe.discount))
+
+    def policy_tensors(self) -> Mapping[str, Array]:
+        """The latest policy, as a saved policy's tensors."""
+        return self.sac.policy_tensors()
 
     def work(self) -> bool:
         """Learn for one transition. False if none is waiting."""

@@ -8,8 +8,9 @@ import numpy as np
 
 from furuta_ros.contract import Array, Contract, Transitions, observation_fields
 from furuta_ros.contract.keys import Keys, read_keys, require_version, write_json
-from furuta_ros.contract.settings import FREE_KEYS
+from furuta_ros.contract.settings import FREE_KEYS, REWARD_KEYS
 from furuta_ros.errors import UserError
+from furuta_ros.learning.fine_tuning.episodes import joined, with_rewards
 from furuta_ros.policy import saved
 from furuta_ros.policy.tensor_file import read_tensors, write_tensors
 from furuta_ros.storage import require_vacant
@@ -28,13 +29,19 @@ class BestScore(Keys):
     from_nothing: bool = False
 
 
+class _EarlierRewards(Keys):
+    """The identities that the run's contract had under other reward weights, between commas."""
+
+    contract_ids: str = ""
+
+
 class FineTuningRun:
     """A learner's folder. Each file is written once or replaced atomically, so none is damaged."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.latest = folder, folder / "latest"
         self._score_file, self._replay = folder / "learner.json", folder / "replay"
-        self._lock = folder / ".lock"
+        self._lock, self._earlier_file = folder / ".lock", folder / "earlier_rewards.json"
 
     def exists(self) -> bool:
         return self._score_file.is_file()
@@ -54,15 +61,21 @@ class FineTuningRun:
         self._take_lock()
 
     def require_contract(self, contract: Contract, source: object) -> None:
-        """Refuse to mix this run's data with that of another contract."""
+        """Refuse to mix this run's data with that of a contract that differs beyond its reward."""
         own = saved.read_contract(self.folder)
-        if own.identity != contract.identity:
-            keys = contract.model_dump(exclude=set(FREE_KEYS))
-            key = next(key for key, value in keys.items() if value != getattr(own, key))
-            raise UserError(
-                f"{self.folder} holds data from another contract: {key} is {getattr(own, key)} "
-                f"there, but {keys[key]} in {source}"
-            )
+        for key, value in contract.model_dump(exclude=set(FREE_KEYS | REWARD_KEYS)).items():
+            if value != getattr(own, key):
+                raise UserError(
+                    f"{self.folder} holds data from another contract: {key} is "
+                    f"{getattr(own, key)} there, but {value} in {source}"
+                )
+
+    def take_rewards(self, contract: Contract) -> None:
+        """Go on under this contract's reward weights. If they are new, old scores are void."""
+        if saved.read_contract(self.folder).identity != contract.identity:
+            write_json(self._earlier_file, {"contract_ids": ",".join(sorted(self._own_ids()))})
+            self.write_best_score(self.read_best_score().replace(best_score_sum=0, best_trials=0))
+            write_json(self.folder / saved.CONFIG_FILE, contract.model_dump())
 
     def check(self, contract: Contract) -> None:
         """Raise `UserError` unless the whole run opens."""
@@ -79,7 +92,7 @@ class FineTuningRun:
 
     def write_episode(self, contract: Contract, steps: Array, data: Sequence[Transitions]) -> None:
         """Add an episode's true transitions. Gaps show in `steps`, their numbers."""
-        columns = Transitions(*map(np.concatenate, zip(*data, strict=True)))._asdict()
+        columns = joined(list(data))._asdict()
         labels = {
             "format_version": np.array([EPISODE_VERSION]),
             "contract_id": np.frombuffer(contract.identity.encode(), np.uint8),
@@ -89,13 +102,14 @@ class FineTuningRun:
         write_tensors(self._replay / f"{number:06d}.safetensors", columns | labels)
 
     def read_episodes(self, contract: Contract) -> Iterator[tuple[Array, Transitions]]:
-        """Each episode's step numbers and transitions, oldest first."""
-        width = len(observation_fields(contract))
+        """Each episode's step numbers and transitions, oldest first, with `contract`'s rewards."""
+        self.require_contract(contract, "the contract that was asked for")
+        width, own_ids = len(observation_fields(contract)), self._own_ids()
         for path in self._episode_files():
             tensors = read_tensors(path, _MAX_EPISODE_MIB)
             try:
                 require_version(tensors["format_version"].sum(), EPISODE_VERSION, path)
-                if tensors["contract_id"].tobytes() != contract.identity.encode():
+                if (stored_id := tensors["contract_id"].tobytes().decode("latin-1")) not in own_ids:
                     raise UserError(f"{path} holds data from another contract")
                 columns = {name: tensors[name] for name in ("step", *Transitions._fields)}
             except KeyError as error:
@@ -107,7 +121,14 @@ class FineTuningRun:
                     raise UserError(f"{path} is damaged: {name} has the wrong shape or type")
                 if not np.isfinite(column).all():
                     raise UserError(f"{path} is damaged: {name} is not finite")
-            yield columns.pop("step"), Transitions(**columns)
+            steps, data = columns.pop("step"), Transitions(**columns)
+            is_current = stored_id == contract.identity
+            yield steps, data if is_current else with_rewards(contract, steps, data)
+
+    def _own_ids(self) -> set[str]:
+        keys = read_keys(self._earlier_file) if self._earlier_file.exists() else {}
+        earlier = _EarlierRewards.parse(keys, self._earlier_file).contract_ids.split(",")
+        return {saved.read_contract(self.folder).identity, *filter(None, earlier)}
 
     def _take_lock(self) -> int:
         import fcntl  # Here, because reading a run works on any system.

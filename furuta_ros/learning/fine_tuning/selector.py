@@ -8,6 +8,7 @@ from furuta_ros.learning.fine_tuning.run import BestScore
 
 SUCCESS_BONUS = 0.1
 MARGIN = 0.06  # Scores this close are within what one episode's luck explains.
+CLEAR_TWIN_LEAD = 0.015  # More than one of the twin's episodes accounts for.
 FAILURES_TO_ROLL_BACK = 3
 
 
@@ -29,8 +30,8 @@ class Verdict(enum.Enum):
 class PolicySelector:
     """The judge of trials: episodes without exploration, of the best policy or its challenger.
 
-    The original policy was chosen on thousands of episodes, so only a clear win displaces it.
-    Among learned ones the later has seen more data, so a successful draw goes to the challenger.
+    The original policy was chosen on thousands of episodes, so only a clear win displaces it. The
+    mark to beat is the mean of the best policy's trials, and no challenger ever lowers it.
     """
 
     def __init__(self, best: BestScore) -> None:
@@ -51,20 +52,27 @@ class PolicySelector:
         )
         self.wants_best_tried = False
 
-    def judge(self, score: float, success: bool) -> Verdict:
-        """Weigh a trial of the challenger."""
+    def judge(self, score: float, success: bool, twin_lead: float | None = None) -> Verdict:
+        """Weigh a trial of the challenger.
+
+        `twin_lead` is by how much it beat the best policy in many episodes of the rig's twin. That
+        decides, unless the trial clearly says otherwise.
+        """
         best, lead = self.best, score - self.best_score
-        if best.best_is_original:
-            wins = lead > MARGIN * (1 + 1 / best.best_trials)
+        is_clear_win = lead > MARGIN * (1 + 1 / max(1, best.best_trials))
+        if twin_lead is not None:
+            allowance = MARGIN if success and twin_lead > CLEAR_TWIN_LEAD else 0
+            wins = is_clear_win or (twin_lead > 0 and lead > -allowance)
         else:
-            wins = lead > (-2 * MARGIN if success else 0)
+            wins = is_clear_win if best.best_is_original else lead > 0
         self._failures = 0 if wins or success or lead > -2 * MARGIN else self._failures + 1
         if wins:
-            self.best = best.replace(best_score_sum=score, best_trials=1, best_is_original=False)
+            mark = max(score, self.best_score)
+            self.best = best.replace(best_score_sum=mark, best_trials=1, best_is_original=False)
             return Verdict.PROMOTE
         if self._failures == FAILURES_TO_ROLL_BACK:
             self._failures, self.wants_best_tried = 0, True
             return Verdict.ROLL_BACK
-        # A good policy that the original matched may only have met the original's lucky day.
-        self.wants_best_tried = best.best_is_original and success
+        # A good policy that lost may only have met the best one's lucky day.
+        self.wants_best_tried = success and twin_lead is None
         return Verdict.KEEP

@@ -2,20 +2,23 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from furuta_ros.contract import Array, Contract, Transitions
+from furuta_ros.contract import Array, Contract, RigParams, Transitions, read_rig
 from furuta_ros.contract.settings import FREE_KEYS
 from furuta_ros.learning.curves import Curves
 from furuta_ros.learning.fine_tuning.online_sac import OnlineSac
+from furuta_ros.learning.fine_tuning.practice import Practice
 from furuta_ros.learning.fine_tuning.run import BestScore, FineTuningRun
 from furuta_ros.learning.fine_tuning.selector import PolicySelector, Verdict, trial_score
 from furuta_ros.learning.sac.recipe import new_actor
 from furuta_ros.policy import saved
+from furuta_ros.storage import write_atomically
 
 TRIAL_INTERVAL = 3
+_Learner = TypeVar("_Learner", OnlineSac, Practice)
 
 
 class Plan(NamedTuple):
@@ -23,6 +26,8 @@ class Plan(NamedTuple):
 
     tensors: Mapping[str, Array]
     purpose: Literal["explore", "trial", "trial of best"]
+    twin_lead: float | None = None
+    """By how much this policy beat the best one in the rig's twin, if there is a twin."""
 
 
 class Outcome(NamedTuple):
@@ -35,8 +40,13 @@ class Outcome(NamedTuple):
     """It ran the planned policy to its end, without exploration and with sound timing."""
 
 
-class FineTuner:
-    """A fine-tuning session: `add` transitions, call `learner.work`, `conclude` each episode."""
+class Session(Generic[_Learner]):
+    """What both ways of fine-tuning share: `add` transitions, `work`, `conclude` each episode."""
+
+    learner: _Learner
+    plan: Plan
+    is_planning = False
+    """`work` has yet to make the next episode's plan."""
 
     def __init__(
         self,
@@ -44,24 +54,31 @@ class FineTuner:
         contract: Contract,
         origin: Path | None,
         seed: int,
-        mirrors: bool = True,
+        rig: RigParams | None = None,
     ) -> None:
         """Continues `run` if it exists. Otherwise starts from the policy in `origin`, if any.
 
-        `mirrors` says that the rig is symmetric, so that each transition also counts mirrored.
+        `rig` is what is known of the rig beforehand.
         """
-        self._run = run
+        self._run, self._rig = run, rig or RigParams.parse({})
         self._contract = contract = Contract.parse(contract.model_dump(exclude=set(FREE_KEYS)))
         if not run.exists():
             _create(run, contract, origin, seed)
+        run.take_rewards(contract)
+        own = run.folder / saved.RIG_FILE
+        self._unsaved_rig: bytes | None = None
+        if not own.exists() or read_rig(own).wiring != self._rig.wiring:
+            known = read_rig(own) if own.exists() else self._rig
+            saved.save_rig(run.folder, known.replace(**self._rig.wiring))
         self.selector = PolicySelector(run.read_best_score())
         self._best: Mapping[str, Array] = saved.read_policy_tensors(run.folder)
-        latest = saved.read_policy_tensors(run.latest)
-        self.learner = OnlineSac(contract, latest, seed, self.selector.best.from_nothing, mirrors)
+        self.learner = self._new_learner(saved.read_policy_tensors(run.latest), seed)
+        self.news: list[str] = []
+        """What `work` has found out. The reader empties the list."""
         self.episodes = 0
         """In the whole run, earlier launches included."""
         for steps, data in run.read_episodes(contract):
-            self.learner.add_stored(steps, data)
+            self._take_stored(steps, data)
             self.episodes += 1
         self.save_error: OSError | None = None
         self._curves = Curves(run.folder)
@@ -69,7 +86,15 @@ class FineTuner:
         self._unsaved: list[list[tuple[int, Transitions]]] = []
         self._best_is_saved = True
         self._since_trial = TRIAL_INTERVAL
-        self.plan = self._next_plan(is_last=False)
+        self._plan_next(went_well=False, is_last=False)
+
+    def work(self) -> bool:
+        """Learn a little. False if there is nothing to do."""
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Save all that is unsaved, at the end of the session."""
+        self.save()
 
     def is_best(self, plan: Plan) -> bool:
         """Whether a plan, this one or an earlier one, holds the best policy."""
@@ -78,11 +103,9 @@ class FineTuner:
     def add(self, step: int, transition: Transitions) -> None:
         """Take a true transition of the current episode."""
         self._episode.append((step, transition))
-        self.learner.add(step, transition)
 
     def close_episode(self) -> None:
         """No more transitions of this episode will come: put them on disk."""
-        self.learner.break_off()
         if self._episode:
             self._unsaved.append(self._episode)
             self._episode, self.episodes = [], self.episodes + 1
@@ -102,7 +125,7 @@ class FineTuner:
                 self.selector.note_best(score)
         elif self.plan.purpose != "explore":
             note += ", not counted"
-        self.plan = self._next_plan(next_is_last)
+        self._plan_next(outcome.success, next_is_last)
         self.save(curves)
         return note
 
@@ -116,8 +139,14 @@ class FineTuner:
             if not self._best_is_saved:
                 saved.save(self._run.folder, self._contract, self._best)
                 self._best_is_saved = True
+            if self._unsaved_rig:
+                write_atomically(self._run.folder / saved.RIG_FILE, self._unsaved_rig)
+                self._unsaved_rig = None
             self._run.write_best_score(self.selector.best)
-            saved.save(self._run.latest, self._contract, self.learner.sac.policy_tensors())
+            saved.save(self._run.latest, self._contract, self.learner.policy_tensors())
+            write_atomically(
+                self._run.latest / saved.RIG_FILE, (self._run.folder / saved.RIG_FILE).read_bytes()
+            )
             if curves:
                 best = {"guard/best_score": self.selector.best_score}
                 self._curves.add(self.episodes, {**curves, **best, **self.learner.sac.curves()})
@@ -126,22 +155,55 @@ class FineTuner:
             self.save_error = error
 
     def _judge(self, score: float, success: bool) -> Verdict:
-        verdict = self.selector.judge(score, success)
+        verdict = self.selector.judge(score, success, self.plan.twin_lead)
         if verdict is Verdict.PROMOTE:
             self._best, self._best_is_saved = self.plan.tensors, False
         elif verdict is Verdict.ROLL_BACK:
             self.learner.restart_from(self._best)
         return verdict
 
-    def _next_plan(self, is_last: bool) -> Plan:
-        if not all(np.isfinite(t).all() for t in self.learner.sac.policy_tensors().values()):
+    def _latest(self) -> Mapping[str, Array]:
+        """The latest policy. If learning has diverged, it starts again from the best."""
+        if not all(np.isfinite(t).all() for t in self.learner.policy_tensors().values()):
             self.learner.restart_from(self._best)
-        latest = self.learner.sac.policy_tensors()
+        return self.learner.policy_tensors()
+
+    def _take_stored(self, steps: Array, data: Transitions) -> None:
+        self.learner.add_stored(steps, data)
+
+    def _new_learner(self, tensors: Mapping[str, Array], seed: int) -> _Learner:
+        raise NotImplementedError
+
+    def _plan_next(self, went_well: bool, is_last: bool) -> None:
+        raise NotImplementedError
+
+
+class FineTuner(Session[OnlineSac]):
+    """Model-free fine-tuning: it learns from the rig's transitions alone, as they come."""
+
+    def add(self, step: int, transition: Transitions) -> None:
+        super().add(step, transition)
+        self.learner.add(step, transition)
+
+    def close_episode(self) -> None:
+        self.learner.break_off()
+        super().close_episode()
+
+    def work(self) -> bool:
+        return self.learner.work()
+
+    def _new_learner(self, tensors: Mapping[str, Array], seed: int) -> OnlineSac:
+        from_nothing, mirrors = self.selector.best.from_nothing, self._rig.is_symmetric
+        return OnlineSac(self._contract, tensors, seed, from_nothing, mirrors)
+
+    def _plan_next(self, went_well: bool, is_last: bool) -> None:
+        latest = self._latest()
         if self._since_trial < TRIAL_INTERVAL and not is_last:
-            return Plan(latest, "explore")
-        if self.selector.wants_best_tried and not (is_last and self.selector.best.best_trials):
-            return Plan(self._best, "trial of best")
-        return Plan(latest, "trial")
+            self.plan = Plan(latest, "explore")
+        elif self.selector.wants_best_tried and not (is_last and self.selector.best.best_trials):
+            self.plan = Plan(self._best, "trial of best")
+        else:
+            self.plan = Plan(latest, "trial")
 
 
 def _create(run: FineTuningRun, contract: Contract, origin: Path | None, seed: int) -> None:

@@ -60,10 +60,10 @@ class Replay:
     def oldest_row(self) -> int:
         return (self.added - len(self)) % len(self._rows)
 
-    def sample(self, size: int) -> Batch:
-        """A uniform draw."""
+    def sample(self, size: int, mirrors: bool = True) -> Batch:
+        """A uniform draw. With `mirrors` false, none of it is mirrored."""
         device = self._rows.device
         picks = torch.randint(len(self), (size,), generator=self._generator, device=device)
         rows = self._rows.index_select(0, picks).mul_(self._scale)
-        rows[: size // 2].mul_(self._signs)
+        rows[: size // 2 * mirrors].mul_(self._signs)
         return Batch(*rows.T.contiguous().split([self._inputs + 1, self._inputs, 1, 1, 1]))

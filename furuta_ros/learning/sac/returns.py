@@ -43,3 +43,12 @@ class Returns:
         self._window.popleft()
         columns = (first.observation, first.action, later, previous, total, discount)
         return np.column_stack(columns).astype(np.float32)
+
+
+def episode_rows(steps: Array, data: Transitions, return_steps: int, discount: float) -> Array:
+    """The rows (T, W) of one episode's transitions. No return reaches across a missing step."""
+    returns, rows = Returns(return_steps, discount), []
+    for row, is_after_gap in enumerate(np.diff(steps, prepend=steps[0]) != 1):
+        rows += returns.flush() if is_after_gap else []
+        rows += returns.push(Transitions(*(column[row : row + 1] for column in data)))
+    return np.concatenate(rows + returns.flush())

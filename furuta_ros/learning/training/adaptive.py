@@ -1,6 +1,7 @@
 """Practice for the adaptive policy: twins whose rigs keep changing, seen through its estimator."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -45,8 +46,14 @@ def practice_rig(rng: np.random.Generator) -> RigParams:
 class AdaptiveCollector:
     """Many twins under an exploring actor, which sees the estimator's features."""
 
-    def __init__(self, contract: Contract, recipe: Recipe, rng: np.random.Generator) -> None:
-        self._contract, self._recipe, self._rng = contract, recipe, rng
+    def __init__(
+        self,
+        contract: Contract,
+        recipe: Recipe,
+        rng: np.random.Generator,
+        draw_rig: Callable[[np.random.Generator], RigParams] = practice_rig,
+    ) -> None:
+        self._contract, self._recipe, self._rng, self._draw_rig = contract, recipe, rng, draw_rig
         self._batch = TwinBatch(contract, RigParams.parse({}), TWINS, rng)
         self._estimator = RigEstimator(contract, TWINS)
         self._returns = Returns(recipe.return_steps, recipe.discount)
@@ -79,7 +86,7 @@ class AdaptiveCollector:
         states = twin.hanging_states(TWINS)
         for row in np.flatnonzero(rows).tolist():
             if is_new[row]:
-                twin.change_rig(row, practice_rig(rng))
+                twin.change_rig(row, self._draw_rig(rng))
             else:  # Near the path by which the pendulum coasts up, and off it by a nudge.
                 rig, theta = twin.rigs[row], rng.normal(0, rng.choice([0.1, 1.0]))
                 speed = -2 * rig.swing_freq_rad_s * math.sin(theta / 2)

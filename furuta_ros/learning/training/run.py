@@ -8,13 +8,12 @@ import numpy as np
 from furuta_ros.contract import Array, RigParams, read_rig
 from furuta_ros.contract.keys import require_version
 from furuta_ros.errors import UserError
-from furuta_ros.learning.training.schedule import TrainingProgress
+from furuta_ros.learning.training.schedule import MAX_CALMING, TrainingProgress
+from furuta_ros.policy.saved import RIG_FILE
 from furuta_ros.policy.tensor_file import read_tensors, write_tensors
-from furuta_ros.storage import write_atomically
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINT_VERSION = 1
-RIG_FILE = "rig.yaml"
 _MAX_CHECKPOINT_MIB = 1024
 
 
@@ -42,21 +41,18 @@ class Checkpoint:
         tensors = read_tensors(path, _MAX_CHECKPOINT_MIB)
         try:
             require_version(tensors["format_version"].sum(), CHECKPOINT_VERSION, path)
+            tensors.setdefault("position.calming", np.zeros(1))  # The first release lacked it.
             names = vars(TrainingProgress())
             counters = {key: tensors[f"position.{key}"].sum().item() for key in names}
             oldest_row = np.sum(tensors.get("oldest_row", 0)).item()
             counts = [oldest_row, *(counters[key] for key in ("passes_done", "round", "steps"))]
             are_whole = all(isinstance(count, int) and count >= 0 for count in counts)
-            if not (are_whole and np.isfinite(tensors["rows"]).all()):
+            is_bounded = 0 <= counters["calming"] <= MAX_CALMING
+            if not (are_whole and is_bounded and np.isfinite(tensors["rows"]).all()):
                 raise UserError(f"{path} is damaged: a count or an experience is impossible")
             return cls(TrainingProgress(**counters), tensors, tensors["rows"], oldest_row)
         except KeyError as error:
             raise UserError(f"{path} is no checkpoint: it lacks {error}") from None
-
-
-def save_rig(run: Path, rig: RigParams) -> None:
-    """Note the rig that a run is for."""
-    write_atomically(run / RIG_FILE, rig.to_yaml().encode())
 
 
 def inherit_rig(run: Path, given: Path | None) -> RigParams:

@@ -47,6 +47,8 @@ class TrainingProgress:
     """The length of this pass."""
     steps: int = 0
     best_merit: float = -1.0
+    calming: float = 0.0
+    """By how much the cost of chatter near upright has been raised."""
 
     def next_pass(self) -> None:
         self.passes_done, self.round, self.rounds = self.passes_done + 1, 0, LATER_PASS_ROUNDS

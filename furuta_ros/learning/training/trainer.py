@@ -11,12 +11,13 @@ import numpy as np
 
 from furuta_ros.contract import Contract, RigParams, Scores
 from furuta_ros.errors import UserError
+from furuta_ros.learning.sac.recipe import Recipe
 from furuta_ros.learning.sac.returns import row_width
 from furuta_ros.learning.training import schedule
 from furuta_ros.learning.training.course import course_for
-from furuta_ros.learning.training.run import Checkpoint, save_rig
+from furuta_ros.learning.training.run import Checkpoint
 from furuta_ros.learning.training.worker import Worker
-from furuta_ros.policy.saved import save
+from furuta_ros.policy.saved import save, save_rig
 
 CHECKPOINT_INTERVAL_S = 30.0
 
@@ -68,7 +69,7 @@ class Trainer:
             from furuta_ros.learning.sac.replay import Replay
 
             generator = generator_on(device, seed + self._position.steps)
-            self.sac = Sac(self._recipe, actor, generator)
+            self.sac = Sac(self._calmed_recipe(), actor, generator)
             self._replay = Replay(course.replay_capacity, scale, course.mirror_signs, generator)
             if checkpoint:
                 if checkpoint.rows.shape[1:] != (row_width(len(scale)),):
@@ -150,9 +151,13 @@ class Trainer:
         """Raise the cost of chatter for a policy that balances, but restlessly."""
         balances = scores.success_rate >= schedule.BALANCING_SUCCESS_RATE
         if balances and schedule.chatters(scores) and self.course.is_strict:
-            weight = self.sac.recipe.upright_smoothness + schedule.CALMING_STEP
-            weight = min(weight, schedule.MAX_CALMING)
-            self.sac.recipe = replace(self._recipe, upright_smoothness=weight)
+            calming = self._position.calming + schedule.CALMING_STEP
+            self._position.calming = min(calming, schedule.MAX_CALMING)
+            self.sac.recipe = self._calmed_recipe()
+
+    def _calmed_recipe(self) -> Recipe:
+        weight = self._recipe.upright_smoothness + self._position.calming
+        return replace(self._recipe, upright_smoothness=weight)
 
     def _is_good(self, scores: Scores) -> bool:
         is_reliable = schedule.is_reliable(scores)

@@ -67,6 +67,14 @@ class Adaptive(Controller):
         return cls(contract, Actor.from_tensors(tensors, len(MIRROR_SIGNS)))
 
     def __call__(self, observations: Array) -> Array:
+        return self.actor(self.features(observations))
+
+    def sample(self, observations: Array, rng: np.random.Generator) -> Array:
+        """Exploratory actions (N, 1)."""
+        return self.actor.sample(self.features(observations), rng)
+
+    def features(self, observations: Array) -> Array:
+        """Take in a tick's observations, and give what the network sees of them."""
         if len(observations) != self._count:
             self._start(len(observations))
         up, down, total = self._ticks
@@ -74,7 +82,7 @@ class Adaptive(Controller):
         up = (up + 1) * (cos > _UPRIGHT_COS)
         down = (down + 1) * (up <= STREAK_S * self._contract.control_freq_hz)
         self._ticks = up, down, total + 1
-        return self.actor(self._estimator(observations))
+        return self._estimator(observations)
 
     def reset(self, ended: Array | None = None) -> None:
         if ended is None:

@@ -1,5 +1,6 @@
 """From a bag's topics to episodes. Any message may be lost or repeated, and any topic absent."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,14 @@ from furuta_ros.contract import Array, Sample
 from furuta_ros.contract.frame import JOINTS
 from furuta_ros.errors import UserError, unknown_name
 
+# With the motor off, a wider swing than this can drag the arm, which its step count does not show.
+_DRAGGING_RAD = 0.7
+_SHORTEST_SWING_S, _SMALLEST_SWING_RAD = 0.5, 0.1
+
 
 def read_bag(path: Path, namespace: str | None) -> Recording:
     """The rig in `namespace`, which may be left out if the bag holds only one."""
-    contract = Metadata.read(path).contract
+    metadata = Metadata.read(path)
     topics = _pick(read_topics(path), namespace)
     status, action, observation = map(topics.table, ("rig/status", "action", "observation"))
     stamps_ns, samples = _samples(topics.table("joint_states"), observation)
@@ -31,17 +36,41 @@ def read_bag(path: Path, namespace: str | None) -> Recording:
     latency_s[answered != 1] = np.nan
     whole = Stretch(samples, actions, latency_s, np.full_like(actions, np.nan))
 
-    episodes = []
+    episodes, is_between = [], np.ones(len(stamps_ns), dtype=bool)
     for first_ns, last_ns in _spans(status, max(observation, action, key=_length)):
         rows = slice(stamps_ns.searchsorted(first_ns), stamps_ns.searchsorted(last_ns, "right"))
+        is_between[rows] = False
         if rows.stop - rows.start >= 2:
             episode = whole.rows(np.arange(rows.start, rows.stop))
             episode.actions[-1] = episode.latency_s[-1] = np.nan
             episodes.append(episode)
     missed_ticks = int(np.ptp(status["missed_ticks"])) if _length(status) else None
+    is_held = _at(stamps_ns, status["stamp_ns"], status["engaged"]) == 1
     return Recording(
-        path.resolve().name, episodes or [whole], missed_ticks, topics.contract_id, contract
+        path.resolve().name,
+        episodes or [whole],
+        missed_ticks,
+        topics.contract_id,
+        metadata.contract,
+        metadata.wiring,
+        _free_swings(whole, is_between & bool(episodes), is_held),
     )
+
+
+def _free_swings(whole: Stretch, is_between: Array, is_held: Array) -> list[Stretch]:
+    """The stretches between episodes in which the pendulum swings and the arm stands still."""
+    time_s, arm_rad, angle, *_ = whole.samples
+    is_wide = np.cos(angle) < math.cos(_DRAGGING_RAD)
+    changes = np.diff(is_between) | (np.diff(arm_rad) != 0)
+    swings = []
+    for rows in np.split(np.arange(len(time_s)), np.flatnonzero(changes) + 1):
+        dragged = rows[is_wide[rows] & ~is_held[rows]]
+        rows = rows[rows > dragged.max(initial=-1)]
+        if len(rows) < 2 or not is_between[rows[0]]:
+            continue
+        if np.ptp(time_s[rows]) >= _SHORTEST_SWING_S and np.ptp(angle[rows]) >= _SMALLEST_SWING_RAD:
+            swings.append(whole.rows(rows)._replace(actions=np.zeros(len(rows))))
+    return swings
 
 
 def _pick(rigs: dict[str, RigTopics], namespace: str | None) -> RigTopics:

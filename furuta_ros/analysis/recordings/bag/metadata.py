@@ -2,11 +2,12 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from furuta_ros.analysis.recordings.recording import require_sample_count
+from furuta_ros.analysis.recordings.recording import parse_wiring, require_sample_count
 from furuta_ros.contract import Contract
 from furuta_ros.errors import UserError
 
@@ -52,8 +53,19 @@ class Metadata(BaseModel):
     @property
     def contract(self) -> Contract | None:
         """The contract that this package's recorder stores."""
-        text = self.custom_data.get("furuta_contract") if isinstance(self.custom_data, dict) else ""
         try:
-            return Contract.parse(dict(json.loads(text or "")))
-        except (ValueError, TypeError, RecursionError):
+            return Contract.parse(keys) if (keys := self._stored("furuta_contract")) else None
+        except UserError:
             return None
+
+    @property
+    def wiring(self) -> dict[str, Any]:
+        """The rig's wiring that this package's recorder stores."""
+        return parse_wiring(self._stored("furuta_wiring"))
+
+    def _stored(self, name: str) -> dict[str, Any]:
+        text = self.custom_data.get(name) if isinstance(self.custom_data, dict) else ""
+        try:
+            return dict(json.loads(text or ""))
+        except (ValueError, TypeError, RecursionError):
+            return {}

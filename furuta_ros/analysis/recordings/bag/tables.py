@@ -23,7 +23,16 @@ _TOPICS = {
     "joint_states": ("sensor_msgs/msg/JointState", Sample._fields[1:]),
     "rig/status": (
         "furuta_ros/msg/RigStatus",
-        ("sample", "episode", "state", "answered", "latency_s", "applied_action", "missed_ticks"),
+        (
+            "sample",
+            "episode",
+            "state",
+            "answered",
+            "latency_s",
+            "applied_action",
+            "missed_ticks",
+            "engaged",
+        ),
     ),
     "action": ("furuta_ros/msg/Action", ("episode", "action")),
     "observation": (

@@ -1,0 +1,81 @@
+"""Recordings in, a rig out, and whether that rig can be trusted."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from furuta_ros.analysis.identification.calibration import Calibration
+from furuta_ros.analysis.identification.commands import Run
+from furuta_ros.analysis.identification.measurement import measure
+from furuta_ros.analysis.identification.prediction import Prediction, predict
+from furuta_ros.contract import RigParams
+from furuta_ros.errors import UserError
+
+MAX_ERROR_RAD = math.radians(5)
+_GAIN_TOLERANCE = 0.3
+
+
+class RigFit(NamedTuple):
+    """A fitted rig, and its prediction of samples that the fit did not see."""
+
+    calibration: Calibration
+    prediction: Prediction
+    predicted_name: str
+    """The recording that those samples are from."""
+    doubt: str
+    """Empty if it predicts well. Otherwise how badly, and the likely cause."""
+
+    @property
+    def summary(self) -> str:
+        """The figures that matter most, in words."""
+        rig = self.calibration.rig
+        return (
+            f"swing frequency {rig.swing_freq_rad_s:.1f} rad/s, coupling {rig.coupling:.2f}, "
+            f"delay plus lag {(rig.delay_s + rig.motor_lag_s) * 1e3:.0f} ms"
+        )
+
+
+def fit_rig(runs: Sequence[Run], base: RigParams, keeps_wiring: bool = False) -> RigFit:
+    """`base` with all that the runs show. Raises `UserError` if they determine nothing.
+
+    With `keeps_wiring`, the step size and the caps stay those that the driver was given.
+    """
+    estimates, timeline, held_out = measure(runs, base)
+    calibration = Calibration(estimates, runs, base)
+    if not (calibration.knows("swing frequency") or calibration.knows("delay plus lag")):
+        raise UserError(
+            "the recording determines nothing, since the pendulum does not swing in it as a "
+            "pendulum would. Record a run in which it swings; if it did, check the encoder with "
+            "`furuta doctor`"
+        )
+    if keeps_wiring:
+        calibration.rig = calibration.rig.replace(**base.wiring)
+    prediction = predict(runs, timeline, calibration.rig, held_out)
+    doubt = ""
+    arm_rad, pendulum_rad = (error or 0.0 for error in prediction.errors().values())
+    gain = estimates["accel_gain"].value if "accel_gain" in estimates else 0.0
+    ignores_commands = timeline.has_commands and abs(gain - 1) > _GAIN_TOLERANCE
+    # A calm run is easy to predict, even from actions that are taken for the wrong thing.
+    is_misread = ignores_commands and any(run.is_assumed for run in runs)
+    if is_misread or max(arm_rad, pendulum_rad) > MAX_ERROR_RAD:
+        cause = _likely_cause(runs, ignores_commands or arm_rad > MAX_ERROR_RAD)
+        doubt = f"the fitted rig predicts badly ({prediction.summary()}). {cause}"
+    name = runs[timeline.source[held_out[0]]].recording.name
+    return RigFit(calibration, prediction, name, doubt)
+
+
+def _likely_cause(runs: Sequence[Run], is_the_arm: bool) -> str:
+    if is_the_arm and any(run.is_assumed for run in runs):
+        return (
+            "The arm does not move as if the actions were accelerations, so they probably mean "
+            "something else: give the policy that ran as --policy DIR"
+        )
+    if is_the_arm:
+        return (
+            "The arm does not follow the recorded commands: check that --policy is the policy "
+            "that ran, and that the recordings are all of one rig"
+        )
+    return (
+        "The arm follows its commands, but the pendulum does not follow the arm. Probably "
+        "something touched it, the motor skipped steps, or the magnet is loose on its shaft"
+    )

@@ -1,0 +1,77 @@
+"""The folder of `furuta tune`: a policy with its rig, the recordings, and how far it has come."""
+
+import json
+from pathlib import Path
+
+from pydantic import Field
+
+from furuta_ros.analysis.identification.commands import Run
+from furuta_ros.analysis.identification.rig_fit import RigFit
+from furuta_ros.analysis.plots.run import plot_prediction, plot_run
+from furuta_ros.analysis.recordings.npz_log import write_log
+from furuta_ros.analysis.recordings.reading import read_recording
+from furuta_ros.analysis.recordings.recording import Stretch
+from furuta_ros.contract import Contract, RigParams
+from furuta_ros.contract.keys import Keys, read_keys, write_json
+from furuta_ros.policy import saved
+from furuta_ros.storage import require_vacant, write_atomically
+
+
+class Progress(Keys):
+    """How far tuning has come, as `tune.json` holds it."""
+
+    rig_time_s: float = Field(0.0, ge=0)
+    """All the time that the motor has been on."""
+    trials: int = Field(0, ge=0)
+    is_practised: bool = False
+    """The saved policy has practised, and has yet to finish a trial."""
+    passed: bool = False
+
+
+class TuneFolder:
+    """The folder. It is made with the first recording, and no recording is ever replaced."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._recordings = path, path / "recordings"
+        self._progress_file = path / "tune.json"
+        self.progress = Progress.parse({})
+        if self._progress_file.exists():
+            self.progress = Progress.parse(read_keys(self._progress_file), self._progress_file)
+        else:
+            require_vacant(path, "it is no folder of `furuta tune`, so choose another --out")
+
+    @property
+    def has_policy(self) -> bool:
+        return (self.path / saved.TENSOR_FILE).exists()
+
+    def note(self, **changes: object) -> None:
+        self.progress = self.progress.replace(**changes)
+        write_json(self._progress_file, self.progress.model_dump())
+
+    def add_recording(self, kind: str, episode: Stretch, rig: RigParams) -> None:
+        number = max((int(path.name[:3]) for path in self._logs("*")), default=0) + 1
+        write_log(self._recordings / f"{number:03d}-{kind}.npz", episode, rig.wiring)
+
+    def runs(self, kind: str, contract: Contract) -> list[Run]:
+        """The recordings of one kind, oldest first."""
+        return [Run(read_recording(path), contract, is_assumed=False) for path in self._logs(kind)]
+
+    def set_aside(self, kind: str) -> None:
+        """Keep the recordings of one kind, under a name that takes them out of use."""
+        for path in self._logs(kind):
+            path.rename(path.with_stem(f"{path.stem}-unused"))
+
+    def write_fit(self, fit: RigFit) -> None:
+        write_atomically(self.path / saved.RIG_FILE, fit.calibration.to_yaml().encode())
+        title = f"{fit.predicted_name}: samples left out of the fit"
+        write_atomically(self.path / "rig.png", plot_prediction(fit.prediction, title))
+
+    def write_report(self) -> None:
+        """Plot and score the last trial."""
+        trial = read_recording(self._logs("trial")[-1])
+        figures = trial.scores()._asdict() | trial.timing()
+        write_atomically(self.path / "report.png", plot_run(trial))
+        write_atomically(self.path / "report.json", (json.dumps(figures, indent=2) + "\n").encode())
+
+    def _logs(self, kind: str) -> list[Path]:
+        return sorted(self._recordings.glob(f"[0-9][0-9][0-9]-{kind}.npz"))

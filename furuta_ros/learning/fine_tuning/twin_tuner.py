@@ -1,0 +1,89 @@
+"""Fine-tuning through the twin: after each episode, fit the rig, practise, and try the result."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from furuta_ros.analysis.identification.commands import Run
+from furuta_ros.analysis.identification.rig_fit import fit_rig
+from furuta_ros.analysis.recordings.recording import Recording, Stretch
+from furuta_ros.contract import Array, RigParams, Transitions
+from furuta_ros.errors import UserError
+from furuta_ros.learning.fine_tuning.episodes import as_stretch, joined
+from furuta_ros.learning.fine_tuning.practice import Practice
+from furuta_ros.learning.fine_tuning.selector import trial_score
+from furuta_ros.learning.fine_tuning.tuner import Outcome, Plan, Session
+
+
+class TwinFineTuner(Session[Practice]):
+    """A session in which the twin does the exploring, so that the rig's episodes are all trials.
+
+    The rig explores only until its twin has been fitted for the first time.
+    """
+
+    def _new_learner(self, tensors: Mapping[str, Array], seed: int) -> Practice:
+        self._stretches: list[Stretch] = []
+        self._fitted: RigParams | None = None
+        self._fitted_episodes = 0
+        return Practice(self._contract, tensors, seed, self.selector.best.from_nothing)
+
+    def close_episode(self) -> None:
+        if self._episode:
+            steps, data = zip(*self._episode, strict=True)
+            self._take_stored(np.array(steps), joined(list(data)))
+        super().close_episode()
+
+    def conclude(self, outcome: Outcome, curves: Mapping[str, float], next_is_last: bool) -> str:
+        best = self.selector.best
+        if best.from_nothing and not best.best_trials and self.plan.purpose == "explore":
+            self.selector.note_best(trial_score(self._contract, *outcome[:3]))  # Any will beat it.
+        return super().conclude(outcome, curves, next_is_last)
+
+    def work(self) -> bool:
+        self.is_planning = self.is_planning and next(self._planning, None) is not None
+        return self.is_planning
+
+    def finish(self) -> None:
+        self._refit()
+        super().finish()
+
+    def _take_stored(self, steps: Array, data: Transitions) -> None:
+        super()._take_stored(steps, data)
+        self._stretches.append(as_stretch(self._contract, steps, data))
+
+    def _plan_next(self, went_well: bool, is_last: bool) -> None:
+        self.plan = Plan(self._best, "trial of best")
+        self._planning, self.is_planning = self._prepare(went_well), True
+
+    def _prepare(self, went_well: bool) -> Iterator[float]:
+        """Make the plan, a little at a time."""
+        self._refit()
+        wants_best_tried = self.selector.wants_best_tried
+        if self._fitted is None:
+            if self.selector.best.from_nothing or not wants_best_tried:
+                self.plan = Plan(self._latest(), "explore")
+        elif not wants_best_tried:
+            yield from self.learner.rounds(self._fitted, went_well)
+            latest, scores = self._latest(), self.learner.scores
+            self.plan = Plan(latest, "trial", self.learner.lead_over(self._best) if scores else 0.0)
+            if scores:
+                self.news.append(f"Practised: {scores.success_rate:.0%} success in the twin")
+        self.save()
+
+    def _refit(self) -> None:
+        """Fit the twin to all episodes so far. If that fails, the twin stays as it was."""
+        if self._fitted_episodes == len(self._stretches):
+            return
+        self._fitted_episodes, contract = len(self._stretches), self._contract
+        if not contract.obs_include_velocities:  # Then the speeds are not the firmware's.
+            contract = contract.replace(velocity_source="filtered")
+        runs = [Run(Recording("the episodes", self._stretches), contract, is_assumed=False)]
+        try:
+            fit = fit_rig(runs, self._rig, keeps_wiring=True)
+        except UserError as error:
+            self.news.append(f"No twin could be fitted to these episodes: {error}")
+            return
+        self._fitted, self._unsaved_rig = fit.calibration.rig, fit.calibration.to_yaml().encode()
+        self.news.append(f"Fitted the twin to episodes 1 to {len(self._stretches)}: {fit.summary}")
+        if fit.doubt:
+            self.news.append(f"The rig's own transitions must make up for this: {fit.doubt}")
