@@ -15,7 +15,8 @@ from furuta_ros.bring_up.wiring import find_wiring, rewired
 from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
 from furuta_ros.learning.fine_tuning.episodes import as_transitions
-from furuta_ros.learning.fine_tuning.practice import Practice, check, merit, practice_twin
+from furuta_ros.learning.fine_tuning.practice import Practice
+from furuta_ros.learning.fine_tuning.twins import check, merit, practice_twins
 from furuta_ros.policy import Policy, saved
 
 MAX_TRIALS = 5  # In one run of the command.
@@ -134,8 +135,8 @@ class Guide:
 
     def _best_start(self, fitted: RigParams) -> Path:
         def in_twin(start: Path) -> float:
-            tensors, twin = saved.read_policy_tensors(start), practice_twin(fitted)
-            return merit(check(tensors, self._contract, twin, self._seed, _CHOOSING_EPISODES))
+            tensors, twins = saved.read_policy_tensors(start), practice_twins(fitted)
+            return merit(check(tensors, self._contract, twins, self._seed, _CHOOSING_EPISODES))
 
         return max(self._starts, key=in_twin) if self._starts[1:] else self._starts[0]
 

@@ -168,7 +168,7 @@ class Calibration:
             trail = Estimate(0.0, 0.0)
         total = Estimate(response.value + trail.value, math.hypot(response.sigma, trail.sigma))
         needs = "the arm must be seen to follow recorded commands"
-        if self._note("delay plus lag", "s", total, 0.002, needs):
+        if self._note("delay plus lag", "s", total, 0.006, needs):
             total_s = max(total.value, 0.0)
             lag = Estimate(max(lag.value + trail.value, 0), math.hypot(lag.sigma, trail.sigma))
             is_known = self._note("motor lag", "s", lag, 0.002, "only the sum shows")

@@ -5,6 +5,7 @@ docs/fine-tuning.md gives the reasons for the values here.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ import torch
 from furuta_ros.contract import Array, Contract, RigParams, Scores, Transitions
 from furuta_ros.contract.observation import FRAME
 from furuta_ros.learning.fine_tuning.online_sac import CRITIC_WARM_UP_UPDATES, REPLAY_CAPACITY
+from furuta_ros.learning.fine_tuning.twins import check, merit, practice_twins
 from furuta_ros.learning.sac.algorithm import Sac
 from furuta_ros.learning.sac.networks import generator_on
 from furuta_ros.learning.sac.recipe import for_learning, has_long_memory
@@ -20,50 +22,23 @@ from furuta_ros.learning.sac.returns import episode_rows
 from furuta_ros.learning.training import schedule
 from furuta_ros.learning.training.adaptive import AdaptiveCollector
 from furuta_ros.learning.training.collector import Collector
-from furuta_ros.learning.training.course import CHECK_EPISODE_S, course_for
+from furuta_ros.learning.training.course import course_for
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive
 from furuta_ros.policy.centring import Centring, Trim
 from furuta_ros.policy.saved import controller_from
-from furuta_ros.sim.evaluation import evaluate
 
 ROLLOUT_CAPACITY = 60_000  # About one pass, so that rollouts of an earlier twin soon go.
-PASS_ROUNDS, BRIEF_PASS_ROUNDS, MAX_PASSES = 100, 20, 2
+PASS_ROUNDS, BRIEF_PASS_ROUNDS, MAX_PASSES = 100, 20, 3
 RATE_SHARE, BRIEF_RATE_SHARE = 0.28, 0.08  # Of the rate at which training from nothing learns.
-UPRIGHT_SMOOTHNESS = 4.0
+# The cost of chatter near upright: at first, and once the pendulum stands but shakes.
+SMOOTHNESS, SHAKING_SMOOTHNESS, SHAKING_SHARE = 1.0, 4.0, 0.02
 # The rig's transitions make up this share of a batch, once there are so many of them.
 REAL_SHARE, REAL_ROWS_FOR_FULL_SHARE = 0.25, 3000
 CHECK_EPISODES = 96
 GOOD_SUCCESS_RATE = 0.975
-EXTRA_DELAY_S = 0.004
-_DEFAULT = RigParams.parse({})
-_SPREADS = (
-    *("mass_spread", "com_spread", "friction_factor", "bias_spread_rad"),
-    *("delay_below_s", "delay_above_s", "lag_below_s", "lag_above_s"),
-)
-
-
-def practice_twin(fitted: RigParams) -> RigParams:
-    """A fitted rig, randomised at least as widely as the default one, since a rig changes."""
-    keys = {key: max(getattr(fitted, key), getattr(_DEFAULT, key)) for key in _SPREADS}
-    keys["delay_above_s"] += EXTRA_DELAY_S
-    # Each start takes a new zero, so a bias within the usual spread is that start's luck.
-    if abs(fitted.sensor_bias_rad) <= keys["bias_spread_rad"]:
-        keys["sensor_bias_rad"] = 0.0
-    return fitted.model_copy(update=keys)
-
-
-def check(
-    tensors: Mapping[str, Array], contract: Contract, twin: RigParams, seed: int, episodes: int
-) -> Scores:
-    """A policy's scores in the twin. Its episodes are never those of `furuta eval`."""
-    contract = contract.replace(episode_length_s=CHECK_EPISODE_S, domain_randomization=True)
-    return evaluate(controller_from(tensors, contract), contract, twin, episodes, 2**32 + seed)
-
-
-def merit(scores: Scores) -> float:
-    """From 0 to 1. A frame that shakes can keep any policy from success, so holding counts too."""
-    return (scores.success_rate + scores.held_rate) / 2
+_WARM_UP_STEPS = 25
+_Collector = Collector | AdaptiveCollector
 
 
 class Practice:
@@ -84,13 +59,14 @@ class Practice:
         self.replay = Replay(REPLAY_CAPACITY, *inputs)
         """The rig's own transitions."""
         self._rollouts = Replay(ROLLOUT_CAPACITY, *inputs)
-        self._twin, self._check_seed = _DEFAULT, 0
+        self._twins: list[RigParams] = []
+        self._check_seed, self._mirrors, self._smoothness = 0, False, SMOOTHNESS
 
     def restart_from(self, tensors: Mapping[str, Array]) -> None:
         """Take a saved policy's actor and critics. Fresh critics learn alone at first."""
         controller = controller_from(tensors, self._contract)
         self._adaptive = controller if isinstance(controller, Adaptive) else None
-        self._course = course_for(self._contract, _DEFAULT, bool(self._adaptive))
+        self._course = course_for(self._contract, RigParams.parse({}), bool(self._adaptive))
         actor = self._adaptive.actor if self._adaptive else controller
         assert isinstance(actor, Actor)
         if isinstance(actor.centring, Centring):  # A trim with state does not mind missed ticks.
@@ -123,21 +99,19 @@ class Practice:
         It yields the share of the pass that is done. A policy that was good, and then `went_well`
         on the rig, has only a brief first pass.
         """
-        self._twin = twin = practice_twin(fitted)
-        collector: Collector | AdaptiveCollector
-        if self._adaptive:
-            recipe = self._course.recipe
-            collector = AdaptiveCollector(self._contract, recipe, self._rng, lambda _: twin)
-        else:
-            collector = Collector(self._contract, twin, self._rng)
-        if not len(self._rollouts):
-            self._rollouts.add(collector.collect(self.sac.current_actor(), schedule.WARM_UP_STEPS))
+        self._twins = practice_twins(fitted)
+        self._mirrors = all(twin.is_symmetric for twin in self._twins)
+        collectors = list(map(self._collector, self._twins))
+        for collector in [] if len(self._rollouts) else collectors:
+            self._rollouts.add(collector.collect(self.sac.current_actor(), _WARM_UP_STEPS))
         for _ in range(MAX_PASSES):
-            yield from self._pass(collector, is_brief=went_well and self._is_good())
+            yield from self._pass(collectors, is_brief=went_well and self._is_good())
             self._check_seed = int(self._rng.integers(2**32))
             self.scores = self._check(self.policy_tensors())
             if self._is_good():
                 return
+            if self.scores.held_rate - self.scores.success_rate > SHAKING_SHARE:
+                self._smoothness = SHAKING_SMOOTHNESS
 
     def lead_over(self, tensors: Mapping[str, Array]) -> float:
         """How much more `merit` the latest policy has than another, on the same twin episodes."""
@@ -145,23 +119,28 @@ class Practice:
         return merit(self.scores) - merit(self._check(tensors))
 
     def _check(self, tensors: Mapping[str, Array]) -> Scores:
-        return check(tensors, self._contract, self._twin, self._check_seed, CHECK_EPISODES)
+        return check(tensors, self._contract, self._twins, self._check_seed, CHECK_EPISODES)
 
     def _is_good(self) -> bool:
         return self.scores is not None and self.scores.success_rate >= GOOD_SUCCESS_RATE
 
-    def _pass(self, collector: Collector | AdaptiveCollector, is_brief: bool) -> Iterator[float]:
+    def _collector(self, twin: RigParams) -> _Collector:
+        if self._adaptive:
+            return AdaptiveCollector(self._contract, self._course.recipe, self._rng, lambda _: twin)
+        return Collector(self._contract, twin, self._rng)
+
+    def _pass(self, collectors: list[_Collector], is_brief: bool) -> Iterator[float]:
         recipe, updates = self._course.recipe, self._course.updates_per_round
         rounds, share = (
             (BRIEF_PASS_ROUNDS, BRIEF_RATE_SHARE) if is_brief else (PASS_ROUNDS, RATE_SHARE)
         )
         if self._from_nothing and (self.scores is None or self.scores.held_rate < 0.5):
             rounds, share = schedule.FIRST_PASS_ROUNDS, 1.0
-        elif has_long_memory(self._contract):
-            recipe = replace(recipe, upright_smoothness=UPRIGHT_SMOOTHNESS)
+        elif has_long_memory(self._contract) and not self._adaptive:
+            recipe = replace(recipe, upright_smoothness=self._smoothness)
         self.sac.recipe = recipe
         rounds += max(0, self._warm_up - self.sac.updates) // updates
-        for done in range(rounds):
+        for done, collector in zip(range(rounds), cycle(collectors)):
             self._rollouts.add(
                 collector.collect(self.sac.current_actor(), schedule.STEPS_PER_ROUND)
             )
@@ -172,7 +151,7 @@ class Practice:
             yield (done + 1) / rounds
 
     def _batch(self) -> Batch:
-        size, mirrors = self._course.recipe.batch_size, self._twin.is_symmetric
+        size, mirrors = self._course.recipe.batch_size, self._mirrors
         real = round(size * REAL_SHARE * min(1, len(self.replay) / REAL_ROWS_FOR_FULL_SHARE))
         parts = [self._rollouts.sample(size - real, mirrors)]
         parts += [self.replay.sample(real, mirrors)] if real else []
