@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from furuta_ros.analysis.identification.commands import with_contract
 from furuta_ros.analysis.identification.measurement import measure
 from furuta_ros.analysis.identification.prediction import predict
 from furuta_ros.analysis.identification.windows import Timeline
+from furuta_ros.analysis.recordings.npz_log import write_log
+from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.analysis.recordings.recording import Recording, Stretch
 from furuta_ros.cli import evaluate, identify, import_checkpoint
 from furuta_ros.contract.frame import Sample
@@ -188,6 +191,55 @@ def test_the_command_writes_a_rig_file_and_a_plot_once(bags, shaken, tmp_path):
     assert (tmp_path / "mon rig.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(UserError, match="already exists"):
         run(identify.command, bag, "--out", tmp_path / "mon rig.yaml")
+
+
+@pytest.mark.filterwarnings("ignore::furuta_ros.errors.UserNotice")
+@pytest.mark.parametrize(
+    ("flaw", "words"),
+    [("velocity mode", "--policy DIR"), ("at rest", "determines nothing"), ("loose", "magnet")],
+)
+def test_no_rig_file_comes_of_a_fit_that_cannot_be_trusted(tmp_path, flaw, words):
+    mode = "velocity" if flaw == "velocity mode" else "accel"
+    contract = Contract(control_freq_hz=50, action_mode=mode, domain_randomization=False)
+    policy = (lambda _: [0.0]) if flaw == "at rest" else shaking()
+    episode = record(HIDDEN, contract, policy, 8, start=[0, 0, 0, 0])[0].episodes[0]
+    if flaw == "loose":
+        episode.samples.pendulum_pos[:] += np.random.default_rng(0).normal(0, 0.05, 400).cumsum()
+    write_log(tmp_path / "run.npz", episode, {})
+    with pytest.raises(UserError, match=words):
+        run(identify.command, tmp_path / "run.npz", "--out", tmp_path / "rig.yaml")
+    assert [path.name for path in tmp_path.iterdir()] == ["run.npz"]
+
+
+@pytest.mark.filterwarnings("ignore::furuta_ros.errors.UserNotice")
+def test_the_rig_file_keeps_the_recording_s_wiring_unless_another_is_named(shaken, tmp_path):
+    for name, is_reversed in (("reversed.npz", True), ("usual.npz", False)):
+        write_log(tmp_path / name, shaken, HIDDEN.replace(reverse_motor=is_reversed).wiring)
+    run(identify.command, tmp_path / "reversed.npz", "--out", tmp_path / "a.yaml")
+    assert read_rig(tmp_path / "a.yaml").reverse_motor
+    both = (tmp_path / "reversed.npz", tmp_path / "usual.npz", "--out", tmp_path / "b.yaml")
+    with pytest.raises(UserError, match="another reverse_motor"):
+        run(identify.command, *both)
+    (tmp_path / "given.yaml").write_text("reverse_motor: false")
+    run(identify.command, *both, "--rig", tmp_path / "given.yaml")
+    assert not read_rig(tmp_path / "b.yaml").reverse_motor
+
+
+def test_free_swings_between_episodes_show_the_friction(bags, tmp_path):
+    rig = DEFAULT.replace(viscous_friction_nm_s=3e-5, dry_friction_nm=9e-5)
+    contract = Contract(control_freq_hz=50, obs_history_len=4, domain_randomization=False)
+    episode = record(rig, contract, shaking(), 1.5)[0].episodes[0]
+    swing = record(rig, contract, lambda _: [0.0], 8, start=[0, 2.5, 0, 0])[0].episodes[0]
+    messages = list(bags.messages([swing, episode], contract.identity))
+    for topic, message in messages:
+        if topic == "rig/status" and message.episode == 1:
+            message.state, message.engaged = 0, True  # Resetting, with the arm held.
+    recording = read_recording(bags.write(tmp_path / "bag", messages))
+    assert len(recording.episodes) == 1 and len(recording.free_swings[0].actions) >= 400
+    found = calibrate(recording).rig
+    assert found.viscous_friction_nm_s == pytest.approx(3e-5, rel=0.15)
+    assert found.dry_friction_nm == pytest.approx(9e-5, rel=0.15)
+    assert "dry friction" in undetermined(calibrate(replace(recording, free_swings=[])))
 
 
 @pytest.fixture(scope="module")

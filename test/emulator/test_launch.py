@@ -41,6 +41,19 @@ def test_a_swapped_plug_is_named_with_the_motor_off_within_3_s(emulated_rig, lau
     assert 0 < enabled.sum() < 3000 and not enabled[-1]
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("reset", ["hold", "damped"])
+def test_the_motor_is_off_while_the_learner_practises(emulated_rig, launch, probe, tmp_path, reset):
+    rig, scores = emulated_rig(pendulum_com_m=0.08), probe.listen(topics.EPISODE)
+    graph = launch("real", port=rig.link, learn=True, out=tmp_path / "run", episodes=2, reset=reset)
+    probe.wait_until(lambda: "Practised" in graph.output, timeout=900)
+    probe.wait_until(lambda: len(scores) == 2)
+    assert graph.wait() == 0 and [score.success for score in scores] == [False, True]
+    print(f"on for {rig.true_states()[:, 3].sum():.0f} ms of {rig.bench.time_ms}")
+    assert_parked(rig)
+    assert rig.true_states()[:, 3].sum() < (50_000 if reset == "hold" else 22_000)
+
+
 def interface(probe, name, namespace):
     """All that another node can see of a rig node, with its name and namespace taken out."""
     node, path = probe.node, f"/{namespace}/{name}"

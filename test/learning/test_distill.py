@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from furuta_ros.cli import distill as cli
-from furuta_ros.contract.rig_file import RigParams
+from furuta_ros.contract.rig_file import RigParams, read_rig
 from furuta_ros.contract.settings import Contract
 from furuta_ros.errors import UserError
 from furuta_ros.learning.distill import dagger as distill
@@ -29,6 +29,7 @@ def test_the_student_of_the_bundled_policy_is_a_policy_that_balances(monkeypatch
     assert done.exit_code == 0 and "teacher  student" in done.output, done.output
     student = load(tmp_path)
     assert isinstance(student.controller, Student)
+    assert read_rig(tmp_path / "rig.yaml") == RigParams() and "Using the default rig" in done.output
     assert student.contract == load(bundled_policy()).contract
     assert evaluate(student, student.contract, RigParams(), 20, seed=1).success_rate >= 0.9
 

@@ -1,6 +1,8 @@
 """Which policy a run keeps as its best, and when learning is undone."""
 
 import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
 
 from furuta_ros.contract.settings import Contract
 from furuta_ros.learning.fine_tuning.run import BestScore, FineTuningRun
@@ -29,6 +31,24 @@ def test_luck_does_not_displace_the_original():
     guard.note_best(0.25)
     assert guard.judge(0.3, success=True) is Verdict.KEEP
     assert guard.judge(0.5, success=True) is Verdict.PROMOTE
+
+
+def test_a_successful_trial_below_the_best_does_not_displace_it():
+    guard = PolicySelector(BestScore(best_score_sum=0.35, best_trials=1, best_is_original=False))
+    assert guard.judge(0.23, success=True) is Verdict.KEEP
+    assert guard.judge(0.23, success=True, twin_lead=0.5) is Verdict.KEEP
+    assert guard.judge(0.38, success=True, twin_lead=-0.1) is Verdict.KEEP
+    assert guard.judge(0.33, success=True, twin_lead=0.1) is Verdict.PROMOTE
+
+
+@given(st.lists(st.tuples(st.floats(-2, 0.5), st.booleans(), st.none() | st.floats(-1, 1))))
+def test_no_challenger_lowers_the_score_to_beat(trials):
+    guard = PolicySelector(BestScore())
+    guard.note_best(0.1)
+    for trial in trials:
+        before = guard.best_score
+        guard.judge(*trial)
+        assert guard.best_score >= before
 
 
 class Run:

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from furuta_ros.cli import train
+from furuta_ros.contract import Scores
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract, read_config
 from furuta_ros.learning.training import schedule
@@ -62,6 +63,16 @@ def test_a_seed_repeats_exactly(tmp_path):
         return trainer.sac.state()["averaged_actor"]
 
     assert np.array_equal(state("first", 1), state("again", 1))
+
+
+def test_resuming_remembers_the_raised_cost_of_chatter(tmp_path):
+    contract = Contract.parse(read_config("robust"))
+    with closing(Trainer(tmp_path, contract, RigParams(), 0)) as trainer:
+        usual, restless = trainer.sac.recipe, Scores(*[1.0] * len(Scores._fields))
+        trainer._calm_down(restless)
+    with closing(Trainer(tmp_path, contract, RigParams(), 0, Checkpoint.load(tmp_path))) as resumed:
+        assert resumed.sac.recipe == trainer.sac.recipe
+    assert trainer.sac.recipe.upright_smoothness > usual.upright_smoothness
 
 
 @pytest.mark.parametrize(("delay_s", "late_s"), [(0.004, 0.02), (0.014, 0.03), (0.05, 0.058)])

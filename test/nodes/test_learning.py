@@ -10,12 +10,15 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from furuta_ros.contract import RigParams, read_rig
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.nodes import topics
 from furuta_ros.policy import saved
 from furuta_ros.resources import bundled_policy
+from furuta_ros.sim.evaluation import evaluate
 
-LEARN = {"lockstep": True, "learn": True}
+IN_TWIN = {"lockstep": True, "learn": True}
+LEARN = IN_TWIN | {"learner": "model-free"}
 
 
 def stored(folder):
@@ -57,6 +60,31 @@ def test_the_bundled_policy_learns_on_and_its_run_is_continued(launch, probe, tm
     again = launch("sim", out=out, episodes=1, duration=1, **LEARN)
     assert again.wait() == 0 and f"from {len(transitions)} transitions" in again.output
     assert len(stored(out)) == 6 and all(path.read_bytes() == files[path] for path in files)
+
+
+def test_one_episode_fits_the_twin_and_the_next_tries_what_was_learned_there(launch, tmp_path):
+    true, out = RigParams(pendulum_com_m=0.08, reverse_motor=True), tmp_path / "run"
+    saved.save_rig(tmp_path, true)
+    run = {"episodes": 2, "duration": 6, "domain_randomization": False, **IN_TWIN}
+    graph = launch("sim", rig=tmp_path / "rig.yaml", out=out, **run)
+    assert graph.wait(600) == 0 and "Using the rig" in graph.output
+    assert progress(graph)[0].startswith("trial of best") and "new best" in progress(graph)[1]
+    for folder in (out, out / "latest"):
+        found = read_rig(folder / "rig.yaml")
+        assert found.swing_freq_rad_s == pytest.approx(true.swing_freq_rad_s, rel=0.02)
+        assert found.wiring == true.wiring
+    policy = saved.load(out)
+    assert evaluate(policy, policy.contract, true, 48, seed=0).success_rate >= 0.95
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("policy", "episodes"), [("none", 5), ("adaptive", 2)])
+def test_the_twin_teaches_a_new_policy_and_the_adaptive_one(launch, tmp_path, policy, episodes):
+    graph = launch("sim", policy=policy, out=tmp_path / "run", episodes=episodes, **IN_TWIN)
+    assert graph.wait(1800) == 0 and "Practised" in graph.output
+    for learned in map(saved.load, (tmp_path / "run", tmp_path / "run" / "latest")):
+        assert hasattr(learned.controller, "findings") == (policy == "adaptive")
+        assert evaluate(learned, learned.contract, RigParams(), 128, seed=0).success_rate >= 0.95
 
 
 def test_a_policy_without_critics_gets_fresh_ones_before_its_actor_moves(launch, tmp_path):

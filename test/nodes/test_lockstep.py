@@ -6,6 +6,8 @@ import gymnasium
 import numpy as np
 import pytest
 
+from furuta_ros.analysis.recordings.reading import read_recording
+from furuta_ros.contract import RigParams
 from furuta_ros.contract.settings import Contract
 from furuta_ros.graph.resolution import resolve
 from furuta_ros.nodes import topics
@@ -59,6 +61,7 @@ def test_two_rigs_side_by_side_repeat_each_other_and_the_environment(
     assert all(transition.header.stamp in stamps for transition in heard[0])
     assert stamps[-1].sec == pytest.approx(sum(score.duration_s for score in scores), abs=1)
 
+    assert read_recording(bag).wiring == RigParams().wiring
     report = json.loads(furuta("report", bag, "--json", "--out", tmp_path / "report").stdout)
     for key in ("upright_fraction", "balanced_fraction"):
         assert report[key] == pytest.approx(np.mean([getattr(score, key) for score in scores]))

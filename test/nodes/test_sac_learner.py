@@ -21,10 +21,10 @@ WIDTH = len(observation_fields(CONTRACT))
 class Feed:
     """A learner, and the two topics that it hears."""
 
-    def __init__(self, run_node, probe, out):
+    def __init__(self, run_node, probe, out, learner="model-free"):
         self.probe, self.run = probe, FineTuningRun(out)
         self.weights = probe.listen(topics.WEIGHTS)
-        self.node = run_node("sac_learner", out=out, learn=True, lockstep=True)
+        self.node = run_node("sac_learner", out=out, learn=True, lockstep=True, learner=learner)
         self.transitions = probe.publisher(topics.TRANSITION)
         self.scores = probe.publisher(topics.EPISODE)
         probe.diagnosis("sac_learner")
@@ -49,8 +49,9 @@ class Feed:
         return [steps.tolist() for steps, _ in self.run.read_episodes(CONTRACT)]
 
 
-def test_only_true_transitions_are_kept_and_the_rest_are_counted(run_node, probe, tmp_path):
-    feed = Feed(run_node, probe, tmp_path / "run")
+@pytest.mark.parametrize("learner", ["twin", "model-free"])
+def test_only_true_transitions_are_kept_and_others_counted(run_node, probe, tmp_path, learner):
+    feed = Feed(run_node, probe, tmp_path / "run", learner)
     feed.scores.publish(Episode(episode=7, steps=3, mean_reward=math.nan))
     feed.send(1, 1)
     feed.send(1, 2, flaw="late")
