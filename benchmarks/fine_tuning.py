@@ -23,7 +23,8 @@ RIGS: dict[str, dict[str, float]] = {
     "delay": {"delay_s": 0.039},
     "80 mm": {"pendulum_com_m": 0.08},
     "150 mm": {"pendulum_com_m": 0.15, "arm_length_m": 0.12},
-    "cable": {"pendulum_com_m": 0.08, "cable_spring_nm_rad": 3e-4},
+    "cable": {"pendulum_com_m": 0.08, "cable_spring_nm_rad": 2e-4},
+    "stiff cable": {"pendulum_com_m": 0.08, "cable_spring_nm_rad": 3e-4},
     "unaltered": {},
 }
 ALTERED = ("delay", "80 mm", "150 mm")
@@ -105,8 +106,7 @@ def worst_best_of_thirty(out: Path, rig: Path, seed: int) -> str:
 
 CASES: list[tuple[Trial, str]] = [
     *product((tuned, three_episodes), ALTERED),
-    (ten_episodes, "cable"),
-    (ten_episodes_model_free, "cable"),
+    *product((ten_episodes, ten_episodes_model_free), ("cable", "stiff cable")),
     (five_episodes_from_nothing, "unaltered"),
     (worst_best_of_thirty, "unaltered"),
 ]

@@ -20,7 +20,7 @@ from furuta_ros.graph.resolution import GraphSetup
 from furuta_ros.graph.rig_loop import RigLoop, State, Tick
 from furuta_ros.policy import Controller, Policy
 
-GENTLE_S, TRIAL_S, PASSING_S = 2.5, 8.0, 3.0
+GENTLE_S, TRIAL_S, PASSING_S = 2.0, 8.0, 3.0
 _SWAY_RAD, _SWAY_RAD_S = 0.16, (6.0, 16.0)  # The frequency sweeps past that of any usual pendulum.
 _WIDE_SWING_RAD = 0.9
 _SHAKE_RAD_S2 = 30.0 * np.array([1, 1, -1, -1, -1, -1, 1, 1])  # It ends where it began, at rest.

@@ -239,7 +239,9 @@ def test_free_swings_between_episodes_show_the_friction(bags, tmp_path):
     found = calibrate(recording).rig
     assert found.viscous_friction_nm_s == pytest.approx(3e-5, rel=0.15)
     assert found.dry_friction_nm == pytest.approx(9e-5, rel=0.15)
-    assert "dry friction" in undetermined(calibrate(replace(recording, free_swings=[])))
+    both = (recording, replace(recording, free_swings=[]))
+    with_swings, without = (measure([with_contract(r, None)], DEFAULT).estimates for r in both)
+    assert with_swings["dry"].sigma < without["dry"].sigma / 3
 
 
 @pytest.fixture(scope="module")

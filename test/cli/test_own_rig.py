@@ -25,7 +25,7 @@ def mine():
 
 
 def test_eval_takes_it_unless_another_is_named(call, mine):
-    words = ("eval", mine, "--episodes", 4, "--duration", 4, "--json")
+    words = ("eval", mine, "--episodes", 4, "--duration", 7, "--json")
     _, own, said = call(*words)
     assert "mine/rig.yaml, which is the policy's own (reverse_motor true)" in said
     _, named, said = call(*words, "--rig", "usual.yaml")

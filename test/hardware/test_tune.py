@@ -99,7 +99,7 @@ def test_a_reversed_motor_and_a_long_pendulum_take_under_15_s(make_rig, run):
     figures = json.loads(done.stdout)
     assert figures["passed"] and len(arm) / 1000 == pytest.approx(figures["rig_time_s"], abs=0.5)
     assert figures["rig_time_s"] <= 15 and abs(arm[-1]) < 0.02
-    assert np.abs(arm[:2500]).max() < 0.35 and np.abs(pendulum[:2500]).max() < 1.3
+    assert np.abs(arm[:2000]).max() < 0.35 and np.abs(pendulum[:2000]).max() < 1.3
     assert (np.abs(theta_of(pendulum)) < UPRIGHT_RAD).sum() >= 3000
 
     found, policy = read_rig(run.out / "rig.yaml"), load(run.out)

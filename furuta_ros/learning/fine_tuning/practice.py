@@ -13,7 +13,7 @@ import torch
 from furuta_ros.contract import Array, Contract, RigParams, Scores, Transitions
 from furuta_ros.contract.observation import FRAME
 from furuta_ros.learning.fine_tuning.online_sac import CRITIC_WARM_UP_UPDATES, REPLAY_CAPACITY
-from furuta_ros.learning.fine_tuning.twins import check, merit, practice_twins
+from furuta_ros.learning.fine_tuning.twins import check, harder, merit, practice_twins
 from furuta_ros.learning.sac.algorithm import Sac
 from furuta_ros.learning.sac.networks import generator_on
 from furuta_ros.learning.sac.recipe import for_learning, has_long_memory
@@ -96,22 +96,27 @@ class Practice:
     def rounds(self, fitted: RigParams, went_well: bool = False) -> Iterator[float]:
         """Practise until the policy is good in the twin, or for `MAX_PASSES`.
 
-        It yields the share of the pass that is done. A policy that was good, and then `went_well`
-        on the rig, has only a brief first pass.
+        The best pass is kept. It yields the share of the pass that is done. A policy that was good,
+        and then `went_well` on the rig, has only a brief first pass.
         """
         self._twins = practice_twins(fitted)
         self._mirrors = all(twin.is_symmetric for twin in self._twins)
-        collectors = list(map(self._collector, self._twins))
+        collectors = [self._collector(harder(twin)) for twin in self._twins]
         for collector in [] if len(self._rollouts) else collectors:
             self._rollouts.add(collector.collect(self.sac.current_actor(), _WARM_UP_STEPS))
+        self._check_seed, best = int(self._rng.integers(2**32)), None
         for _ in range(MAX_PASSES):
             yield from self._pass(collectors, is_brief=went_well and self._is_good())
-            self._check_seed = int(self._rng.integers(2**32))
             self.scores = self._check(self.policy_tensors())
             if self._is_good():
                 return
             if self.scores.held_rate - self.scores.success_rate > SHAKING_SHARE:
                 self._smoothness = SHAKING_SMOOTHNESS
+            if not best or merit(self.scores) >= merit(best[1]):
+                best = self.policy_tensors(), self.scores
+        if best and best[1] is not self.scores:  # A pass can make a policy worse.
+            self.restart_from(best[0])
+            self.scores = best[1]
 
     def lead_over(self, tensors: Mapping[str, Array]) -> float:
         """How much more `merit` the latest policy has than another, on the same twin episodes."""

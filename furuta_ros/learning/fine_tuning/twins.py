@@ -8,7 +8,7 @@ from furuta_ros.learning.training.course import CHECK_EPISODE_S
 from furuta_ros.policy.saved import controller_from
 from furuta_ros.sim.evaluation import run_episodes
 
-EXTRA_DELAY_S = 0.004
+EXTRA_DELAY_S, PRACTICE_COM_SPREAD = 0.004, 0.18
 _DEFAULT = RigParams.parse({})
 _SPREADS = {"com_spread", "delay_below_s", "delay_above_s", "lag_below_s", "lag_above_s"}
 # A fit puts into these whatever it has no model for, so they may be far from the truth.
@@ -29,6 +29,11 @@ def practice_twins(fitted: RigParams) -> list[RigParams]:
     keys["bias_spread_rad"] = _DEFAULT.bias_spread_rad
     twin = fitted.model_copy(update=keys)
     return [twin, twin.model_copy(update=_DEFAULT.model_dump(include=_CATCH_ALLS))]
+
+
+def harder(twin: RigParams) -> RigParams:
+    """A policy is weakest at the edge of what it has met, so it practises on more pendulums."""
+    return twin.model_copy(update={"com_spread": max(twin.com_spread, PRACTICE_COM_SPREAD)})
 
 
 def check(
