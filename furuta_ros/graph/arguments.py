@@ -31,8 +31,8 @@ class Arguments(Keys):
     """Between episodes: hold the arm, leave the motor off, or damp the pendulum and centre."""
     learn: bool = False
     """Start the learner."""
-    learner: Literal["twin", "model-free"] = "twin"
-    """Learn in a twin that is fitted to the rig, or from the rig's transitions alone."""
+    learner: Literal["twin", "model-free"] | None = None
+    """Learn in a twin that is fitted to the rig, as `learn` does unasked, or on the rig alone."""
     out: str = ""
     """The learner's folder. An existing run is continued."""
     record: str = ""

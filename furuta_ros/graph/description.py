@@ -62,8 +62,8 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
     """The graph `kind` for the given launch arguments. Raises `UserError` if it could not run."""
     if kind not in GRAPHS:
         raise unknown_name("graph", kind, GRAPHS)
-    if kind == "learner":
-        values = {**values, "learn": True}
+    if kind == "learner":  # The rig's machine waits for practice only if it is told to.
+        values = {"learner": "model-free", **values, "learn": True}
     setup = resolve(values, real=kind == "real")
     arguments = setup.arguments
     _check(kind, setup)
@@ -78,7 +78,7 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
         roles = {RIG_NODES[kind]: "leader"} | roles
     roles |= {"viewer": "expendable"} if arguments.viewer else {}
     setups = dict.fromkeys(roles, setup)
-    if kind == "sim" and setup.learns_in_twin:
+    if kind == "sim" and arguments.learn and setup.learns_in_twin:
         # The simulated rig stands for a real one, so the learner must find out what it is like.
         known = choose_rig(None, setup.policy_name).params.replace(**setup.rig.wiring)
         setups["sac_learner"] = setup.model_copy(update={"rig": known})
@@ -137,7 +137,7 @@ def _check(kind: str, setup: GraphSetup) -> None:
             )
     elif arguments.out:
         raise UserError("out:= is the learner's folder, so it needs learn:=true")
-    elif "learner" in arguments.model_fields_set:
+    elif arguments.learner and not arguments.network:
         raise UserError("learner:= says how to learn, so it needs learn:=true")
     elif is_new and not arguments.network:
         raise UserError("policy:=none learns from nothing, so it needs learn:=true")

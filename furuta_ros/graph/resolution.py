@@ -50,7 +50,7 @@ class GraphSetup(BaseModel):
 
     @property
     def learns_in_twin(self) -> bool:
-        return self.arguments.learn and self.arguments.learner == "twin"
+        return self.arguments.learner == "twin"
 
     @property
     def episodes(self) -> int | None:
@@ -71,6 +71,8 @@ def resolve(values: Mapping[str, Any], real: bool = False) -> GraphSetup:
         raise unknown_name("argument", unknown[0], {*valid, GAIN_PREFIX + "NAME"} - {"wait_for"})
     own = {key: value for key, value in values.items() if key in NodeParameters.model_fields}
     arguments = NodeParameters.parse(own)
+    if arguments.learn and not arguments.learner:
+        arguments = arguments.replace(learner="twin")
     # Every way of learning can go on from a plain network, and `furuta distill` takes the result.
     default = "robust" if arguments.learn or arguments.out else "adaptive"
     name = arguments.policy or str(bundled_policy(default))

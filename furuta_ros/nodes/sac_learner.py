@@ -39,7 +39,7 @@ class SacLearner(GraphNode):
             raise UserError("set the parameter `out` to the learner's folder")
         run = FineTuningRun(Path(arguments.out).expanduser())
         run.claim()
-        setup, kind = self.setup, TwinFineTuner if arguments.learner == "twin" else FineTuner
+        setup, kind = self.setup, TwinFineTuner if self.setup.learns_in_twin else FineTuner
         self._tuner = kind(run, setup.contract, setup.policy_folder, arguments.seed, setup.rig)
         self._width = len(observation_fields(self.setup.contract))
         self._episode = self._step = self._version = self._concluded = 0
@@ -54,7 +54,7 @@ class SacLearner(GraphNode):
         self._weights = self.create_publisher(*topics.WEIGHTS)
         self.subscribe(topics.TRANSITION, self._on_transition)
         self.subscribe(topics.EPISODE, self._on_episode)
-        if arguments.lockstep or arguments.learner == "twin":
+        if arguments.lockstep or setup.learns_in_twin:
             self.subscribe(topics.OBSERVATION, self._on_observation)
         self._due_episode = 1
         """The episode whose plan is yet to be published, or 0."""

@@ -6,6 +6,7 @@ import pytest
 
 from furuta_ros.errors import UserError
 from furuta_ros.graph.description import describe
+from furuta_ros.graph.resolution import GraphSetup
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.resources import bundled_policy
 
@@ -48,3 +49,14 @@ def test_a_folder_is_refused_while_a_learner_holds_it(tmp_path):
     FineTuningRun(tmp_path).claim()
     with pytest.raises(UserError, match="another learner is using"):
         describe("learner", {"out": str(tmp_path)})
+
+
+def test_a_learner_elsewhere_uses_the_twin_only_if_both_launches_say_so(tmp_path):
+    def uses_twin(graph, **values):
+        setup = describe(graph, values).nodes[-1].parameters["setup"]
+        return GraphSetup.model_validate_json(setup).learns_in_twin
+
+    assert uses_twin("sim", learn=True, out=str(tmp_path))
+    assert not uses_twin("sim", network=True) and not uses_twin("learner", out=str(tmp_path))
+    assert uses_twin("sim", network=True, learner="twin")
+    assert uses_twin("learner", out=str(tmp_path), learner="twin")
