@@ -40,6 +40,7 @@ MOVED = {
     "cli.doctor": "cli.rig.doctor",
     "cli.emulate": "cli.rig.emulate",
     "cli.flash": "cli.rig.flash",
+    "cli.report:namespace_option": "cli.options:namespace_option",
     "emulator.lockstep": "emulator.bench",
     "graph.arguments:NODE_KEYS": "retired:NODE_KEYS",
     "graph.order": "graph.sequence_filter",

@@ -1,6 +1,7 @@
 """Writing users' results: never half a file, and never over something that is already there."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -37,3 +38,9 @@ def require_vacant(path: Path, advice: str = "choose another name") -> None:
         raise UserError(f"{path} already exists and would be overwritten; {advice}")
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise UserError(f"cannot write {path}: {nearest} is not a writable folder")
+
+
+def free_name(stem: str, suffix: str) -> Path:
+    """The first of `stem.suffix`, `stem-2.suffix` and so on that is not in the current folder."""
+    names = (Path(f"{stem}{f'-{n}' if n > 1 else ''}{suffix}") for n in itertools.count(1))
+    return next(name for name in names if not name.exists())

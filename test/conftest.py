@@ -81,6 +81,18 @@ def examples(tmp_path):
     return shutil.copytree(Path(__file__).parents[1] / "examples", tmp_path / "my examples")
 
 
+@pytest.fixture(scope="session")
+def ppo(furuta, tmp_path_factory):
+    """What examples/train_ppo.py leaves after a short training, and that as `imported`."""
+    folder, examples = (
+        tmp_path_factory.mktemp("ppo") / "run",
+        Path(__file__).parents[1] / "examples",
+    )
+    subprocess.run([sys.executable, examples / "train_ppo.py", folder, "4096"], check=True)
+    furuta("import", folder / "ppo.zip", "--config", "robust", "--out", folder / "imported")
+    return folder
+
+
 @pytest.fixture
 def domain(monkeypatch, tmp_path):
     """A DDS domain that no other test on this machine is using, set for this test's processes."""

@@ -1,12 +1,15 @@
 """The manual's reference tables say what the code declares, and its links lead somewhere."""
 
+import inspect
 import re
 from pathlib import Path
 
 import pytest
 
+from furuta_ros import api
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract
+from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.emulator.flaws import Flaws
 from furuta_ros.graph.arguments import NodeParameters
 from furuta_ros.nodes import topics
@@ -43,6 +46,7 @@ def reference(model):
         ("graph.md", "Launch arguments", NodeParameters),
         ("contract.md", "Settings", Contract),
         ("firmware.md", "Flaws of cheap parts", Flaws),
+        ("training.md", "The recipe's settings", TrainingSettings),
         ("twin.md", "The rig file", RigParams),
     ],
 )
@@ -81,3 +85,11 @@ def test_the_classical_gains_are_listed_as_declared():
     ]
     print("\n".join(rows))
     assert first_table(section("controllers.md", "The classical controller")) == rows
+
+
+def test_the_api_s_page_lists_every_name_and_argument():
+    page = (ROOT / "docs" / "api.md").read_text()
+    for name, member in vars(api).items():
+        if callable(member):
+            arguments = inspect.signature(member).parameters if inspect.isfunction(member) else ()
+            assert f"`{name}" in page and all(argument in page for argument in arguments), name

@@ -5,7 +5,10 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+
+from furuta_ros import api
 
 
 @pytest.mark.parametrize(("name", "least"), [("lqr.py:Lqr", 0.9), ("pid.py:Pid", 0.75)])
@@ -51,3 +54,20 @@ def test_the_gymnasium_loop_runs_a_controller_with_state(examples):
     done = subprocess.run(command, cwd=examples, capture_output=True, text=True, check=True)
     rewards = list(map(float, re.findall(r"mean reward ([\d.]+)", done.stdout)))
     assert len(rewards) == 3 and max(rewards) > 17  # Hanging earns 5.
+
+
+def test_the_tour_of_the_api_finds_the_pendulum_and_nothing_else_prints(examples):
+    command = [sys.executable, "api_tour.py", "tour", "1000"]
+    done = subprocess.run(command, cwd=examples, capture_output=True, text=True)
+    assert (done.returncode, done.stderr, len(done.stdout.splitlines())) == (0, "", 7), done.stderr
+    assert "is 70 mm from its pivot" in done.stdout
+
+
+def test_ppo_comes_in_by_both_ways_and_runs_in_the_graph(launch, ppo):
+    ways = {"imported": {}, "ppo.onnx": {"config": "robust"}}
+    policies = [api.load_policy(ppo / way, **keys) for way, keys in ways.items()]
+    first, second = (each(np.random.default_rng(0).normal(0, 1, (200, 24))) for each in policies)
+    assert first == pytest.approx(second, abs=1e-5) and first.std() > 0.001
+    for way, keys in ways.items():
+        graph = launch("sim", policy=ppo / way, duration=1, lockstep=True, **keys)
+        assert graph.wait() == 0 and "episode 1 (1.0 s)" in graph.output

@@ -7,6 +7,7 @@ import click
 
 from furuta_ros.cli.options import PATH, contract_flags, given_keys
 from furuta_ros.contract.observation import frame_fields
+from furuta_ros.contract.settings import whole_config
 from furuta_ros.policy.importers.sb3.checkpoint import read_checkpoint
 from furuta_ros.policy.importers.sb3.contract import contract_of
 from furuta_ros.policy.saved import CONFIG_FILE, save
@@ -19,20 +20,29 @@ _VITAL_KEYS = ("action_mode", "max_accel_rad_s2", "max_velocity_rad_s", "velocit
 @click.command("import")
 @click.argument("path", metavar="ZIP", type=PATH)
 @click.option("--out", type=PATH, metavar="DIR", required=True, help="The new policy's folder.")
+@click.option("--config", metavar="PRESET|FILE", help="The contract that it was trained with.")
 @contract_flags()
-def command(path: Path, out: Path, **flags: Any) -> None:
-    """Convert a Stable-Baselines3 SAC checkpoint.
+def command(path: Path, out: Path, config: str | None = None, **flags: Any) -> None:
+    """Convert a checkpoint of Stable-Baselines3.
 
-    The contract comes from a config.json beside ZIP and from the flags. One of them must give the
-    control rate. Nothing is unpickled.
+    It takes SAC, TQC, TD3, DDPG, PPO and A2C. The contract comes from --config, from a config.json
+    beside ZIP and from the flags. One of them must give the control rate. Nothing is unpickled.
 
     \b
     Example:
       furuta import best_model.zip --out runs/imported --control-freq-hz 50
+      furuta import ppo.zip --out runs/ppo --config position_delta
     """
     require_vacant(out, "choose another --out")
     checkpoint = read_checkpoint(path)
-    contract = contract_of(checkpoint, path.parent / CONFIG_FILE, given_keys(flags))
+    keys = (whole_config(config) if config else {}) | given_keys(flags)
+    contract = contract_of(checkpoint, path.parent / CONFIG_FILE, keys)
+    if any("vecnormalize" in file.name.lower().replace("_", "") for file in path.parent.iterdir()):
+        click.echo(
+            "Warning: a file of VecNormalize lies beside it. If that scaled the observations, this "
+            "policy is wrong: export it as ONNX instead, as examples/train_ppo.py does",
+            err=True,
+        )
     save(out, contract, checkpoint.actor.to_tensors())
     click.echo(
         f"Wrote {out}: {contract.control_freq_hz:g} Hz, {contract.obs_history_len} frame(s) of "

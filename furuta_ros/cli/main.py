@@ -14,6 +14,9 @@ from furuta_ros.resources import share_dir
 _COMMANDS = ("train", "eval", "launch", "report", "identify", "import", "distill")
 _MODULES = {name: name for name in _COMMANDS} | {"eval": "evaluate", "import": "import_checkpoint"}
 _MODULES |= {name: f"rig.{name}" for name in ("emulate", "doctor", "flash", "tune")}
+_MODULES |= {name: f"research.{name}" for name in ("export", "compare")}
+_EXTRAS = dict.fromkeys(("onnx", "onnxruntime"), "onnx onnxruntime")
+_EXTRAS |= dict.fromkeys(("minari", "h5py"), "'minari[hdf5]'")
 
 
 class _Commands(click.Group):
@@ -70,6 +73,8 @@ def _what_is_missing(error: ModuleNotFoundError) -> str:
     name = str(error.name).partition(".")[0]
     if name in sys.stdlib_module_names:
         return f"this command needs Python's {name} module, which this system lacks; use Linux"
+    if extra := _EXTRAS.get(name):
+        return f"this needs {name}, which is not installed; run: pip install {extra}"
     cure = "in the clone, run: pip install -r requirements"
     if name in ("torch", "tensorboard"):
         return f"this command needs torch and tensorboard; {cure}/learning.txt"

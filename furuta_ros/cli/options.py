@@ -7,6 +7,7 @@ from typing import Any, TypeVar, get_args
 
 import click
 
+from furuta_ros.analysis.recordings.layout import ANGLE_UNITS, TIME_UNITS
 from furuta_ros.contract import Contract
 from furuta_ros.contract.keys import Keys
 from furuta_ros.errors import UserError
@@ -29,7 +30,49 @@ rig_option = click.option(
     metavar="FILE",
     help="A rig file, or a published rig's name. Default: a policy's own rig, if it has one.",
 )
+namespace_option = click.option(
+    "--namespace", metavar="NAME", help="Which rig to read, if a bag holds several."
+)
+policy_option = click.option(
+    "--policy", type=PATH, metavar="DIR", help="The policy that ran, if the bag lacks its contract."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def _names(context: click.Context, option: click.Parameter, text: str | None) -> dict[str, str]:
+    pairs = parse_pairs(tuple(text.split(",")) if text else (), "=")
+    return {key.strip().lower(): name.strip() for key, name in pairs.items()}
+
+
+def recording_options(function: _Function) -> _Function:
+    """Adds the options that say how to read a recording, named as `load_recording` takes them."""
+    for option in (
+        click.option(
+            "--time-unit",
+            type=click.Choice(TIME_UNITS, case_sensitive=False),
+            help="Of a CSV whose header does not say.",
+        ),
+        click.option(
+            "--angle-unit",
+            type=click.Choice(ANGLE_UNITS, case_sensitive=False),
+            help="Of a CSV whose header does not say.",
+        ),
+        click.option(
+            "--joints",
+            callback=_names,
+            metavar="arm=NAME,pendulum=NAME",
+            help="A bag's own joints.",
+        ),
+        click.option(
+            "--columns",
+            callback=_names,
+            metavar="time=HEADER,...",
+            help="A CSV's own headers for time, arm, pendulum, action and so on.",
+        ),
+        namespace_option,
+    ):
+        function = option(function)
+    return function
 
 
 def contract_flags(hidden: bool = False) -> Callable[[_Function], _Function]:

@@ -2,28 +2,22 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from furuta_ros import api
 from furuta_ros.analysis.recordings.recording import Recording
-from furuta_ros.cli.options import PATH, json_option
+from furuta_ros.api.recordings import contract_of
+from furuta_ros.cli.options import PATH, json_option, policy_option, recording_options
 from furuta_ros.cli.score_table import print_scores
 from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
 from furuta_ros.policy.choice import choose_rig
-from furuta_ros.policy.saved import read_contract
 from furuta_ros.storage import require_vacant, write_atomically
 
 if TYPE_CHECKING:
     from furuta_ros.analysis.identification.prediction import Prediction
-
-namespace_option = click.option(
-    "--namespace", metavar="NAME", help="Which rig to read, if a bag holds several."
-)
-policy_option = click.option(
-    "--policy", type=PATH, metavar="DIR", help="The policy that ran, if the bag lacks its contract."
-)
 
 
 @click.command("report")
@@ -32,7 +26,7 @@ policy_option = click.option(
 @click.option("--video", type=PATH, metavar="FILE", help="Render the run as a .gif or an .mp4.")
 @click.option("--rig", type=PATH, metavar="FILE", help="Compare with this rig's twin.")
 @policy_option
-@namespace_option
+@recording_options
 @json_option
 def command(
     recording: Path,
@@ -40,19 +34,17 @@ def command(
     video: Path | None,
     rig: Path | None,
     policy: Path | None,
-    namespace: str | None,
-    as_json: bool,
+    as_json: bool = False,
+    **layout: Any,
 ) -> None:
     """Scores, timing and plots of a recorded run.
 
-    RECORDING is a rosbag2 (its folder or one of its files) or an .npz log.
+    RECORDING is a rosbag2 (its folder or one of its files), a CSV file or an .npz log.
 
     \b
     Example:
       furuta report bags/first --out reports/first --video first.gif
     """
-    from furuta_ros.analysis.recordings.reading import read_recording
-
     if video and video.suffix.lower() not in (".gif", ".mp4"):
         raise UserError(f"--video is {video}, but it must end in .gif or .mp4")
     chosen_rig = choose_rig(rig, policy)
@@ -63,7 +55,7 @@ def command(
     paths = [*([out / name for name in names] if out else []), *([video] if video else [])]
     for path in paths:
         require_vacant(path)
-    params, run = chosen_rig.params, read_recording(recording, namespace)
+    params, run = chosen_rig.params, api.load_recording(recording, **layout)
     scores, timing = run.scores(), run.timing()
     prediction = _predict(run, params, policy) if predicts else None
     figures = scores._asdict() | timing | (prediction.errors() if prediction else {})
@@ -93,7 +85,7 @@ def _predict(recording: Recording, rig: RigParams, policy: Path | None) -> "Pred
     from furuta_ros.analysis.identification.prediction import predict
     from furuta_ros.analysis.identification.windows import Timeline
 
-    runs = [with_contract(recording, read_contract(policy) if policy else None)]
+    runs = [with_contract(recording, contract_of(policy))]
     return predict(runs, Timeline(runs), rig)
 
 

@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from furuta_ros.analysis.intervals import Interval
 from furuta_ros.contract import Scores
 from furuta_ros.contract.scores import caveats
 
@@ -21,6 +22,19 @@ def print_scores(columns: Mapping[str, Scores]) -> None:
     for title, scores in columns.items():
         for caveat in caveats(scores):
             print(f" Note on {title}: {caveat}.")
+
+
+def print_intervals(columns: Mapping[str, Mapping[str, Interval]]) -> None:
+    """The same, with each score's interval on a line below it."""
+    table = Table("", box=None)
+    table.columns[0].no_wrap = True
+    for title in columns:
+        table.add_column(Text(title), justify="right", overflow="fold")
+    for name in next(iter(columns.values())):
+        cells = (str(column[name]).replace(" [", "\n[") for column in columns.values())
+        table.add_row(name, *map(Text, cells))
+    Console(width=max(Console().width, 26 + 16 * len(columns))).print(table)
+    print(" In brackets: the 95% confidence interval.")
 
 
 def _cell(value: object) -> str:

@@ -3,9 +3,6 @@
 import shlex
 import signal
 import threading
-import time
-from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,17 +10,12 @@ import click
 from rich import progress as rich
 from rich.console import Console
 
-from furuta_ros.cli.options import PATH, SEED, contract_flags, given_keys, rig_option
+from furuta_ros import api
+from furuta_ros.cli.options import PATH, SEED, contract_flags, given_keys, parse_pairs, rig_option
+from furuta_ros.cli.research.seeds import parse_seeds, train_seeds
 from furuta_ros.cli.score_table import print_scores
-from furuta_ros.contract import Contract, read_rig, warn_of_lower_caps
-from furuta_ros.contract.settings import DEFAULT_PRESET, asks_for_adaptive, read_config
+from furuta_ros.contract.settings import split_settings
 from furuta_ros.errors import UserError
-from furuta_ros.learning.training.course import Course
-from furuta_ros.learning.training.run import Checkpoint, inherit_rig
-from furuta_ros.learning.training.schedule import GOOD_SUCCESS_RATE
-from furuta_ros.policy import saved
-from furuta_ros.policy.adaptive.controller import Adaptive
-from furuta_ros.policy.choice import choose_rig
 from furuta_ros.storage import require_vacant
 
 if TYPE_CHECKING:
@@ -35,10 +27,22 @@ if TYPE_CHECKING:
 @click.option(
     "--config",
     metavar="PRESET|FILE",
-    help="robust (default), adaptive, classic, positions_only, position_delta, or a settings file.",
+    help="robust (default), adaptive, classic, positions_only, position_delta, a settings file, "
+    "or a run's folder to remake it.",
 )
 @rig_option
-@click.option("--seed", type=SEED, default=0, show_default=True)
+@click.option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Set a key of the recipe.")
+@click.option(
+    "--reward-term",
+    "terms",
+    multiple=True,
+    metavar="FILE.py:NAME",
+    help="Add your own to the reward.",
+)
+@click.option("--seed", type=SEED, help="Default: 0.")
+@click.option(
+    "--seeds", metavar="0-4", help="Train with each of these, and give mean and interval."
+)
 @click.option(
     "--steps",
     type=click.IntRange(1, 10**9),
@@ -58,60 +62,50 @@ def command(
     out: Path | None,
     config: str | None,
     rig: Path | None,
-    seed: int,
+    seed: int | None,
     steps: int | None,
     resume: Path | None,
     device: str,
     task: str,
+    pairs: tuple[str, ...] = (),
+    terms: tuple[str, ...] = (),
+    seeds: str | None = None,
     **flags: Any,
 ) -> None:
     """Train a policy in the twin with SAC.
 
-    Flags override --config. Ctrl-C leaves a run that can be used and resumed.
+    Flags and --set override --config. Ctrl-C leaves a run that can be used and resumed.
 
     \b
     Example:
       furuta train --out runs/first
       furuta train --out runs/velocity --action-mode velocity --seed 1
+      furuta train --out runs/wide --set hidden=128,128 --set batch_size=256 --seeds 0-4
     """
-    from furuta_ros.learning.training.trainer import Trainer
-
-    started_s = time.monotonic()
-    out = out or resume
-    if out is None:
-        raise UserError("name a folder for the run with --out DIR")
-    copies_run = resume is not None and resume.resolve() != out.resolve()
-    if copies_run or not resume:
-        require_vacant(out, "choose another --out, or go on with it by --resume")
+    keys: dict[str, Any] = {
+        k.strip().lower().replace("-", "_"): v for k, v in parse_pairs(pairs, "=").items()
+    }
+    split_settings(keys)  # Refuses a name that is no key, but an argument of the function below.
+    if "reward_terms" in keys:
+        raise UserError("name each reward term with --reward-term")
+    flags = given_keys(flags | {"seed": seed, "steps": steps})
+    if twice := sorted(keys.keys() & flags.keys()):
+        raise UserError(f"{twice[0]} is given twice")
     if task == "cartpole":
-        if config or rig or steps or resume or given_keys(flags):
+        if config or rig or resume or keys or terms or seeds or flags.keys() - {"seed"} or not out:
             raise UserError("--task cartpole takes only --out, --seed and --device")
-        _train_cartpole(out, seed, device)
+        require_vacant(out, "choose another --out")
+        _train_cartpole(out, seed or 0, device)
         return
-    if resume:
-        keys = (read_config(config) if config else {}) | given_keys(flags)
-        policy = saved.load(resume)
-        contract = policy.contract.inherit(keys, resume / saved.CONFIG_FILE)
-        adaptive = isinstance(policy.controller, Adaptive)
-        if config and asks_for_adaptive(config) and not adaptive:
-            raise UserError(f"{resume} was trained for one rig, so it cannot go on as adaptive")
-        checkpoint, params = Checkpoint.load(resume), inherit_rig(resume, rig)
+    if seeds and (resume or "seed" in keys | flags):
+        raise UserError("--seeds goes with neither --seed nor --resume")
+    numbers = parse_seeds(seeds) if seeds else []
+    keys |= flags | {"config": config, "rig": rig, "resume": resume, "device": device}
+    plan = api.plan_training(out, reward_terms=terms, **keys)
+    if numbers:
+        train_seeds(plan, numbers)
     else:
-        contract = Contract.parse(read_config(config or DEFAULT_PRESET) | given_keys(flags))
-        checkpoint, params = None, read_rig(rig)
-        if (adaptive := asks_for_adaptive(config or DEFAULT_PRESET)) and rig:
-            raise UserError("the adaptive policy is trained for all rigs, so it takes no --rig")
-    warn_of_lower_caps(contract, params)
-
-    with closing(Trainer(out, contract, params, seed, device, checkpoint, adaptive)) as trainer:
-        if not adaptive:
-            click.echo(choose_rig(rig, resume), err=True)
-        if resume and copies_run:
-            saved.save(out, contract, saved.read_policy_tensors(resume))
-        interrupted = threading.Event()
-        signal.signal(signal.SIGINT, lambda *_: interrupted.set())
-        progress = _show_training(trainer.run(steps), interrupted, trainer.course)
-    _conclude(progress, out, time.monotonic() - started_s, interrupted.is_set(), trainer.course)
+        _conclude(_train(plan))
 
 
 def _train_cartpole(out: Path, seed: int, device: str) -> None:
@@ -122,39 +116,47 @@ def _train_cartpole(out: Path, seed: int, device: str) -> None:
         click.echo(f"{steps:6,} steps: mean return {score:.1f} over {CHECK_EPISODES} episodes")
 
 
-def _show_training(
-    rounds: Iterator["RoundReport"], interrupted: threading.Event, course: Course
-) -> "RoundReport | None":
-
+def _train(plan: api.TrainingPlan) -> api.Training:
+    """Run the plan, and show its progress. Ctrl-C stops it after the round."""
     columns = (rich.TextColumn("{task.description}"), rich.BarColumn(), rich.TimeElapsedColumn())
-    progress = latest = None
-    with rich.Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as bar:
-        task = bar.add_task("starting", total=None)
-        for progress in rounds:
-            at = progress.position
-            success = f"{course.pass_rate(progress.latest):4.0%}" if progress.latest else "   -"
-            text = f"pass {at.passes_done + 1}  {at.steps:7,} steps  success {success}"
-            bar.update(task, description=text, completed=at.round, total=at.rounds)
-            if progress.latest is not latest and not bar.console.is_terminal:
-                bar.console.print(text)
-            latest = progress.latest
-            if interrupted.is_set():
-                break
-    return progress
+    bar = rich.Progress(*columns, console=Console(stderr=True), refresh_per_second=4)
+    task, interrupted, latest = bar.add_task("starting", total=None), threading.Event(), None
+
+    def show(report: "RoundReport") -> bool:
+        nonlocal latest
+        if not bar.live.is_started:
+            signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+            if not plan.settings.adaptive:
+                click.echo(plan.rig, err=True)
+            bar.start()
+        at = report.position
+        success = "   -" if report.pass_rate is None else f"{report.pass_rate:4.0%}"
+        text = f"pass {at.passes_done + 1}  {at.steps:7,} steps  success {success}"
+        bar.update(task, description=text, completed=at.round, total=at.rounds)
+        if report.latest is not latest and not bar.console.is_terminal:
+            bar.console.print(text)
+        latest = report.latest
+        return interrupted.is_set()
+
+    try:
+        return plan.run(show)
+    finally:
+        if bar.live.is_started:
+            bar.stop()
 
 
-def _conclude(
-    progress: "RoundReport | None", out: Path, elapsed_s: float, interrupted: bool, course: Course
-) -> None:
-
-    name = shlex.quote(str(out))
-    if progress and progress.best:
-        print_scores({"best policy": progress.best})
-    if interrupted:
+def _conclude(result: api.Training) -> None:
+    name = shlex.quote(str(result.folder))
+    if result.scores:
+        print_scores({"best policy": result.scores})
+    if result.was_stopped:
         click.echo(
-            f"Interrupted. {out} is usable as it is. Go on with: furuta train --resume {name}"
+            f"Interrupted. {result.folder} is usable as it is. "
+            f"Go on with: furuta train --resume {name}"
         )
         raise click.Abort
-    if progress and progress.best and course.pass_rate(progress.best) < GOOD_SUCCESS_RATE:
+    if result.scores and not result.is_reliable:
         click.echo(f"Not every episode succeeds yet. To train on: furuta train --resume {name}")
-    click.echo(f"Trained in {elapsed_s:.0f} s. Run it with: furuta launch sim policy:={name}")
+    click.echo(
+        f"Trained in {result.elapsed_s:.0f} s. Run it with: furuta launch sim policy:={name}"
+    )

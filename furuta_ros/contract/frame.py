@@ -5,6 +5,7 @@ angle φ is 0 hanging, right-handed about the arm's outward axis, and counts tur
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -47,12 +48,12 @@ def theta_of(pendulum_pos: Array) -> Array:
     return pendulum_pos % (2 * math.pi) - math.pi
 
 
-def joint_values(message: Any) -> list[float]:
+def joint_values(message: Any, joints: Sequence[str] = JOINTS) -> list[float]:
     """α, φ and their speeds in a `JointState` message, found by name. NaN stands for absent."""
     columns = (message.position, message.velocity)
     whole = (values if len(values) == len(message.name) else () for values in columns)
     by_name = [dict(zip(message.name, values, strict=False)) for values in whole]
-    return [values.get(joint, math.nan) for values in by_name for joint in JOINTS]
+    return [values.get(joint, math.nan) for values in by_name for joint in joints]
 
 
 def is_upright(theta: Array) -> Array:

@@ -41,6 +41,8 @@ class Tally:
         self.time_to_upright_s = math.inf
         self.hard_stop = self._may_fall = False
         self.falls = 0
+        self.total_reward: float | None = None
+        """The episode's return, where its rewards are known."""
         self._longest_recovery_s = -math.inf
         self._left_upright_s: float | None = None
         self._start_s = self._last_action = math.nan

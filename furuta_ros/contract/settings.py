@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from furuta_ros.contract.keys import Keys, read_keys
+from furuta_ros.contract.training_settings import SETTINGS_FILE, TrainingSettings
 from furuta_ros.errors import UserError, UserNotice, unknown_name
 from furuta_ros.resources import share_dir
 
@@ -124,27 +125,33 @@ class Contract(Keys):
 REWARD_KEYS = frozenset(key for key in Contract.model_fields if key.startswith("reward_"))
 
 
-class _Recipe(Keys):
-    adaptive: bool = False
-
-
 def read_config(preset_or_file: str) -> dict[str, Any]:
     """The checked keys of the contract that a preset or a settings file names."""
-    return _read_settings(preset_or_file)[0].model_dump(exclude_unset=True)
+    return read_settings(preset_or_file)[0].model_dump(exclude_unset=True)
 
 
-def asks_for_adaptive(preset_or_file: str) -> bool:
-    """Whether a preset or settings file has `adaptive: true`, which is for `furuta train`."""
-    return _read_settings(preset_or_file)[1].adaptive
+def whole_config(preset_or_file: str) -> dict[str, Any]:
+    """`read_config`, with the defaults that it leaves out, which a policy may contradict too."""
+    return Contract.parse({}).model_dump(exclude=set(FREE_KEYS)) | read_config(preset_or_file)
 
 
-def _read_settings(preset_or_file: str) -> tuple[Contract, _Recipe]:
+def read_settings(preset_or_file: str) -> tuple[Contract, TrainingSettings]:
+    """What a preset, a settings file or the folder of a training run holds."""
     presets = {path.stem: path for path in (share_dir() / "config").glob("*.yaml")}
     path = presets.get(preset_or_file.lower(), Path(preset_or_file).expanduser())
     if not path.exists() and path.name == path.stem == preset_or_file:
         raise unknown_name("preset", preset_or_file, presets)
-    keys = read_keys(path)
-    recipe = _Recipe.parse(
-        {key: keys.pop(key) for key in _Recipe.model_fields if key in keys}, path
-    )
-    return Contract.parse(keys, path), recipe
+    path = path / SETTINGS_FILE if (path / SETTINGS_FILE).is_file() else path
+    return split_settings(read_keys(path), path)
+
+
+def split_settings(
+    keys: Mapping[str, Any], source: object = ""
+) -> tuple[Contract, TrainingSettings]:
+    """Check keys that are partly the contract's and partly training's."""
+    valid = Contract.model_fields | TrainingSettings.model_fields
+    if unknown := [key for key in keys if key not in valid]:
+        raise UserError(f"{source}: " * bool(source) + str(unknown_name("key", unknown[0], valid)))
+    own = {key: value for key, value in keys.items() if key in TrainingSettings.model_fields}
+    rest = {key: value for key, value in keys.items() if key not in own}
+    return Contract.parse(rest, source), TrainingSettings.parse(own, source)

@@ -6,7 +6,7 @@ import numpy as np
 
 from furuta_ros.contract.frame import Array, Sample, at_hard_stop
 from furuta_ros.contract.observation import FrameStack
-from furuta_ros.contract.reward import reward
+from furuta_ros.contract.reward import reward_terms, total
 from furuta_ros.contract.settings import Contract
 
 
@@ -31,6 +31,8 @@ class TransitionBuilder:
         self._contract = contract
         self._frames = FrameStack(contract, count)
         self._steps = np.zeros(count, dtype=np.int64)
+        self.reward_terms: dict[str, Array] = {}
+        """The parts of the last transitions' rewards, by name."""
 
     def start(self, rows: Array, sample: Sample) -> Array:
         """Begin an episode on the rigs that the mask `rows` picks. Returns all observations."""
@@ -40,11 +42,12 @@ class TransitionBuilder:
     def advance(self, action: Array, sample: Sample) -> Transitions:
         """The transitions in which the clipped `action` (N,) led to `sample`."""
         self._steps += 1
+        self.reward_terms = reward_terms(self._contract, sample, action)
         terminated = at_hard_stop(sample.motor_pos)
         return Transitions(
             observation=self._frames.observation,
             action=action,
-            reward=reward(self._contract, sample, action),
+            reward=total(self.reward_terms),
             next_observation=self._frames.push(sample, action),
             terminated=terminated,
             truncated=(self._steps >= self._contract.episode_steps) & ~terminated,

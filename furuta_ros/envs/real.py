@@ -5,18 +5,19 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-from furuta_ros.contract import RigParams, Sample, read_rig
+from furuta_ros.contract import RigParams, Sample
 from furuta_ros.contract.settings import RIG_EPISODE_LENGTH_S
 from furuta_ros.envs.rig_env import RigEnv, settings_from
 from furuta_ros.errors import unknown_name
 from furuta_ros.hardware.serial_rig import open_rig
+from furuta_ros.policy import Policy
 from furuta_ros.policy.manoeuvres import Hold, Manoeuvre, Parking
 
 RESETS = ("hold", "settle")
 
 
 class FurutaRealEnv(RigEnv):
-    """A real rig. It takes `port`, the contract's keys, `config` (a preset or file) and `rig`.
+    """A real rig. It takes `port`, the contract's keys, `config`, `rig` and `policy`.
 
     `step` keeps to the control rate. The motor is on from an episode's first step to its last;
     a pause of over 120 ms in between stops it, and the next step raises `RigFault`. Then `reset`
@@ -29,13 +30,13 @@ class FurutaRealEnv(RigEnv):
         config: str | Path | None = None,
         rig: RigParams | str | Path | None = None,
         reset: str = "hold",
+        policy: Policy | str | Path | None = None,
         **contract_keys: Any,
     ) -> None:
         if reset not in RESETS:
             raise unknown_name("reset", reset, RESETS)
-        rig = rig if isinstance(rig, RigParams) else read_rig(rig, drives_motor=True)
-        contract, params = settings_from(config, rig, contract_keys)
-        if "episode_length_s" not in contract.model_fields_set:
+        contract, params = settings_from(config, rig, contract_keys, policy, drives_motor=True)
+        if "episode_length_s" not in (contract_keys if policy else contract.model_fields_set):
             contract = contract.replace(episode_length_s=RIG_EPISODE_LENGTH_S)
         super().__init__(contract, open_rig(str(port or ""), contract, params))
         weakref.finalize(self, self._rig.close)  # Also at exit, for a script that never closes.

@@ -1,35 +1,53 @@
 """The contract as a Gymnasium environment, on any `Rig`."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 from gymnasium.spaces import Box
 
-from furuta_ros.contract import (
-    Array,
-    Contract,
-    Rig,
-    RigParams,
-    Sample,
-    read_rig,
-    warn_of_lower_caps,
-)
+from furuta_ros.contract import Array, Contract, Rig, RigParams, Sample, warn_of_lower_caps
 from furuta_ros.contract.action import Motor
 from furuta_ros.contract.frame import ONLY_ROW
 from furuta_ros.contract.observation import observation_bounds
-from furuta_ros.contract.settings import read_config
+from furuta_ros.contract.settings import FREE_KEYS, REWARD_KEYS, read_config, whole_config
 from furuta_ros.contract.transition import TransitionBuilder
+from furuta_ros.envs.success import SuccessWatch
+from furuta_ros.errors import unknown_name
+from furuta_ros.policy import Policy
+from furuta_ros.policy.choice import choose_contract, choose_rig, config_keys
 
 
 def settings_from(
-    config: str | Path | None, rig: RigParams | str | Path | None, keys: dict[str, Any]
+    config: str | Path | None,
+    rig: RigParams | str | Path | None,
+    keys: dict[str, Any],
+    policy: Policy | str | Path | None = None,
+    drives_motor: bool = False,
 ) -> tuple[Contract, RigParams]:
-    """An environment's arguments, checked: a preset or settings file, a rig, and contract keys."""
-    contract = Contract.parse((read_config(str(config)) if config else {}) | keys)
-    params = rig if isinstance(rig, RigParams) else read_rig(rig)
+    """An environment's arguments, checked. A `policy` lends its contract, and any own rig."""
+    if isinstance(policy, Policy):
+        keys = (whole_config(str(config)) if config else {}) | keys
+        contract, policy = (
+            policy.contract.inherit(keys, "the policy", FREE_KEYS | REWARD_KEYS),
+            None,
+        )
+    elif policy:
+        name = str(policy)
+        contract = choose_contract(name, config_keys(name, str(config or "")) | keys)
+    else:
+        contract = Contract.parse((read_config(str(config)) if config else {}) | keys)
+    params = rig if isinstance(rig, RigParams) else choose_rig(rig, policy, drives_motor).params
     warn_of_lower_caps(contract, params)
     return contract, params
+
+
+def check_options(options: Mapping[str, Any] | None, known: Sequence[str]) -> dict[str, Any]:
+    """The options of `reset`. Raises `UserError` for one that the environment does not have."""
+    for name in (options or {}).keys() - set(known):
+        raise unknown_name("option of reset", str(name), known or ["none"])
+    return dict(options or {})
 
 
 def spaces_of(contract: Contract) -> tuple[Box, Box]:
@@ -41,26 +59,32 @@ def spaces_of(contract: Contract) -> tuple[Box, Box]:
 class RigEnv(gymnasium.Env[Array, Array]):
     """An environment on one rig. A subclass supplies the rig, and may add pacing and `info`."""
 
+    reset_options: tuple[str, ...] = ()
+
     def __init__(self, contract: Contract, rig: Rig) -> None:
         self.contract = contract
         self.observation_space, self.action_space = spaces_of(contract)
         self._rig = rig
         self._motor = Motor(rig, contract)
         self._builder = TransitionBuilder(contract, 1)
+        self._success = SuccessWatch(contract, 1)
         self._sample: Sample | None = None
         self._is_first = False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
+        options = check_options(options, self.reset_options)
         super().reset(seed=seed)
         self._motor.switch_off()
-        self._begin_reset(options or {})
+        self._begin_reset(options)
         sample = self._tick()
         while not self._rig.is_ready():
             sample = self._tick()
         self._sample, self._is_first = sample, True
-        return self._builder.start(ONLY_ROW, sample)[0].copy(), self._info(sample)
+        self._success.add(sample, began=True, ended=~ONLY_ROW)
+        info = self._info(sample) | {"is_success": False}
+        return self._builder.start(ONLY_ROW, sample)[0].copy(), info
 
     def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         if self._sample is None:
@@ -77,7 +101,10 @@ class RigEnv(gymnasium.Env[Array, Array]):
         if terminated or truncated:
             self._motor.switch_off()
         observation = step.next_observation[0].copy()
-        return observation, float(step.reward[0]), terminated, truncated, self._info(self._sample)
+        is_success = self._success.add(self._sample, False, step.terminated | step.truncated)
+        terms = {name: float(values[0]) for name, values in self._builder.reward_terms.items()}
+        info = self._info(self._sample) | {"is_success": bool(is_success[0]), "reward_terms": terms}
+        return observation, float(step.reward[0]), terminated, truncated, info
 
     def close(self) -> None:
         self._rig.close()

@@ -9,28 +9,31 @@ import numpy as np
 from furuta_ros.contract import Array, RigParams, Sample
 from furuta_ros.envs.rig_env import RigEnv, settings_from
 from furuta_ros.errors import UserError, unknown_name
+from furuta_ros.policy import Policy
 from furuta_ros.sim.render import Camera, Window
 from furuta_ros.sim.twin_rig import TwinRig
 
 
 class FurutaEnv(RigEnv):
-    """One twin. It takes the contract's keys, `config` (a preset or file) and `rig` (a file).
+    """One twin. It takes the contract's keys, `config` (a preset or file), `rig` and `policy`.
 
     `info["state"]` is the true α, φ and their speeds; `reset(options={"state": ...})` sets them.
     """
 
     metadata = {"render_modes": ["rgb_array", "human"], "render_fps": 100}  # noqa: RUF012
+    reset_options = ("state",)
 
     def __init__(
         self,
         render_mode: str | None = None,
         config: str | Path | None = None,
         rig: RigParams | str | Path | None = None,
+        policy: Policy | str | Path | None = None,
         **contract_keys: Any,
     ) -> None:
         if render_mode not in (None, *FurutaEnv.metadata["render_modes"]):
             raise unknown_name("render_mode", str(render_mode), self.metadata["render_modes"])
-        contract, self._params = settings_from(config, rig, contract_keys)
+        contract, self._params = settings_from(config, rig, contract_keys, policy)
         self._twin = TwinRig(contract, self._params, self.np_random)
         super().__init__(contract, self._twin)
         self.render_mode = render_mode

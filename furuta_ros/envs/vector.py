@@ -8,8 +8,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from furuta_ros.contract import Array, RigParams
-from furuta_ros.envs.rig_env import settings_from, spaces_of
+from furuta_ros.envs.rig_env import check_options, settings_from, spaces_of
+from furuta_ros.envs.success import SuccessWatch
 from furuta_ros.errors import UserError
+from furuta_ros.policy import Policy
 from furuta_ros.sim.batch import TwinBatch
 from furuta_ros.sim.render import Camera
 
@@ -25,11 +27,12 @@ class FurutaVectorEnv(VectorEnv[Array, Array, Array]):
         render_mode: str | None = None,
         config: str | Path | None = None,
         rig: RigParams | str | Path | None = None,
+        policy: Policy | str | Path | None = None,
         **contract_keys: Any,
     ) -> None:
         if render_mode not in (None, "rgb_array"):
             raise UserError(f"a vector of twins renders only as 'rgb_array', not {render_mode!r}")
-        self.contract, self._params = settings_from(config, rig, contract_keys)
+        self.contract, self._params = settings_from(config, rig, contract_keys, policy)
         self.num_envs, self.render_mode = num_envs, render_mode
         self.metadata = self.metadata | {"render_fps": self.contract.control_freq_hz}
         self.single_observation_space, self.single_action_space = spaces_of(self.contract)
@@ -37,16 +40,18 @@ class FurutaVectorEnv(VectorEnv[Array, Array, Array]):
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._batch = TwinBatch(self.contract, self._params, num_envs, self.np_random)
         self._ended = np.zeros(num_envs, dtype=bool)
+        self._success = SuccessWatch(self.contract, num_envs)
         self._camera: Camera | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
+        check_options(options, ())
         super().reset(seed=seed)
         self._batch.twin.rng = self.np_random
         self._batch.reset(np.ones(self.num_envs, dtype=bool))
         self._ended[:] = False
-        return self._batch.observation.copy(), self._info()
+        return self._batch.observation.copy(), self._info(began=True)
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         step, running = self._batch.step(actions), ~self._ended
@@ -55,7 +60,13 @@ class FurutaVectorEnv(VectorEnv[Array, Array, Array]):
         terminated, truncated = step.terminated & running, step.truncated & running
         self._ended = terminated | truncated
         reward = np.where(running, step.reward, 0.0)
-        return self._batch.observation.copy(), reward, terminated, truncated, self._info()
+        return (
+            self._batch.observation.copy(),
+            reward,
+            terminated,
+            truncated,
+            self._info(began=~running),
+        )
 
     def render(self) -> tuple[Any, ...] | None:
         if self.render_mode is None:
@@ -67,6 +78,7 @@ class FurutaVectorEnv(VectorEnv[Array, Array, Array]):
         if self._camera:
             self._camera.close()
 
-    def _info(self) -> dict[str, Any]:
+    def _info(self, began: Array | bool) -> dict[str, Any]:
         info = {"time_s": self._batch.sample.time_s, "state": self._batch.twin.physics.state.copy()}
+        info["is_success"] = self._success.add(self._batch.sample, began, self._ended)
         return info | {f"_{key}": np.ones(self.num_envs, dtype=bool) for key in info}

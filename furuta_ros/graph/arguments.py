@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from furuta_ros.contract.keys import Keys
+from furuta_ros.policy.arm_target import MAX_TARGET_RAD
 
 GAIN_PREFIX = "gains."
 
@@ -14,7 +15,7 @@ class Arguments(Keys):
     """The launch arguments. Any key of the contract, and `gains.NAME`, may be given too."""
 
     policy: str = ""
-    """A folder, `FILE.py:Class`, `module:Class`, `classical`, `external` or `none`."""
+    """A folder, `FILE.onnx`, `FILE.py:Class`, `module:Class`, `classical`, `external` or `none`."""
     config: str = ""
     """A preset or settings file. Default: `robust`, or a saved policy's own."""
     rig: str = ""
@@ -29,6 +30,8 @@ class Arguments(Keys):
     """Run this many episodes and exit."""
     reset: Literal["hold", "settle", "damped"] = "hold"
     """Between episodes: hold the arm, leave the motor off, or damp the pendulum and centre."""
+    arm_target_rad: float = Field(0.0, ge=-MAX_TARGET_RAD, le=MAX_TARGET_RAD)
+    """Where the arm goes while the pendulum stands. The policy node's can be set while it runs."""
     learn: bool = False
     """Start the learner."""
     learner: Literal["twin", "model-free"] | None = None

@@ -124,6 +124,9 @@ def _check(kind: str, setup: GraphSetup) -> None:
         raise UserError(f"{stray[0]}:= belongs to the rig's launch, not to the learner's")
     if arguments.standalone and (kind != "real" or arguments.learn or arguments.reset == "damped"):
         raise UserError("standalone:=true is for the real rig, without learn:= or reset:=damped")
+    has_no_say = arguments.standalone or kind_of(arguments.policy) is Kind.EXTERNAL
+    if arguments.arm_target_rad and (has_no_say or arguments.learn):
+        raise UserError("arm_target_rad:= goes with none of learn:=, standalone:= and `external`")
     if arguments.record:
         _check_recording(arguments)
     if arguments.learn:

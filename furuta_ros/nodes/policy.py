@@ -14,6 +14,7 @@ from furuta_ros.nodes.runtime.parameters import declare_gains
 from furuta_ros.policy import Controller, Policy
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive, Findings
+from furuta_ros.policy.arm_target import ArmTarget
 from furuta_ros.policy.choice import Kind, kind_of
 from furuta_ros.policy.saved import controller_from
 from furuta_ros.policy.tensor_file import decode_tensors
@@ -34,6 +35,7 @@ class PolicyNode(GraphNode):
         declare_gains(self, self.setup.policy)
         # A new gain should act at once, so the services that set it are served without delay.
         self.stock_services -= {each for each in self.services if "/set_param" in each.srv_name}
+        self._target = ArmTarget(self.setup.contract)
         self._findings: Findings | None = None
         self._obstacle = ""
         self._rng = np.random.default_rng([self.setup.arguments.seed, 1])
@@ -62,11 +64,13 @@ class PolicyNode(GraphNode):
                 controller, version = self._best
             if message.step < self._step or message.episode != self._last.episode:
                 controller.reset()
+                self._target.reset()
             self._step = message.step
+            seen = self._target.shift(values[None], self.get_parameter("arm_target_rad").value)
             if explores and isinstance(controller, Actor | Adaptive):
-                action = controller.sample(values[None], self._rng)
+                action = controller.sample(seen, self._rng)
             else:
-                action = controller(values[None])
+                action = controller(seen)
             self._last = Action(
                 header=message.header,
                 sample=message.sample,

@@ -1,6 +1,7 @@
 """Controllers, and saved policies. They run without torch."""
 
 from furuta_ros.contract.observation import Observations
+from furuta_ros.policy.arm_target import Aimed
 from furuta_ros.policy.choice import choose_policy
 from furuta_ros.policy.classical import SwingUp
 from furuta_ros.policy.controller import Controller, Gain, Policy

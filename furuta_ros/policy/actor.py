@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from furuta_ros.contract import Array
+from furuta_ros.contract.dynamics import clip
 from furuta_ros.contract.observation import FRAME
 from furuta_ros.errors import UserError
 from furuta_ros.policy.centring import Centring, Trim
@@ -31,6 +32,8 @@ class Actor(Controller):
     """The mean is clipped to ± this before it is squashed."""
     centring: Centring | Trim | None = None
     """Trims the best action, before the tanh, but no exploratory one."""
+    squashes: bool = True
+    """False for a policy such as PPO's, whose best action is its clipped mean, with no tanh."""
 
     def __call__(self, observations: Array) -> Array:
         """The best actions (N, 1) for observations (N, D)."""
@@ -42,7 +45,7 @@ class Actor(Controller):
             mean = self._gaussian(observations)[0]
             if self.centring:
                 mean += self.centring(observations)
-        action: Array = np.tanh(mean)
+        action: Array = np.tanh(mean) if self.squashes else mean.clip(-1, 1)
         return action
 
     def reset(self, ended: Array | None = None) -> None:
@@ -62,9 +65,7 @@ class Actor(Controller):
             hidden = hidden.dot(weight) + bias
             hidden = np.tanh(hidden) if self.tanh_units else np.maximum(hidden, 0)
         output = hidden.dot(self.layers[-1][0]) + self.layers[-1][1]
-        return np.minimum(np.maximum(output[:, :1], -self.mean_limit), self.mean_limit), output[
-            :, 1:
-        ]
+        return clip(output[:, :1], -self.mean_limit, self.mean_limit), output[:, 1:]
 
     def to_tensors(self) -> dict[str, Array]:
         """The named float32 tensors that a policy file or a weights message holds."""
@@ -77,6 +78,8 @@ class Actor(Controller):
             tensors["trim"] = np.array([TRIM_FORMAT, trim.gain, trim.limit, trim.frame_width])
         elif trim:
             tensors["centring"] = np.array(trim)
+        if not self.squashes:
+            tensors["squashes"] = np.array([False])
         for index, (weight, bias) in enumerate(self.layers):
             tensors |= {f"{index}.weight": weight, f"{index}.bias": bias}
         return {
@@ -121,7 +124,9 @@ class Actor(Controller):
             )
             inputs = outputs
         tanh_units, mean_limit = take("tanh_units", 1)[0], take("mean_limit", 1)[0]
-        return cls(input_scale, tuple(layers), bool(tanh_units), float(mean_limit), centring)
+        squashes = "actor.squashes" not in tensors or bool(take("squashes", 1)[0])
+        shape = input_scale, tuple(layers), bool(tanh_units)
+        return cls(*shape, float(mean_limit), centring, squashes)
 
 
 def untrained_actor(input_scale: Array, hidden: Sequence[int], rng: np.random.Generator) -> Actor:

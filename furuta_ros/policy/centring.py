@@ -35,7 +35,7 @@ class Trim:
     def __call__(self, observations: Array) -> Array:
         """The trims (N, 1), after this tick's observations (N, D)."""
         if len(self._sums) != len(observations):
-            self._sums = np.zeros(len(observations))
+            self._sums = np.zeros(len(observations), like=observations)
         shift = FRAME - self.frame_width
         arm: Any
         cos: Any

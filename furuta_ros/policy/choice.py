@@ -3,6 +3,7 @@
 import enum
 import os
 import re
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,15 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from furuta_ros.contract import Contract, RigParams, read_rig
-from furuta_ros.contract.settings import DEFAULT_PRESET, FREE_KEYS, REWARD_KEYS, read_config
-from furuta_ros.errors import UserError
+from furuta_ros.contract.settings import DEFAULT_PRESET, FREE_KEYS, REWARD_KEYS, whole_config
+from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.policy.classical import Classical
 from furuta_ros.policy.controller import Policy
+from furuta_ros.policy.importers.onnx_model import OnnxController, OnnxModel
 from furuta_ros.policy.saved import CONFIG_FILE, RIG_FILE, find_policy, load, read_contract
 from furuta_ros.policy.user_code import UserController
 
-# A user's class, a folder, the classical controller, a user's node, or a policy yet to be learned.
-Kind = enum.Enum("Kind", ["CODE", "SAVED", "CLASSICAL", "EXTERNAL", "NONE"])
+# A user's class, a folder, an ONNX file, the classical controller, a user's node, or a new policy.
+Kind = enum.Enum("Kind", ["CODE", "SAVED", "ONNX", "CLASSICAL", "EXTERNAL", "NONE"])
 
 
 def kind_of(name: str) -> Kind:
@@ -27,6 +29,8 @@ def kind_of(name: str) -> Kind:
         return Kind[name.upper()]
     if os.path.isdir(os.path.expanduser(name)):  # noqa: PTH111, PTH112
         return Kind.SAVED
+    if name.lower().endswith(".onnx"):
+        return Kind.ONNX
     if re.fullmatch(r"(.+\.py|[\w.]+):\w+", name, re.IGNORECASE):
         return Kind.CODE
     if file := re.fullmatch(r"(.+\.py)(:.*)?", name, re.IGNORECASE):
@@ -34,20 +38,29 @@ def kind_of(name: str) -> Kind:
     return Kind.SAVED
 
 
+def own_contract(name: str) -> Contract | None:
+    """The contract that a policy brings with it, if any."""
+    path, kind = Path(name).expanduser(), kind_of(name)
+    if kind is Kind.ONNX:
+        return OnnxModel(path).contract
+    return read_contract(path) if kind is Kind.SAVED else None
+
+
 def config_keys(name: str, config: str | None = None) -> dict[str, Any]:
-    """The contract's keys that a preset or file sets for a policy. A saved one needs neither."""
-    if not config and kind_of(name) is Kind.SAVED:
+    """The contract's keys that a preset or file sets for a policy, unless it has its own."""
+    if not config and own_contract(name):
         return {}
-    # What the file leaves out is at its default, which a saved policy may contradict too.
-    defaults = Contract.parse({}).model_dump(exclude=set(FREE_KEYS))
-    return defaults | read_config(config or DEFAULT_PRESET)
+    if not config and kind_of(name) is Kind.ONNX:
+        notice = f"{name} names no contract, so the preset {DEFAULT_PRESET} is taken for it"
+        warnings.warn(notice, UserNotice, stacklevel=1)
+    return whole_config(config or DEFAULT_PRESET)
 
 
 def choose_contract(name: str, keys: Mapping[str, Any]) -> Contract:
-    """The contract that `keys` give, or that of a saved policy, which they may not contradict."""
-    if kind_of(name) is Kind.SAVED:
-        own = read_contract(Path(name).expanduser())
-        return own.inherit(keys, Path(name) / CONFIG_FILE, FREE_KEYS | REWARD_KEYS)
+    """The contract that `keys` give, or the policy's own, which they may not contradict."""
+    if own := own_contract(name):
+        source = Path(name) / CONFIG_FILE if kind_of(name) is Kind.SAVED else name
+        return own.inherit(keys, source, FREE_KEYS | REWARD_KEYS)
     return Contract.parse(keys)
 
 
@@ -59,6 +72,8 @@ def choose_policy(
     match kind_of(name):
         case Kind.SAVED:
             policy = Policy(contract, load(name).controller)
+        case Kind.ONNX:
+            policy = Policy(contract, OnnxController(OnnxModel(Path(name).expanduser()), contract))
         case Kind.CLASSICAL:
             policy = Policy(contract, Classical(contract, rig))
         case Kind.CODE:
@@ -90,17 +105,24 @@ def choose_rig(
     given: str | Path | None, policy: str | Path | None = None, drives_motor: bool = False
 ) -> ChosenRig:
     """The rig that is `given`, or else the saved policy's own, or else the default rig."""
-    is_saved = policy and kind_of(str(policy)) is Kind.SAVED
-    own = find_policy(policy or "") / RIG_FILE
-    if given or not (is_saved and own.exists()):
+    own, rig = (None, None) if given or not policy else _own_rig(str(policy))
+    if rig is None:
         return ChosenRig(read_rig(given, drives_motor), str(given or ""))
-    rig, usual = read_rig(own), RigParams.parse({}).steps_per_rev
+    usual = RigParams.parse({}).steps_per_rev
     # The folder may be someone else's. Too few steps only narrow the limits, which is harmless.
     if drives_motor and rig.steps_per_rev > usual:
+        example = f", such as {own}" if kind_of(str(policy)) is Kind.SAVED else ""
         raise UserError(
             f"the policy's own rig has steps_per_rev {rig.steps_per_rev}. On a driver that is set "
             f"to fewer, such as the usual {usual}, that puts the arm's limits beyond its hard "
-            f"stops. If your driver has {rig.steps_per_rev}, confirm it by naming {own} as the "
-            "rig; if not, name your own rig file"
+            f"stops. If your driver has {rig.steps_per_rev}, confirm it by naming a rig file "
+            f"that says so{example}; if not, name your own"
         )
     return ChosenRig(rig, str(own), is_policys_own=True)
+
+
+def _own_rig(name: str) -> tuple[Path, RigParams | None]:
+    if kind_of(name) is Kind.ONNX:
+        return Path(name), OnnxModel(Path(name).expanduser()).rig
+    path = find_policy(name) / RIG_FILE
+    return path, read_rig(path) if kind_of(name) is Kind.SAVED and path.exists() else None

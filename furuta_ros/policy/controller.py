@@ -65,7 +65,10 @@ class Policy(Controller):
         """Actions (N, 1) in [-1, 1], for observations (N, D)."""
         values = np.asarray(observations, dtype=np.float32)
         if values.shape[1:] != (self._width,):
-            raise ValueError(f"observations must have shape (N, {self._width}), not {values.shape}")
+            raise ValueError(
+                f"observations must have shape (N, {self._width}), not {values.shape}. For an "
+                "environment that fits this policy, give gymnasium.make the argument policy="
+            )
         return self.controller(values)
 
     @cached_property

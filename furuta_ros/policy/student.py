@@ -81,9 +81,9 @@ class Student(Controller):
     def __call__(self, observations: Array) -> Array:
         """Actions (N, 1) for observations (N, D)."""
         inputs = np.rint(observations * self.ones).clip(-self.bounds, self.bounds)
-        trim = self._trim(inputs)[:, 0] // 2**TRIM_SHIFT
+        trim = self._trim(inputs)[:, 0] // 2**TRIM_SHIFT if self.trim_gain else 0
         actions = (self.outputs(inputs) + trim).clip(-ACTION_ONE, ACTION_ONE) / ACTION_ONE
-        return np.asarray(actions[:, None], np.float32)
+        return np.array(actions[:, None], np.float32, like=actions)
 
     def outputs(self, inputs: Array) -> Array:
         """The last unit (N,) for integer inputs (N, D), before it is clipped to an action."""

@@ -1,4 +1,4 @@
-"""A user's own controller class, run so that each of its failures names a file and a line."""
+"""A user's own controller or reward term, run so that each failure names a file and a line."""
 
 import contextlib
 import importlib
@@ -8,7 +8,7 @@ import sys
 import sysconfig
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -25,7 +25,57 @@ LOAD_LIMIT_S, CALL_LIMIT_S, CALL_LIMIT_PER_RIG_S = 60.0, 3.0, 0.02
 _LIBRARIES = ("<", str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
 
 
-class UserController(Controller):
+class _UserCode:
+    """Something that a user names as `FILE.py:name` or `package.module:name`."""
+
+    def __init__(self, role: str, name: str, contract: Contract) -> None:
+        self._place, _, self.name = name.rpartition(":")
+        self._role, self._contract = role, contract
+        if self._place.lower().endswith(".py") and not Path(self._place).expanduser().is_file():
+            raise UserError(f"{self._place} does not exist")
+
+    def _find(self, kind: str, is_of_kind: Callable[[Any], bool]) -> Any:
+        members = dict(inspect.getmembers(_import(self._place), is_of_kind))
+        if self.name not in members:
+            raise unknown_name(kind, self.name, members or ["none"])
+        return members[self.name]
+
+    def _point_at(self, function: Any) -> None:
+        """Blame this function for a failure that has no line of its own."""
+        if code := getattr(inspect.unwrap(function), "__code__", None):
+            self._place = f"{code.co_filename}, line {code.co_firstlineno}"
+
+    @contextlib.contextmanager
+    def _watched(self, limit_s: float) -> Iterator[None]:
+        """Turn all that the user's code raises, and a hang, into one `UserError`."""
+
+        def give_up(*_: object) -> None:
+            if not sys.gettrace():  # A debugger may take its time. `except Exception` misses this.
+                raise SystemExit(f"it has not returned after {limit_s:.0f} s")
+
+        is_main = threading.current_thread() is threading.main_thread()
+        if has_alarm := is_main and sys.platform != "win32":
+            handler = signal.signal(signal.SIGALRM, give_up)
+            timer = signal.setitimer(signal.ITIMER_REAL, limit_s, 0.1)
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            own = [each for each in frames if self._is_users(each.filename)]
+            place = f"{own[-1].filename}, line {own[-1].lineno}" if own else self._place
+            is_ours = isinstance(error, UserError) or frames[-1].name == give_up.__name__
+            cause = error if is_ours else f"{type(error).__name__}: {error}"
+            raise UserError(f"the {self._role} failed in {place}: {cause}") from error
+        finally:
+            if has_alarm:
+                signal.setitimer(signal.ITIMER_REAL, *timer)
+                signal.signal(signal.SIGALRM, handler)
+
+    def _is_users(self, file: str) -> bool:
+        return not file.startswith(_LIBRARIES) or self._place.startswith(file)
+
+
+class UserController(_UserCode, Controller):
     """The class that `FILE.py:Class` or `package.module:Class` names. Raises `UserError`.
 
     Its `__init__` waits for the first call or reset. So it sees the gains that were set before,
@@ -33,20 +83,14 @@ class UserController(Controller):
     """
 
     def __init__(self, name: str, contract: Contract, rig: RigParams) -> None:
-        source, _, class_name = name.rpartition(":")
-        if source.lower().endswith(".py") and not Path(source).expanduser().is_file():
-            raise UserError(f"{source} does not exist")
-        self._contract, self._rig, self._place, self._is_built = contract, rig, source, False
+        super().__init__("controller", name, contract)
+        self._rig, self._is_built = rig, False
         with self._watched(LOAD_LIMIT_S):
-            classes = dict(inspect.getmembers(_import(source), inspect.isclass))
-            if class_name not in classes:
-                raise unknown_name("class", class_name, classes or ["none"])
-            chosen = classes[class_name]
+            chosen = self._find("class", inspect.isclass)
             self.__wrapped__: Any = chosen.__new__(chosen)
             if not callable(self.__wrapped__) or chosen.__call__ is Controller.__call__:
-                raise UserError(f"{class_name} has no method __call__(self, observations)")
-        if code := getattr(inspect.unwrap(chosen.__call__), "__code__", None):
-            self._place = f"{code.co_filename}, line {code.co_firstlineno}"
+                raise UserError(f"{self.name} has no method __call__(self, observations)")
+        self._point_at(chosen.__call__)
 
     def __call__(self, observations: Array) -> Array:
         if not self._is_built:
@@ -54,13 +98,7 @@ class UserController(Controller):
         count = len(observations)
         with self._watched(CALL_LIMIT_S + CALL_LIMIT_PER_RIG_S * count):
             returned = self.__wrapped__(Observations(observations, self._contract))
-            actions = np.asarray(returned, np.float64)
-            if actions.shape not in ((count, 1), (count,)):
-                found = "None" if returned is None else f"shape {actions.shape}"
-                raise UserError(f"it returned {found}, not an action for each rig: ({count}, 1)")
-            if not np.isfinite(actions).all():
-                raise UserError("it returned NaN or infinity, and an action must be finite")
-        return actions.reshape(count, 1).clip(-1, 1).astype(np.float32)
+            return _one_each(returned, count, "an action").clip(-1, 1).astype(np.float32)
 
     def reset(self, ended: Array | None = None) -> None:
         with self._watched(CALL_LIMIT_S if self._is_built else LOAD_LIMIT_S):
@@ -83,34 +121,33 @@ class UserController(Controller):
         for name in policy.gains:  # A dataclass's __init__ writes the defaults.
             policy.set_gain(name, gains.get(name, getattr(instance, name)))
 
-    @contextlib.contextmanager
-    def _watched(self, limit_s: float) -> Iterator[None]:
-        """Turn all that the user's code raises, and a hang, into one `UserError`."""
 
-        def give_up(*_: object) -> None:
-            if not sys.gettrace():  # A debugger may take its time. `except Exception` misses this.
-                raise SystemExit(f"it has not returned after {limit_s:.0f} s")
+class UserRewardTerm(_UserCode):
+    """The function that `FILE.py:function` or `package.module:function` names."""
 
-        is_main = threading.current_thread() is threading.main_thread()
-        if has_alarm := is_main and sys.platform != "win32":
-            handler = signal.signal(signal.SIGALRM, give_up)
-            timer = signal.setitimer(signal.ITIMER_REAL, limit_s, 0.1)
-        try:
-            yield
-        except (Exception, SystemExit) as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            own = [each for each in frames if self._is_users(each.filename)]
-            place = f"{own[-1].filename}, line {own[-1].lineno}" if own else self._place
-            is_ours = isinstance(error, UserError) or frames[-1].name == give_up.__name__
-            cause = error if is_ours else f"{type(error).__name__}: {error}"
-            raise UserError(f"the controller failed in {place}: {cause}") from error
-        finally:
-            if has_alarm:
-                signal.setitimer(signal.ITIMER_REAL, *timer)
-                signal.signal(signal.SIGALRM, handler)
+    def __init__(self, name: str, contract: Contract) -> None:
+        if ":" not in name:
+            raise UserError(f"name the reward term's function too, as in {name}:my_term")
+        super().__init__("reward term", name, contract)
+        with self._watched(LOAD_LIMIT_S):
+            self._function = self._find("function", inspect.isfunction)
+        self._point_at(self._function)
 
-    def _is_users(self, file: str) -> bool:
-        return not file.startswith(_LIBRARIES) or self._place.startswith(file)
+    def __call__(self, observations: Array, actions: Array) -> Array:
+        """The term (N,), for the actions (N,) and the observations (N, D) that they led to."""
+        with self._watched(CALL_LIMIT_S):
+            returned = self._function(Observations(observations, self._contract), actions.copy())
+            return _one_each(returned, len(actions), "a reward")[:, 0]
+
+
+def _one_each(returned: Any, count: int, what: str) -> Array:
+    values = np.asarray(returned, np.float64)
+    if values.shape not in ((count, 1), (count,)):
+        found = "None" if returned is None else f"shape {values.shape}"
+        raise UserError(f"it returned {found}, not {what} for each rig: ({count}, 1)")
+    if not np.isfinite(values).all():
+        raise UserError(f"it returned NaN or infinity, and {what} must be finite")
+    return values.reshape(count, 1)
 
 
 def _import(source: str) -> ModuleType:

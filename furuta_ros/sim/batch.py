@@ -24,6 +24,11 @@ class TwinBatch:
         self._builder = TransitionBuilder(contract, count)
         self.reset(np.ones(count, dtype=bool))
 
+    @property
+    def reward_terms(self) -> dict[str, Array]:
+        """The parts of the last step's rewards, by name."""
+        return self._builder.reward_terms
+
     def reset(self, rows: Array, states: Array | None = None) -> None:
         """Start the episodes that the mask `rows` picks, hanging or from true `states`."""
         self.sample = self.twin.reset(rows, states)

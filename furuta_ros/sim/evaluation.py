@@ -50,7 +50,7 @@ def run_episodes(
 def _run(policy: Policy, batch: TwinBatch, steps: int, push_rad_s: float) -> list[Tally]:
     tallies = [Tally() for _ in range(batch.count)]
     running = np.ones(batch.count, dtype=bool)
-    terminated = ~running
+    terminated, returns = ~running, np.zeros(batch.count)
     chunk: list[tuple[Array, ...]] = []
     for step in range(steps + 1):
         sample, action, counted = batch.sample, np.full(batch.count, np.nan), running
@@ -60,12 +60,14 @@ def _run(policy: Policy, batch: TwinBatch, steps: int, push_rad_s: float) -> lis
         if step < steps:
             transitions = batch.step(policy(batch.observation))
             action = np.where(running, transitions.action, np.nan)
-            terminated = transitions.terminated
+            terminated, returns = transitions.terminated, returns + transitions.reward * running
         chunk.append((*sample, action, counted))
         if len(chunk) == _CHUNK_STEPS or step == steps:
             for tally, (*columns, actions, kept) in zip(tallies, np.array(chunk).T, strict=True):
                 tally.add(Sample(*(column[kept > 0] for column in columns)), actions[kept > 0])
             chunk.clear()
+    for tally, total in zip(tallies, returns.tolist(), strict=True):
+        tally.total_reward = total
     return tallies
 
 

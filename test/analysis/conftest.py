@@ -59,7 +59,8 @@ def graph_messages(episodes, contract_id=""):
         start_ns = stamp_ns + 10**9
 
 
-def write_bag(path, messages, storage="MCAP", compression="NONE"):
+def write_bag(path, messages, storage="MCAP", compression="NONE", store=None):
+    store = store or typestore()
     writer = Writer(path, version=9, storage_plugin=StoragePlugin[storage])
     if compression != "NONE":
         writer.set_compression(CompressionMode[compression], CompressionFormat.ZSTD)
@@ -68,10 +69,8 @@ def write_bag(path, messages, storage="MCAP", compression="NONE"):
         for index, (topic, content) in enumerate(messages):
             type_name = content.__msgtype__
             if topic not in connections:
-                connections[topic] = writer.add_connection(
-                    f"/{topic}", type_name, typestore=typestore()
-                )
-            serialised = typestore().serialize_cdr(content, type_name)
+                connections[topic] = writer.add_connection(f"/{topic}", type_name, typestore=store)
+            serialised = store.serialize_cdr(content, type_name)
             writer.write(connections[topic], EPOCH_NS + index, serialised)
     return path
 

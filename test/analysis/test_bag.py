@@ -4,15 +4,18 @@ import sqlite3
 import struct
 import warnings
 import zlib
+from dataclasses import replace
 
 import lz4.frame
 import numpy as np
 import pytest
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from furuta_ros.analysis.recordings import recording
 from furuta_ros.analysis.recordings.bag.tables import typestore
 from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.analysis.recordings.recording import Stretch
+from furuta_ros.api import load_recording
 from furuta_ros.contract.frame import Sample
 from furuta_ros.errors import UserError, UserNotice
 
@@ -227,3 +230,59 @@ def test_the_recorders_bag_gives_its_contract_and_episodes(launch, tmp_path):
     run = read_recording(tmp_path / "bag")
     assert (run.contract.control_freq_hz, run.contract.identity) == (40, run.contract_id)
     assert [np.isfinite(episode.actions).sum() for episode in run.episodes] == [20, 20]
+
+
+def rewritten(bags, messages, path, storage, change):
+    """A bag from a release whose RigStatus has other lines than ours."""
+    name, store = "furuta_ros/msg/RigStatus", get_typestore(Stores.ROS2_JAZZY)
+    ours = typestore().generate_msgdef(name, ros_version=2)[0].split("\n===")[0].splitlines()
+    store.register(get_types_from_msg("\n".join(change(ours)), name))
+    store.register({k: v for k, v in typestore().fielddefs.items() if k not in store.fielddefs})
+
+    def converted(message):
+        fields = {key: getattr(message, key, 7.0) for key, _ in store.fielddefs[name][1]}
+        return store.types[name](**fields) if message.__msgtype__ == name else message
+
+    return bags.write(path, [(topic, converted(m)) for topic, m in messages], storage, store=store)
+
+
+def without(word):
+    return lambda lines: [line for line in lines if not line.endswith(f" {word}")]
+
+
+@pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
+@pytest.mark.parametrize(
+    ("change", "latency_ms"),
+    [
+        (lambda lines: lines[::-1], 3),
+        (lambda lines: ["float64 temperature", *lines], 3),
+        (without("latency_s"), None),
+    ],
+)
+def test_fields_are_read_by_their_stored_names(
+    bags, messages, tmp_path, storage, change, latency_ms
+):
+    run = read_recording(rewritten(bags, messages, tmp_path / "bag", storage, change))
+    assert_holds_the_episodes(run)
+    assert run.timing()["latency_median_ms"] == latency_ms
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (without("state"), "has no field state"),
+        (lambda lines: [line.replace("RUNNING=2", "RUNNING=9") for line in lines], "RUNNING"),
+    ],
+)
+def test_a_type_that_means_something_else_is_refused(bags, messages, tmp_path, change, words):
+    with pytest.raises(UserError, match=words):
+        read_recording(rewritten(bags, messages, tmp_path / "bag", "MCAP", change))
+
+
+def test_another_project_s_joints_are_listed_and_can_be_named(bags, messages, tmp_path):
+    theirs = [(t, replace(m, name=["rotor", "pole"])) for t, m in messages if t == "joint_states"]
+    bag = bags.write(tmp_path / "bag", theirs)
+    with pytest.raises(UserError, match=r"'rotor, pole'.*--joints"):
+        read_recording(bag)
+    run = load_recording(bag, joints={"arm": "rotor", "pendulum": "pole"})
+    assert run.episodes[0].samples.motor_pos.tolist() == [m.position[0] for _, m in theirs]

@@ -7,6 +7,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from furuta_ros.errors import UserError
+from furuta_ros.policy import load
 
 ID = "furuta_ros.envs:Furuta-v0"
 
@@ -88,3 +89,33 @@ def test_a_vector_resets_on_the_step_after_the_end():
     observation, reward, _, truncated, _ = env.step(np.ones((3, 1)))
     assert observation in env.observation_space
     assert not (reward.any() or truncated.any() or observation[:, -1].any())
+
+
+def test_policy_gives_its_contract_and_a_mismatch_says_so():
+    policy = load("robust")
+    with pytest.raises(ValueError, match="policy="):
+        policy(gymnasium.make(ID).reset()[0][None])
+    for given in ("robust", policy):
+        assert gymnasium.make(ID, policy=given).unwrapped.contract == policy.contract
+        with pytest.raises(UserError, match="control_freq_hz is 50"):
+            gymnasium.make_vec(ID, 2, policy=given, control_freq_hz=100)
+
+
+def test_is_success_is_the_score_of_each_episode_at_its_end():
+    policy, keys = load("robust"), {"policy": "robust", "episode_length_s": 6}
+    single, vector = gymnasium.make(ID, **keys), gymnasium.make_vec(ID, 2, **keys)
+    one, many, said = single.reset(seed=0)[0], vector.reset(seed=0)[0], []
+    for _ in range(300):
+        one, reward, _, _, info = single.step(policy(one[None])[0])
+        many, _, _, _, infos = vector.step(policy(many) * [[1], [0]])
+        said.append([info["is_success"], *infos["is_success"]])
+        assert sum(info["reward_terms"].values()) == pytest.approx(reward)
+    assert said[-1] == [True, True, False] and not np.any(said[:-1])
+    assert not vector.step(np.zeros((2, 1)))[4]["is_success"].any()
+
+
+def test_an_unknown_option_of_reset_is_refused():
+    with pytest.raises(UserError, match="did you mean 'state'"):
+        gymnasium.make(ID).reset(options={"stat": [0, 0, 0, 0]})
+    with pytest.raises(UserError, match="option of reset 'state'"):
+        gymnasium.make_vec(ID, 2).reset(options={"state": [0, 0, 0, 0]})

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from furuta_ros.api import load_policy
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.frame import SOFT_LIMIT_RAD, UPRIGHT_RAD
 from furuta_ros.graph.rig_loop import State
@@ -54,3 +55,9 @@ def test_classical_balances_and_the_damped_reset_takes_at_most_3_s(make_setup, c
     assert setup.port.now() - ended_s <= 3
     arm, pendulum, _, speed = setup.bench.state
     assert abs(arm) < 0.15 and abs(math.remainder(pendulum, math.tau)) < 0.1 and abs(speed) < 1
+
+
+def test_ppo_drives_the_emulated_board_alike_by_both_ways_in(make_setup, ppo):
+    policies = load_policy(ppo / "imported"), load_policy(ppo / "ppo.onnx", config="robust")
+    first, second = (make_setup().play(policy, seconds=1) for policy in policies)
+    assert len(first) == 50 and np.ptp(first) > 0.001 and first == pytest.approx(second, abs=0.01)

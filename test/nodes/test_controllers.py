@@ -137,3 +137,20 @@ def test_the_rig_says_why_it_ignores_answers(launch, probe):
     assert seen[-1].step == 1
     probe.publisher(topics.ACTION)
     graph.wait_for_output("several nodes publish actions")
+
+
+def test_the_arm_s_target_is_set_at_launch_and_while_it_runs(launch, probe):
+    seen = probe.listen(topics.OBSERVATION)
+    launch("sim", lockstep=True, arm_target_rad=1, domain_randomization=False)
+
+    def rests_at(angle_rad):
+        return len(seen) > 50 and all(
+            abs(each.motor_pos - angle_rad) < 0.15 and abs(each.theta) < 0.1 for each in seen[-50:]
+        )
+
+    probe.wait_until(lambda: rests_at(1))
+    for value, is_taken in ((2.0, False), (-1, True)):
+        given = [Parameter("arm_target_rad", value=value).to_parameter_msg()]
+        answer = probe.request(SetParameters, "/policy/set_parameters", parameters=given)
+        assert answer.results[0].successful == is_taken
+    probe.wait_until(lambda: rests_at(-1))

@@ -20,7 +20,8 @@ def test_every_parameter_has_a_description_and_a_range_and_is_read_only(launch, 
         reply = probe.request(DescribeParameters, f"{node}/describe_parameters", names=names)
         for each in reply.descriptors:
             is_number = each.type in NUMBERS or each.dynamic_typing
-            assert each.description and each.read_only, each.name
+            is_live = (node, each.name) == ("policy", "arm_target_rad")
+            assert each.description and each.read_only != is_live, each.name
             assert bool(each.integer_range or each.floating_point_range) == is_number, each.name
         assert "velocity" in reply.descriptors[names.index("action_mode")].additional_constraints
         given = probe.request(GetParameters, f"{node}/get_parameters", names=["rig", "seed"]).values

@@ -16,7 +16,7 @@ from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.cli.import_checkpoint import command
 from furuta_ros.contract.frame import Sample
 from furuta_ros.contract.observation import FrameStack, observation_bounds
-from furuta_ros.contract.settings import Contract
+from furuta_ros.contract.settings import Contract, read_config
 from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.policy import load
 from furuta_ros.policy.importers.sb3.checkpoint import read_checkpoint
@@ -27,7 +27,8 @@ RATE = ("--control-freq-hz", "50")
 
 def write_checkpoint(path, width=6, algorithm="SAC", high=1.0, bounds=None, sde=False, **options):
     """A checkpoint as Stable-Baselines3 saves it, with weights large enough to saturate."""
-    sb3, torch = pytest.importorskip("stable_baselines3"), pytest.importorskip("torch")
+    sb3 = pytest.importorskip("sb3_contrib" if algorithm == "TQC" else "stable_baselines3")
+    torch = pytest.importorskip("torch")
     bounds = np.full(width, np.inf, "f4") if bounds is None else bounds
     env = gymnasium.Env()
     env.observation_space = gymnasium.spaces.Box(-bounds, bounds)
@@ -35,12 +36,17 @@ def write_checkpoint(path, width=6, algorithm="SAC", high=1.0, bounds=None, sde=
     if "activation_fn" in options:
         options["activation_fn"] = getattr(torch.nn, options["activation_fn"])
     more = {"use_sde": True} if sde else {}
+    more |= {} if algorithm in ("PPO", "A2C") else {"buffer_size": 1}
+    if algorithm == "DQN":
+        env.action_space = gymnasium.spaces.Discrete(3)
     model = getattr(sb3, algorithm)(
-        "MlpPolicy", env, buffer_size=1, seed=0, policy_kwargs={"net_arch": [8]} | options, **more
+        "MlpPolicy", env, seed=0, policy_kwargs={"net_arch": [8]} | options, **more
     )
     with torch.no_grad():
-        for parameter in model.actor.parameters():
+        for parameter in model.policy.parameters():
             parameter *= 2.5
+        if hasattr(model.policy, "action_net"):
+            model.policy.action_net.weight *= 50
     model.save(path)
     return model
 
@@ -70,6 +76,14 @@ def rewrite(content, name, member):
         {"sde": True},
         {"sde": True, "clip_mean": 0.5, "activation_fn": "Tanh"},
         {"sde": True, "clip_mean": 0.0, "use_expln": True},
+        {"algorithm": "TQC", "net_arch": [16, 16]},
+        {"algorithm": "TD3", "net_arch": [400, 300]},
+        {"algorithm": "TD3", "net_arch": []},
+        {"algorithm": "DDPG", "activation_fn": "Tanh"},
+        {"algorithm": "PPO", "net_arch": [64, 64]},
+        {"algorithm": "PPO", "net_arch": {"pi": [], "vf": [4]}},
+        {"algorithm": "PPO", "activation_fn": "ReLU", "sde": True, "squash_output": True},
+        {"algorithm": "A2C"},
     ],
 )
 def test_matches_predict(tmp_path, options):
@@ -146,6 +160,14 @@ def test_the_observation_space_settles_an_ambiguous_width(tmp_path):
     assert run_import(tmp_path / "model.zip", *RATE).contract == contract
 
 
+def test_a_preset_gives_the_whole_contract(tmp_path):
+    contract = Contract.parse(read_config("position_delta"))
+    write_checkpoint(tmp_path / "model.zip", 24, "PPO")
+    with pytest.raises(UserError, match="takes 24 inputs, and that contradicts"):
+        run_import(tmp_path / "model.zip", "--config", "classic")
+    assert run_import(tmp_path / "model.zip", "--config", "position_delta").contract == contract
+
+
 def test_config_beside_the_zip(tmp_path):
     write_checkpoint(tmp_path / "model.zip")
     config = {"control_freq_hz": 35, "Action_Mode": "Velocity", "net": {"pi": [8]}}
@@ -163,7 +185,7 @@ def test_config_beside_the_zip(tmp_path):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"algorithm": "TD3"}, "no SAC actor"),
+        ({"algorithm": "DQN"}, "no actor of SAC"),
         ({"activation_fn": "ELU"}, "activation_fn is ELU"),
         ({"high": 2.0}, r"one action in \[-1, 1\]"),
     ],

@@ -26,13 +26,18 @@ class Run(NamedTuple):
     """The contract is a guess, so the size of a command is not known."""
 
 
-def with_contract(recording: Recording, given: Contract | None) -> Run:
+def known_contract(recording: Recording, given: Contract | None) -> Contract | None:
     """The contract is `given`, or the bag's own, or the preset whose identity the bag names."""
     if given and recording.contract_id not in ("", given.identity):
         raise UserError(f"{recording.name} was recorded under another contract than --policy's")
     presets = (Contract.parse(read_config(str(path))) for path in share_dir().glob("config/*.yaml"))
     preset = next((each for each in presets if each.identity == recording.contract_id), None)
-    known = given or recording.contract or preset
+    return given or recording.contract or preset
+
+
+def with_contract(recording: Recording, given: Contract | None) -> Run:
+    """The recording with its known contract, or else with a guess."""
+    known = known_contract(recording, given)
     is_assumed = not known and any(
         np.isnan(each.accel_rad_s2).all() and np.nan_to_num(each.actions).any()
         for each in recording.episodes

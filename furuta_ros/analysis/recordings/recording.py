@@ -53,7 +53,11 @@ class Recording:
 
     def scores(self) -> Scores:
         """The contract's scores."""
-        return summarize([Tally().add(each.samples, each.actions) for each in self.episodes])
+        return summarize(self.tallies())
+
+    def tallies(self) -> list[Tally]:
+        """The totals of each episode."""
+        return [Tally().add(each.samples, each.actions) for each in self.episodes]
 
     def ticks_s(self) -> Array:
         """The time from each sample to the next of its episode."""
@@ -85,6 +89,13 @@ def _statistics_ms(name: str, values_s: Array) -> dict[str, float | None]:
         f"{name}_{key}_ms": round(1000 * float(measure(values_s)), 3) if len(values_s) else None
         for key, measure in measures.items()
     }
+
+
+def with_speeds(samples: Sample) -> Sample:
+    """The samples, with each speed that was not recorded taken from the angles around it."""
+    time_s, angles, speeds = samples.time_s, np.array(samples[1:3]), np.array(samples[3:])
+    differences = np.gradient(np.unwrap(angles), time_s, axis=1)
+    return Sample(time_s, *angles, *np.where(np.isfinite(speeds), speeds, differences))
 
 
 def require_sample_count(count: int) -> None:

@@ -1,7 +1,6 @@
 """`furuta doctor`."""
 
 import contextlib
-import itertools
 import sys
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from furuta_ros.errors import UserError
 from furuta_ros.hardware.port import SerialPort, choose_port
 from furuta_ros.hardware.tools.doctor import Bystander, examine
 from furuta_ros.policy.choice import choose_rig
-from furuta_ros.storage import require_vacant, write_atomically
+from furuta_ros.storage import free_name, require_vacant, write_atomically
 
 
 class _AtTerminal(Bystander):
@@ -74,7 +73,6 @@ def command(port: str | None, rig: Path | None, move: bool, out: Path | None = N
 
 
 def _write(rig: RigParams, out: Path | None) -> None:
-    names = itertools.chain(["rig.yaml"], (f"rig-{number}.yaml" for number in itertools.count(2)))
-    out = out or next(path for path in map(Path, names) if not path.exists())
+    out = out or free_name("rig", ".yaml")
     write_atomically(out, rig.to_yaml().encode())
     click.echo(f"Wrote {out}. Check again with --rig {out}, and launch with rig:={out}.")

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -25,7 +26,8 @@ class Sac:
 
     def __init__(self, recipe: Recipe, actor: Actor, generator: torch.Generator) -> None:
         """Starts from `actor`, which may have any shape, and fresh critics."""
-        self.recipe, self._template, self._generator = recipe, actor, generator
+        self.recipe, self._generator = recipe, generator
+        self._template = replace(actor, squashes=True)  # What SAC learns, it learns with a tanh.
         inputs = len(actor.input_scale)
         sizes = [inputs, *(len(bias) for _, bias in actor.layers)]
         self.actor = Mlp(sizes, 1, generator, tanh_units=actor.tanh_units)

@@ -64,9 +64,11 @@ def has_long_memory(contract: Contract) -> bool:
     return is_whole and is_direct and contract.obs_history_len >= 4
 
 
-def new_actor(contract: Contract, rng: np.random.Generator) -> Actor:
+def new_actor(
+    contract: Contract, rng: np.random.Generator, hidden: tuple[int, ...] = Recipe.hidden
+) -> Actor:
     """The actor that learning starts from, with a trim that centres the arm."""
-    actor = untrained_actor(input_scale(contract), recipe_for(contract).hidden, rng)
+    actor = untrained_actor(input_scale(contract), hidden, rng)
     gain_per_s, limit = _OTHER_TRIMS.get(contract.action_mode, _OTHER_TRIM)
     if has_long_memory(contract):
         actor.input_scale[:FRAME] = 0  # Three frames do, and stored checkpoints learned no more.

@@ -8,6 +8,7 @@ import numpy as np
 from furuta_ros.contract import Array, Contract, RigParams
 from furuta_ros.learning.sac.recipe import Recipe, for_learning
 from furuta_ros.learning.sac.returns import Returns
+from furuta_ros.learning.training.rewards import Rewards
 from furuta_ros.learning.training.schedule import TWINS
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.features import RigEstimator
@@ -52,7 +53,9 @@ class AdaptiveCollector:
         recipe: Recipe,
         rng: np.random.Generator,
         draw_rig: Callable[[np.random.Generator], RigParams] = practice_rig,
+        rewards: Rewards | None = None,
     ) -> None:
+        self._rewards = rewards or Rewards(contract)
         self._contract, self._recipe, self._rng, self._draw_rig = contract, recipe, rng, draw_rig
         self._batch = TwinBatch(contract, RigParams.parse({}), TWINS, rng)
         self._estimator = RigEstimator(contract, TWINS)
@@ -66,7 +69,7 @@ class AdaptiveCollector:
         rows: list[Array] = []
         for _ in range(steps):
             features, action = self._features, actor.sample(self._features, self._rng)
-            step = self._batch.step(action)
+            step = self._rewards(self._batch.step(action), self._batch.reward_terms)
             self._steps_left -= 1
             self._features = self._estimator(self._batch.observation)
             step = step._replace(

@@ -3,8 +3,9 @@
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams
-from furuta_ros.learning.sac.recipe import for_learning, has_long_memory, recipe_for
+from furuta_ros.learning.sac.recipe import Recipe, for_learning, has_long_memory, recipe_for
 from furuta_ros.learning.sac.returns import Returns
+from furuta_ros.learning.training.rewards import Rewards
 from furuta_ros.learning.training.schedule import TWINS
 from furuta_ros.policy.actor import Actor
 from furuta_ros.sim.batch import StaggeredBatch
@@ -39,9 +40,17 @@ def late_rig(rig: RigParams) -> RigParams:
 class Collector:
     """Many twins that run under an exploring actor."""
 
-    def __init__(self, contract: Contract, rig: RigParams, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        contract: Contract,
+        rig: RigParams,
+        rng: np.random.Generator,
+        recipe: Recipe | None = None,
+        rewards: Rewards | None = None,
+    ) -> None:
+        self._rewards = rewards or Rewards(contract)
         self._contract = contract.replace(episode_length_s=EPISODE_S)
-        self._recipe, self._rng = recipe_for(contract), rng
+        self._recipe, self._rng = recipe or recipe_for(contract), rng
         self._batch = StaggeredBatch(self._contract, practice_rig(contract, rig), TWINS, rng)
         if has_long_memory(contract):
             shaking = self._batch.twin.vibration_rad
@@ -54,6 +63,7 @@ class Collector:
         rows: list[Array] = []
         for _ in range(steps):
             step = self._batch.step(actor.sample(self._batch.observation, self._rng))
+            step = self._rewards(step, self._batch.reward_terms)
             rows += self._returns.push(for_learning(self._contract, self._recipe, step))
         return np.concatenate(rows)
 

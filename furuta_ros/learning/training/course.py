@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams, Scores
-from furuta_ros.contract.observation import FRAME
+from furuta_ros.contract.observation import FRAME, frame_fields
 from furuta_ros.contract.scores import summarize
+from furuta_ros.contract.training_settings import TrainingSettings
+from furuta_ros.errors import UserError
 from furuta_ros.learning.sac import recipe
 from furuta_ros.learning.training import schedule
+from furuta_ros.learning.training.rewards import Rewards
 from furuta_ros.policy import centring
 from furuta_ros.policy.actor import Actor, untrained_actor
 from furuta_ros.policy.adaptive import controller as adaptive
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from furuta_ros.learning.training.collector import Collector
 
 CHECK_EPISODE_S = 6.5
+_COURSE_KEYS = ("updates_per_round", "replay_capacity")
 
 
 class Course:
@@ -40,17 +44,31 @@ class Course:
         self.is_strict = recipe.has_long_memory(contract)
         """A good policy must also be calm, and cope with a late rig."""
 
+    def adopt(self, settings: TrainingSettings) -> TrainingSettings:
+        """Take the values that are set. Returns the settings with all the others filled in."""
+        own = vars(self.recipe) | {key: getattr(self, key) for key in _COURSE_KEYS}
+        whole = settings.replace(**{k: v for k, v in own.items() if getattr(settings, k) is None})
+        if whole.upright_smoothness and len(frame_fields(self.contract)) != FRAME:
+            raise UserError("upright_smoothness needs both speeds and the action in each frame")
+        values = whole.model_dump(include=set(own))
+        values["hidden"] = tuple(map(int, values["hidden"].split(",")))
+        self.updates_per_round, self.replay_capacity = map(values.pop, _COURSE_KEYS)
+        self.recipe = recipe.Recipe(**values)
+        return whole
+
     def new_actor(self, rng: np.random.Generator) -> Actor:
-        return recipe.new_actor(self.contract, rng)
+        return recipe.new_actor(self.contract, rng, self.recipe.hidden)
 
     def pass_rate(self, scores: Scores) -> float:
         """The share of a check's episodes that went well."""
         return scores.success_rate
 
-    def collector(self, rng: np.random.Generator) -> "Collector | AdaptiveCollector":
+    def collector(
+        self, rng: np.random.Generator, rewards: Rewards
+    ) -> "Collector | AdaptiveCollector":
         from furuta_ros.learning.training.collector import Collector
 
-        return Collector(self.contract, self.rig, rng)
+        return Collector(self.contract, self.rig, rng, self.recipe, rewards)
 
     def check(self, actor: Actor, episodes: int, seed: int, late: bool) -> Scores:
         """The scores of an actor, on the rig as it is or with its delay held long."""
@@ -86,10 +104,10 @@ class AdaptiveCourse(Course):
     def pass_rate(self, scores: Scores) -> float:
         return scores.held_rate
 
-    def collector(self, rng: np.random.Generator) -> "AdaptiveCollector":
+    def collector(self, rng: np.random.Generator, rewards: Rewards) -> "AdaptiveCollector":
         from furuta_ros.learning.training.adaptive import AdaptiveCollector
 
-        return AdaptiveCollector(self.contract, self.recipe, rng)
+        return AdaptiveCollector(self.contract, self.recipe, rng, rewards=rewards)
 
     def check(self, actor: Actor, episodes: int, seed: int, late: bool) -> Scores:
         from furuta_ros.sim import population

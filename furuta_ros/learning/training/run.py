@@ -1,16 +1,19 @@
-"""A training run's folder: the best policy, the rig, the curves and a checkpoint."""
+"""A training run's folder: the best policy, the rig, the settings, the curves and a checkpoint."""
 
 import dataclasses
 from pathlib import Path
 
 import numpy as np
+import yaml
 
-from furuta_ros.contract import Array, RigParams, read_rig
-from furuta_ros.contract.keys import require_version
+from furuta_ros.contract import Array, Contract, RigParams, read_rig
+from furuta_ros.contract.keys import FORMAT_VERSION, require_version
+from furuta_ros.contract.training_settings import SETTINGS_FILE, TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.training.schedule import MAX_CALMING, TrainingProgress
 from furuta_ros.policy.saved import RIG_FILE
 from furuta_ros.policy.tensor_file import read_tensors, write_tensors
+from furuta_ros.storage import write_atomically
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINT_VERSION = 1
@@ -55,9 +58,17 @@ class Checkpoint:
             raise UserError(f"{path} is no checkpoint: it lacks {error}") from None
 
 
-def inherit_rig(run: Path, given: Path | None) -> RigParams:
+def save_settings(run: Path, contract: Contract, settings: TrainingSettings) -> None:
+    """Note every setting, in a file that `--config` takes."""
+    keys = {"format_version": FORMAT_VERSION} | contract.model_dump() | settings.model_dump()
+    text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True)
+    write_atomically(run / SETTINGS_FILE, text.encode())
+
+
+def inherit_rig(run: Path, given: RigParams | str | Path | None) -> RigParams:
     """The rig of a run. Its experience holds for no other."""
     rig = read_rig(run / RIG_FILE)
-    if given and read_rig(given).model_dump() != rig.model_dump():
-        raise UserError(f"{given} differs from {run / RIG_FILE}; train anew for another rig")
+    other, name = (given, "that rig") if isinstance(given, RigParams) else (read_rig(given), given)
+    if given and other.model_dump() != rig.model_dump():
+        raise UserError(f"{name} differs from {run / RIG_FILE}; train anew for another rig")
     return rig

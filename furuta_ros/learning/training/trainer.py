@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from furuta_ros.contract import Contract, RigParams, Scores
+from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.sac.recipe import Recipe
 from furuta_ros.learning.sac.returns import row_width
 from furuta_ros.learning.training import schedule
 from furuta_ros.learning.training.course import course_for
-from furuta_ros.learning.training.run import Checkpoint
+from furuta_ros.learning.training.run import Checkpoint, save_settings
 from furuta_ros.learning.training.worker import Worker
 from furuta_ros.policy.saved import save, save_rig
 
@@ -31,6 +32,8 @@ class RoundReport(NamedTuple):
     """The result of the last check."""
     best: Scores | None
     """That of the saved policy, if this invocation saved it."""
+    pass_rate: float | None = None
+    """The share of the last check's episodes that went well."""
 
 
 class Trainer:
@@ -44,21 +47,20 @@ class Trainer:
         seed: int = 0,
         device: str = "cpu",
         checkpoint: Checkpoint | None = None,
-        adaptive: bool = False,
+        settings: TrainingSettings | None = None,
     ) -> None:
-        """With `adaptive`, it trains the adaptive policy, for all rigs and not for `rig`."""
+        """`settings` change the recipe, or ask for the adaptive policy, which ignores `rig`."""
         self._out, self._contract = out, contract
-        self.course = course = course_for(contract, rig, adaptive)
-        self._recipe, start = (
-            course.recipe,
-            schedule.TrainingProgress(rounds=course.first_pass_rounds),
-        )
+        settings = settings or TrainingSettings.parse({"seed": seed})
+        self.course = course = course_for(contract, rig, settings.adaptive)
+        settings, self._recipe = course.adopt(settings), course.recipe
+        start = schedule.TrainingProgress(rounds=course.first_pass_rounds)
         self._position = checkpoint.position if checkpoint else start
         self._latest: Scores | None = None
         self._best: Scores | None = None
         actor = course.new_actor(np.random.default_rng(seed))
         scale = actor.input_scale
-        self._worker = Worker(contract, rig, (seed, self._position.steps), adaptive)
+        self._worker = Worker(contract, rig, (seed, self._position.steps), settings)
         try:
             if not checkpoint:
                 self._worker.request_rows(actor, schedule.WARM_UP_STEPS)
@@ -81,6 +83,7 @@ class Trainer:
                 self._replay.add(self._worker.take_rows())
             self._curves = Curves(out)
             save_rig(out, rig)
+            save_settings(out, contract, settings)
             if not checkpoint:
                 save(out, contract, self.sac.policy_tensors() | course.label)
         except BaseException:
@@ -103,7 +106,8 @@ class Trainer:
                 if time.monotonic() - saved_s > CHECKPOINT_INTERVAL_S:
                     self._save_checkpoint()
                     saved_s = time.monotonic()
-                yield RoundReport(position, self.sac.updates, self._latest, self._best)
+                rate = self.course.pass_rate(self._latest) if self._latest else None
+                yield RoundReport(position, self.sac.updates, self._latest, self._best, rate)
             position.next_pass()
             is_reliable = self._best and schedule.is_reliable(self._best)
             if is_good or (earlier + 1 >= schedule.MAX_UNRELIABLE_PASSES and not is_reliable):
@@ -144,6 +148,7 @@ class Trainer:
             save(self._out, self._contract, candidate)
             self._position.best_merit, self._best = merit, scores
         curves = {f"check/{name}": value for name, value in scores._asdict().items()}
+        curves |= {f"reward/{name}": mean for name, mean in self._worker.reward_means().items()}
         self._curves.add(self._position.steps, curves | self.sac.curves())
         return is_good
 

@@ -16,7 +16,10 @@ from typing import IO, Any
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams, Scores
+from furuta_ros.contract.training_settings import TrainingSettings
+from furuta_ros.errors import UserError
 from furuta_ros.learning.training.course import course_for
+from furuta_ros.learning.training.rewards import Rewards
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.tensor_file import decode_tensors, encode_tensors
 
@@ -27,7 +30,11 @@ class Worker:
     """The trainer's handle on the process. Take each answer before making the next request."""
 
     def __init__(
-        self, contract: Contract, rig: RigParams, seed: Sequence[int], adaptive: bool = False
+        self,
+        contract: Contract,
+        rig: RigParams,
+        seed: Sequence[int],
+        settings: TrainingSettings | None = None,
     ) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-W", "ignore", "-m", __name__],
@@ -39,13 +46,18 @@ class Worker:
         assert self._process.stdin and self._process.stdout
         self._requests, self._answers = self._process.stdin, self._process.stdout
         setup = {"contract": contract.model_dump(), "rig": rig.model_dump(), "seed": list(seed)}
-        _send(self._requests, setup | {"adaptive": adaptive}, {})
+        _send(self._requests, setup | {"settings": settings.model_dump() if settings else {}}, {})
 
     def request_rows(self, actor: Actor, steps: int) -> None:
         _send(self._requests, {"steps": steps}, actor.to_tensors())
 
     def take_rows(self) -> Array:
         return self._take()[1]["rows"]
+
+    def reward_means(self) -> dict[str, float]:
+        """The mean of each reward term for a step, since the last time that this was asked."""
+        _send(self._requests, {}, {})
+        return self._take()[0]
 
     def request_scores(self, actor: Actor, episodes: int, late: bool = False) -> None:
         _send(self._requests, {"episodes": episodes, "late": late}, actor.to_tensors())
@@ -60,9 +72,12 @@ class Worker:
 
     def _take(self) -> tuple[dict[str, Any], dict[str, Array]]:
         try:
-            return _receive(self._answers)
+            header, tensors = _receive(self._answers)
         except EOFError:
             raise ChildProcessError("the process that runs the twins has died") from None
+        if "error" in header:
+            raise UserError(header["error"])
+        return header, tensors
 
 
 def _send(pipe: IO[bytes], header: Mapping[str, Any], tensors: Mapping[str, Array]) -> None:
@@ -86,13 +101,22 @@ def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     setup, _ = _receive(requests)
     contract, rig = Contract.parse(setup["contract"]), RigParams.parse(setup["rig"])
     rng = np.random.default_rng(setup["seed"])
-    course = course_for(contract, rig, setup["adaptive"])
-    collector = course.collector(rng)
+    settings = TrainingSettings.parse(setup["settings"])
+    course = course_for(contract, rig, settings.adaptive)
+    course.adopt(settings)
+    rewards = Rewards(contract, settings.term_names)
+    collector = course.collector(rng, rewards)
     while True:
         request, tensors = _receive(requests)
+        if not request:
+            _send(answers, rewards.take_means(), {})
+            continue
         actor = Actor.from_tensors(tensors, tensors["actor.input_scale"].size)
         if "steps" in request:
-            _send(answers, {}, {"rows": collector.collect(actor, request["steps"])})
+            try:
+                _send(answers, {}, {"rows": collector.collect(actor, request["steps"])})
+            except UserError as error:  # From a user's reward term.
+                _send(answers, {"error": str(error)}, {})
         else:
             # Seeds above 2³² are out of `furuta eval`'s range, so its episodes are always fresh.
             seed = int(rng.integers(2**32, 2**63))
@@ -101,6 +125,7 @@ def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
 
 
 if __name__ == "__main__":
+    own_pipe, sys.stdout = sys.stdout.buffer, sys.stderr  # A user's reward term may print.
     with contextlib.suppress(EOFError, BrokenPipeError):
-        _serve(sys.stdin.buffer, sys.stdout.buffer)
+        _serve(sys.stdin.buffer, own_pipe)
     os._exit(0)  # The trainer has gone: there is nobody to flush to.

@@ -19,7 +19,7 @@ _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
 
 def declare_parameters(node: Node, name: str) -> GraphSetup:
-    """Declare a node's settings as read-only parameters. With no launch, it resolves its own."""
+    """Declare a node's settings as parameters. With no launch, it resolves its own."""
     fields = NodeParameters.model_fields | Contract.model_fields
     given: dict[str, Any] = {}
     for key, parameter in node.get_parameters_by_prefix("").items():
@@ -38,7 +38,9 @@ def declare_parameters(node: Node, name: str) -> GraphSetup:
         raise UserError("outside a launch, `network` also needs FURUTA_NETWORK=1 to be set")
     values = setup.arguments.model_dump() | setup.contract.model_dump()
     for key, field in fields.items():
-        node.declare_parameter(key, values[key], _descriptor(field, values[key]), True)
+        descriptor = _descriptor(field, values[key])
+        descriptor.read_only = (name, key) != ("policy", "arm_target_rad") or setup.arguments.learn
+        node.declare_parameter(key, values[key], descriptor, True)
     return setup
 
 
@@ -53,7 +55,9 @@ def declare_gains(node: Node, policy: Policy) -> None:
 
     def as_float(given: Parameter) -> Parameter:
         """ROS would refuse a gain of `2`, for want of `2.0`."""
-        is_whole = given.name.startswith(GAIN_PREFIX) and type(given.value) is int
+        is_whole = (
+            given.name.startswith((GAIN_PREFIX, "arm_target_rad")) and type(given.value) is int
+        )
         return Parameter(given.name, value=float(given.value)) if is_whole else given
 
     def apply(changed: list[Parameter]) -> None:
@@ -66,9 +70,7 @@ def declare_gains(node: Node, policy: Policy) -> None:
 
 
 def _descriptor(field: FieldInfo, value: Any) -> ParameterDescriptor:
-    descriptor = ParameterDescriptor(
-        description=field.description, read_only=True, dynamic_typing=value is None
-    )
+    descriptor = ParameterDescriptor(description=field.description, dynamic_typing=value is None)
     if get_origin(field.annotation) is Literal:
         descriptor.additional_constraints = f"One of: {', '.join(get_args(field.annotation))}"
     bounds = [

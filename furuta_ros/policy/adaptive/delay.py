@@ -25,7 +25,7 @@ class DelayEstimator:
     The delay runs from a measured speed, which is itself a little old, to an action's effect.
     """
 
-    def __init__(self, contract: Contract, count: int) -> None:
+    def __init__(self, contract: Contract, count: int, like: Any = None) -> None:
         self._cap, self._accel = contract.max_velocity_rad_s, contract.max_accel_rad_s2
         self._period_s, self._rows = 1 / contract.control_freq_hz, rig_axis(count)
         # Under each delay, a tick is shared by two actions. These give their changes of speed.
@@ -33,17 +33,18 @@ class DelayEstimator:
         ticks, rest_s = np.divmod(DELAYS_S, self._period_s)
         self._early = self._accel * rest_s * (ages == ticks + 1)
         self._late = self._accel * (self._period_s - rest_s) * (ages == ticks)
-        self._costs = np.tile(_PRIOR_COST, (count, 1))
+        self._costs = np.zeros((count, len(DELAYS_S)), like=like)
         self._full_change = self._accel * self._period_s
-        self.estimates = np.tile([_USUAL_DELAY_S, 0.0], (count, 1))
+        self.estimates = np.zeros((count, 2), like=like)
         """Each rig's delay, and its arm's speed with less noise than the reading has, (N, 2)."""
+        self.forget(np.ones(count, dtype=bool))
 
     def forget(self, rows: Array) -> None:
         self._costs[rows], self.estimates[rows, 0] = _PRIOR_COST, _USUAL_DELAY_S
 
     def place(self, rows: Array, reading: Reading) -> None:
         """Take the speed of the arms that the mask picks from their readings alone."""
-        np.copyto(self.estimates[:, 1], reading.arm_speed, where=rows)
+        self.estimates[rows, 1] = np.array(reading.arm_speed, like=self._costs).reshape(-1)[rows]
 
     def update(self, reading: Reading) -> None:
         """Let a tick pass, and take in its readings."""
@@ -51,7 +52,8 @@ class DelayEstimator:
         spread = sum(abs(a - b) for a, b in pairwise(reading.actions)) * self._full_change
         is_telling = (spread > _TELLING_RAD_S) & (abs(reading.arm) < _FREE_ARM_RAD)
         if anywhere(is_telling):
-            delay_s = self._weigh(reading, np.asarray(is_telling))
+            weighed_s = self._weigh(reading, np.array(is_telling, like=self._costs))
+            delay_s = delay_s + is_telling * (weighed_s - delay_s)
         # The prediction smooths the reading. But a large error is a brake or a lost command.
         error = (
             self._follow(before, reading, delay_s + self._period_s, delay_s)[0] - reading.arm_speed
@@ -67,7 +69,8 @@ class DelayEstimator:
 
     def _weigh(self, reading: Reading, is_telling: Array) -> Any:
         """Charge each delay for its error in this tick. Returns the weighted mean of the delays."""
-        cap, costs, actions = self._cap, self._costs[self._rows], np.transpose(reading.actions)
+        cap, costs = self._cap, self._costs[self._rows]
+        actions = np.array(reading.actions, like=costs).T
         halfway = clip(self.estimates[self._rows, 1:] + actions @ self._early, -cap, cap)
         errors = (clip(halfway + actions @ self._late, -cap, cap).T - reading.arm_speed).T
         misfit = np.minimum(errors**2, _LARGEST_ERROR_RAD_S**2) / (2 * _SPEED_NOISE_RAD_S**2)

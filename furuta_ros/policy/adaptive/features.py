@@ -1,5 +1,7 @@
 """What the adaptive policy's network sees: the rig as estimated, and its state after the delay."""
 
+from typing import Any
+
 import numpy as np
 
 from furuta_ros.contract import Array, Contract
@@ -23,8 +25,9 @@ _WEAKEST_COUPLING = 0.1
 class RigEstimator:
     """All that has been worked out about N rigs. Call it once a tick."""
 
-    def __init__(self, contract: Contract, count: int) -> None:
-        self.pendulum, self.delay = PendulumFilter(contract, count), DelayEstimator(contract, count)
+    def __init__(self, contract: Contract, count: int, like: Any = None) -> None:
+        self.pendulum = PendulumFilter(contract, count, like)
+        self.delay = DelayEstimator(contract, count, like)
         self._contract, self._is_first = contract, np.ones(count, dtype=bool)
 
     def forget(self, rows: Array) -> None:
@@ -83,5 +86,5 @@ class RigEstimator:
             speed / omega / 1.5,
             reading.actions[-1],
         )
-        bounded: Array = clip(np.array(features, np.float32), -5, 5)
+        bounded: Array = clip(np.array(features, np.float32, like=self.pendulum.means), -5, 5)
         return bounded.reshape(len(features), -1).T

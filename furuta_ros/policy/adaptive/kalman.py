@@ -11,7 +11,7 @@ import numpy as np
 from furuta_ros.contract import Array, Contract
 from furuta_ros.contract.dynamics import Swing, clip, maths
 from furuta_ros.contract.velocity import FIRMWARE_WINDOW_MS
-from furuta_ros.policy.adaptive.reading import Reading, anywhere, columns, rig_axis
+from furuta_ros.policy.adaptive.reading import Reading, anywhere, columns, rig_axis, row_of
 
 SPEED_AGE_S = FIRMWARE_WINDOW_MS / 2000
 
@@ -82,18 +82,19 @@ _OUTLIER_SIGMAS = 3.5
 class PendulumFilter:
     """The belief about N pendulums. It follows the measured arm, so the delay does not enter."""
 
-    def __init__(self, contract: Contract, count: int) -> None:
+    def __init__(self, contract: Contract, count: int, like: Any = None) -> None:
         self._period_s = 1 / contract.control_freq_hz
         self._learning_s = self._period_s * _LEARNING
-        self.means = np.tile(_GUESS, (count, 1))
-        self._covariances = np.tile(np.diag(_DOUBT**2), (count, 1, 1))
+        self.means = np.zeros((count, _SIZE), like=like)
+        self._covariances = np.zeros((count, _SIZE, _SIZE), like=like)
+        self.forget(np.ones(count, dtype=bool))
         self.variances = np.einsum("nii->ni", self._covariances)
         """The covariances' diagonals, as a view. It is (N, 9) like `means`, in `Belief`'s order."""
         rows = rig_axis(count)
         self._mean, self._covariance = self.means[rows], self._covariances[rows]
         self._variance = self.variances[rows].T
         # Both multiply matrices. The first is twice as fast, but only for a single one.
-        self._times: Any = np.ndarray.dot if count == 1 else np.matmul
+        self._times: Any = type(self.means).dot if count == 1 else np.matmul
 
     @property
     def belief(self) -> Belief:
@@ -142,18 +143,18 @@ class PendulumFilter:
             zero,
             zero,
         )
-        rates = _matrix(of_angle, of_momentum) * self._learning_s[is_swinging]
+        rates = self._matrix(of_angle, of_momentum) * row_of(self._learning_s, is_swinging)
         slopes = _MOTION_ROWS + self._times(_MOTION_ROWS[:, :2] + rates[..., :2] / 2, rates)
         self._covariance[..., :2, :] = self._times(slopes, self._covariance)
         self._covariance[..., :2] = self._times(self._covariance, slopes.swapaxes(-1, -2))
-        self._variance += _DRIFT_VARIANCES[is_swinging].T
+        self._variance += row_of(_DRIFT_VARIANCES, is_swinging).T
         # No tick is exactly as long as it should be, and in a fast swing one step is coarse.
         self._variance[0] += (turn * _TICK_JITTER_S / period_s) ** 2
         self._variance[1] += (kick * _TICK_JITTER_S / period_s) ** 2 + turn**4 / 4
         self._mean[..., 0], self._mean[..., 1] = angle, swing.momentum
 
     def _correct(self, reading: Reading, is_swinging: Array) -> None:
-        belief, learning, xp = self.belief, _LEARNING[is_swinging], maths(reading.angle)
+        belief, learning, xp = self.belief, row_of(_LEARNING, is_swinging), maths(reading.angle)
         sin, cos, arm_speed = xp.sin(belief.angle), xp.cos(belief.angle), reading.arm_speed
         gravity, push, zero = belief.frequency**2, belief.coupling * arm_speed, 0 * sin
         # What the encoder should report, through its magnet's bend. Its speed is a little old.
@@ -164,7 +165,7 @@ class PendulumFilter:
             (reading.angle - angle + np.pi) % (2 * np.pi) - np.pi,
             reading.speed - speed * stretch,
         )
-        slopes = learning * _matrix(
+        slopes = learning * self._matrix(
             (zero + 1, *[zero] * 6, sin, 1 - cos),
             (
                 push * sin + SPEED_AGE_S * gravity * cos,
@@ -193,11 +194,13 @@ class PendulumFilter:
         # One product gives the gains, and the step that they take for these errors.
         inverse = (second / size, -both / size), (-both / size, first / size)
         weighted = errors[0] * second - errors[1] * both, errors[1] * first - errors[0] * both
-        product = self._times(_matrix(*inverse, (weighted[0] / size, weighted[1] / size)), shared)
+        product = self._times(
+            self._matrix(*inverse, (weighted[0] / size, weighted[1] / size)), shared
+        )
         self._mean += product[..., 2, :] * learning[..., 0, :]
         np.minimum(np.maximum(self._mean, _LOWEST), _HIGHEST, out=self._mean)
         shrink = self._times(shared.swapaxes(-1, -2), product[..., :2, :])
-        covariance = self._covariance - shrink * _LEARNING_PAIRS[is_swinging]
+        covariance = self._covariance - shrink * row_of(_LEARNING_PAIRS, is_swinging)
         np.multiply(covariance + covariance.swapaxes(-1, -2), 0.5, out=self._covariance)
 
     def _spread(
@@ -209,8 +212,7 @@ class PendulumFilter:
         first, both, _, second = columns(among.reshape(*among.shape[:-2], 4))
         return shared, (first + noises[0], both, second + noises[1])
 
-
-def _matrix(*rows: tuple[Array, ...]) -> Array:
-    """Each rig's matrix, (N, rows, columns), from entries that are each (N,)."""
-    entries: Array = np.array(rows)
-    return entries if entries.ndim == 2 else entries.transpose(2, 0, 1)
+    def _matrix(self, *rows: tuple[Array, ...]) -> Array:
+        """Each rig's matrix, (N, rows, columns), from entries that are each (N,)."""
+        entries: Array = np.array(rows, like=self.means)
+        return entries if entries.ndim == 2 else entries.transpose(2, 0, 1)

@@ -1,7 +1,8 @@
 """A tick's readings by name, as the estimators take them.
 
 For N rigs, each value is an array (N,). For one rig it is a plain number, which is many times
-faster to compute with. The estimators are written so that the same lines serve both.
+faster to compute with. The estimators are written so that the same lines serve both, and
+also the ONNX export, whose arrays are made `like` the observations that it traces.
 """
 
 import math
@@ -30,7 +31,7 @@ class Reading(NamedTuple):
         values = columns(observations[rig_axis(len(observations))].astype(np.float64))
         now = {name: values[index] for name, index in NEWEST.items()}
         arms = now["motor_pos"], values[NEWEST["motor_pos"] - FRAME]
-        atan2: Any = math.atan2 if len(observations) == 1 else np.arctan2
+        atan2: Any = math.atan2 if isinstance(arms[0], float) else np.arctan2
         angle = atan2(-now["sin_theta"], -now["cos_theta"])
         actions = values[FRAME + NEWEST["prev_action"] :: FRAME]
         return cls(*arms, angle, now["motor_vel"], now["pendulum_vel"], actions)
@@ -48,4 +49,11 @@ def columns(rows: Array) -> Any:
 
 def anywhere(values: Any) -> bool:
     """Whether any rig's value is true."""
-    return bool(values.any() if isinstance(values, np.ndarray) else values)
+    return bool(values.any() if hasattr(values, "any") else values)
+
+
+def row_of(table: Array, is_second: Any) -> Any:
+    """For each rig the first or the second of a table's two rows, as `is_second` is 0 or 1."""
+    if isinstance(is_second, int | np.ndarray | np.integer):
+        return table[is_second]
+    return table[0] + is_second * (table[1] - table[0])

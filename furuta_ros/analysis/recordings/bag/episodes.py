@@ -1,13 +1,14 @@
 """From a bag's topics to episodes. Any message may be lost or repeated, and any topic absent."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from furuta_ros.analysis.recordings.bag.metadata import Metadata
 from furuta_ros.analysis.recordings.bag.tables import RigTopics, Table, read_topics, typestore
-from furuta_ros.analysis.recordings.recording import Recording, Stretch
+from furuta_ros.analysis.recordings.recording import Recording, Stretch, with_speeds
 from furuta_ros.contract import Array, Sample
 from furuta_ros.contract.frame import JOINTS
 from furuta_ros.errors import UserError, unknown_name
@@ -17,10 +18,10 @@ _DRAGGING_RAD = 0.7
 _SHORTEST_SWING_S, _SMALLEST_SWING_RAD = 0.5, 0.1
 
 
-def read_bag(path: Path, namespace: str | None) -> Recording:
+def read_bag(path: Path, namespace: str | None, joints: Sequence[str] = JOINTS) -> Recording:
     """The rig in `namespace`, which may be left out if the bag holds only one."""
     metadata = Metadata.read(path)
-    topics = _pick(read_topics(path), namespace)
+    topics = _pick(read_topics(path, joints), namespace)
     status, action, observation = map(topics.table, ("rig/status", "action", "observation"))
     stamps_ns, samples = _samples(topics.table("joint_states"), observation)
 
@@ -33,7 +34,7 @@ def read_bag(path: Path, namespace: str | None) -> Recording:
     )
     sent = _at(stamps_ns, action["stamp_ns"], action["action"]).clip(-1, 1)
     actions = np.where(np.isnan(applied), sent, applied)
-    latency_s[answered != 1] = np.nan
+    latency_s[answered == 0] = np.nan
     whole = Stretch(samples, actions, latency_s, np.full_like(actions, np.nan))
 
     episodes, is_between = [], np.ones(len(stamps_ns), dtype=bool)
@@ -44,7 +45,8 @@ def read_bag(path: Path, namespace: str | None) -> Recording:
             episode = whole.rows(np.arange(rows.start, rows.stop))
             episode.actions[-1] = episode.latency_s[-1] = np.nan
             episodes.append(episode)
-    missed_ticks = int(np.ptp(status["missed_ticks"])) if _length(status) else None
+    missed = status["missed_ticks"]
+    missed_ticks = int(np.ptp(missed)) if np.isfinite(missed).any() else None
     is_held = _at(stamps_ns, status["stamp_ns"], status["engaged"]) == 1
     return Recording(
         path.resolve().name,
@@ -74,8 +76,6 @@ def _free_swings(whole: Stretch, is_between: Array, is_held: Array) -> list[Stre
 
 
 def _pick(rigs: dict[str, RigTopics], namespace: str | None) -> RigTopics:
-    if not rigs:
-        raise UserError(f"it has no joint_states topic with {' and '.join(JOINTS)}")
     names = [f"/{name}" for name in sorted(rigs)]
     if namespace is None and len(rigs) > 1:
         raise UserError(f"it holds the rigs {', '.join(names)}; pick one with --namespace")
@@ -95,10 +95,7 @@ def _samples(joints: Table, observation: Table) -> tuple[Array, Sample]:
     if len(stamps_ns) < 2:
         raise UserError("it has fewer than two samples with different stamps on joint_states")
     time_s = (stamps_ns - stamps_ns[0]) / 1e9
-    angles = np.array([table["motor_pos"][kept], table["pendulum_pos"][kept]])
-    speeds = np.array([table["motor_vel"][kept], table["pendulum_vel"][kept]])
-    differences = np.gradient(np.unwrap(angles), time_s, axis=1)
-    return stamps_ns, Sample(time_s, *angles, *np.where(np.isfinite(speeds), speeds, differences))
+    return stamps_ns, with_speeds(Sample(time_s, *(table[key][kept] for key in Sample._fields[1:])))
 
 
 def _spans(status: Table, numbered: Table) -> list[tuple[int, int]]:

@@ -58,7 +58,17 @@ def _file_messages(path: Path, type_names: frozenset[str]) -> Iterator[Message]:
         with closing(sqlite3.connect(copy)) as database:
             database.execute("PRAGMA writable_schema = ON")  # Tolerates a file that is cut short.
             query = _QUERY.format(", ".join("?" * len(type_names)))
-            yield from map(Message._make, database.execute(query, (MAX_MESSAGE_BYTES, *type_names)))
+            texts = _definitions(database)
+            for topic, name, content in database.execute(query, (MAX_MESSAGE_BYTES, *type_names)):
+                yield Message(topic, name, content, texts.get(name, ""))
+
+
+def _definitions(database: sqlite3.Connection) -> dict[str, str]:
+    """Bags from before ROS 2 Iron store none."""
+    if not database.execute("PRAGMA table_info(message_definitions)").fetchall():
+        return {}
+    query = "SELECT topic_type, encoded_message_definition FROM message_definitions"
+    return {name: text for name, text in database.execute(query) if isinstance(text, str)}
 
 
 def _copy_database(path: Path, copy: Path) -> None:

@@ -39,6 +39,8 @@ class Message(NamedTuple):
     topic: str
     type_name: str
     content: bytes
+    definition: str = ""
+    """The text that defines its type, if the bag stores that."""
 
 
 def mcap_messages(file: io.BufferedIOBase, type_names: frozenset[str]) -> Iterator[Message]:
@@ -50,16 +52,19 @@ def mcap_messages(file: io.BufferedIOBase, type_names: frozenset[str]) -> Iterat
         raise UserError("it is not an MCAP file")
     if magic[5:6] != b"0":
         raise UserError(f"it has MCAP version {chr(magic[5])!r}, but this release reads '0'")
-    schemas: dict[bytes, str] = {}
-    channels: dict[bytes, tuple[str, str]] = {}
+    schemas: dict[bytes, tuple[str, str]] = {}
+    channels: dict[bytes, tuple[str, str, str]] = {}
     for opcode, body in _records(file, in_chunk=False):
         key = body[:2]
         if opcode == _SCHEMA:
-            schemas[key] = _text(body, 2)
-        elif opcode == _CHANNEL and schemas.get(body[2:4]) in type_names:
-            channels[key] = _text(body, 4), schemas[body[2:4]]
+            name, encoding = _text(body, 2), _text(body, _after(body, 2))
+            text = _text(body, _after(body, _after(body, 2))) if encoding else ""
+            schemas |= {key: (name, text)} if name in type_names else {}
+        elif opcode == _CHANNEL and body[2:4] in schemas:
+            channels[key] = _text(body, 4), *schemas[body[2:4]]
         elif opcode == _MESSAGE and key in channels:
-            yield Message(*channels[key], body[_MESSAGE_HEAD_BYTES:])
+            topic, name, text = channels[key]
+            yield Message(topic, name, body[_MESSAGE_HEAD_BYTES:], text)
 
 
 def _records(file: io.BufferedIOBase, in_chunk: bool) -> Iterator[tuple[int, bytes]]:
@@ -102,9 +107,12 @@ def _unpacked(chunk: bytes) -> io.BufferedIOBase:
     return _UNPACKERS[compression](packed)
 
 
+def _after(body: bytes, offset: int) -> int:
+    """Where the text at `offset` ends."""
+    return offset + 4 + int.from_bytes(body[offset : offset + 4], "little")
+
+
 def _text(body: bytes, offset: int) -> str:
-    start = offset + 4
-    end = start + int.from_bytes(body[offset:start], "little")
-    if end > len(body):
+    if (end := _after(body, offset)) > len(body):
         raise EOFError
-    return body[start:end].decode(errors="replace")
+    return body[offset + 4 : end].decode(errors="replace")

@@ -1,14 +1,23 @@
 """A bag's topics as tables of numbers. This needs no ROS."""
 
+import math
+import re
 from array import array
 from collections import defaultdict
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys import (
+    Stores,
+    TypesysError,
+    get_types_from_idl,
+    get_types_from_msg,
+    get_typestore,
+)
 from rosbags.typesys.store import Typestore
 
 from furuta_ros.analysis.recordings.bag.files import bag_messages
@@ -40,6 +49,18 @@ _TOPICS = {
         ("episode", "motor_pos", "theta", "motor_vel", "pendulum_vel"),
     ),
 }
+_OPTIONAL = {"answered", "latency_s", "applied_action", "missed_ticks", "engaged"}
+_OPTIONAL |= {"motor_vel", "pendulum_vel"}
+MAX_DEFINITION_BYTES = 64 * 1024
+_BAD_MESSAGE = (
+    SerdeError,
+    AssertionError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    RecursionError,
+)
 _TOPIC_OF_TYPE = {type_name: topic for topic, (type_name, _) in _TOPICS.items()}
 
 Table = dict[str, Array]
@@ -69,27 +90,68 @@ class RigTopics:
         return {"stamp_ns": stamps_ns} | dict(zip(names, values.T, strict=True))
 
 
-def read_topics(path: Path) -> dict[str, RigTopics]:
+def read_topics(path: Path, joints: Sequence[str] = JOINTS) -> dict[str, RigTopics]:
     """The rigs in a bag, by namespace. The root namespace is ""."""
     rigs: dict[str, RigTopics] = defaultdict(RigTopics)
-    for name, type_name, content in bag_messages(path, frozenset(_TOPIC_OF_TYPE)):
+    other_joints: dict[str, None] = {}
+    for name, type_name, content, definition in bag_messages(path, frozenset(_TOPIC_OF_TYPE)):
         topic = _TOPIC_OF_TYPE[type_name]
         if not f"/{name}".endswith(f"/{topic}"):
             continue
+        store = _stored_types(type_name, definition)
         try:
-            message: Any = typestore().deserialize_cdr(content, type_name)
-        except (SerdeError, AssertionError, ValueError, IndexError) as error:
+            message: Any = store.deserialize_cdr(content, type_name)
+            if topic != "joint_states":
+                values = [getattr(message, column, math.nan) for column in _TOPICS[topic][1]]
+            elif set(joints) <= set(message.name):
+                values = joint_values(message, joints)
+            else:  # It is another robot's message.
+                other_joints |= dict.fromkeys(message.name if len(other_joints) < 20 else ())
+                continue
+            rigs[name.removesuffix(topic).strip("/")].add(topic, message, values)
+        except UserError:
+            raise
+        except _BAD_MESSAGE as error:
             raise UserError(
                 f"a message on {name[:80]} is damaged, or is not this release's {type_name}"
             ) from error
-        if topic != "joint_states":
-            values = [getattr(message, column) for column in _TOPICS[topic][1]]
-        elif set(JOINTS) <= set(message.name):
-            values = joint_values(message)
-        else:  # It is another robot's message.
-            continue
-        rigs[name.removesuffix(topic).strip("/")].add(topic, message, values)
+    if not rigs:
+        advice = f"; it has {', '.join(other_joints)[:300]!r}. Give --joints arm=NAME,pendulum=NAME"
+        advice *= bool(other_joints)
+        raise UserError(f"it has no joint_states topic with {' and '.join(joints)}{advice}")
     return dict(rigs)
+
+
+@lru_cache(32)
+def _stored_types(type_name: str, definition: str) -> Typestore:
+    """The types by which a bag's messages were written. If it does not say, they are ours."""
+    if not definition.strip():
+        return typestore()
+    if len(definition) > MAX_DEFINITION_BYTES:
+        raise UserError(f"its definition of {type_name} is over {MAX_DEFINITION_BYTES >> 10} KiB")
+    store, header = (
+        get_typestore(Stores.EMPTY),
+        ("std_msgs/msg/Header", "builtin_interfaces/msg/Time"),
+    )
+    types = {name: typestore().fielddefs[name] for name in header}
+    try:
+        if idl_files := re.split(r"^=+\nIDL: .*\n", definition, flags=re.MULTILINE)[1:]:
+            for text in idl_files:
+                types |= get_types_from_idl(text)
+        else:
+            types |= get_types_from_msg(definition, type_name)
+        store.register(types)
+        constants, fields = store.fielddefs[type_name]
+    except (TypesysError, SyntaxError, *_BAD_MESSAGE):
+        raise UserError(f"its stored definition of {type_name} cannot be read") from None
+    topic, names = _TOPIC_OF_TYPE[type_name], {name for name, _ in fields}
+    needed = ("name", "position") if topic == "joint_states" else _TOPICS[topic][1]
+    if lacking := sorted({"header", *needed} - names - _OPTIONAL):
+        raise UserError(f"its {type_name} has no field {lacking[0]}, which is needed")
+    ours = {name: value for name, _, value in typestore().fielddefs[type_name][0]}
+    if changed := [name for name, _, value in constants if ours.get(name, value) != value]:
+        raise UserError(f"its {type_name} gives {changed[0]} another value than this release does")
+    return store
 
 
 @cache

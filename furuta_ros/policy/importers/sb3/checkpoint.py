@@ -1,10 +1,11 @@
-"""The actor of a Stable-Baselines3 SAC checkpoint."""
+"""The actor of a Stable-Baselines3 checkpoint: SAC, TQC, TD3, DDPG, PPO or A2C."""
 
 import io
 import json
 import re
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +20,9 @@ NEWEST_MAJOR_VERSION = 2
 MAX_SETTINGS_BYTES = 8 << 20
 MAX_WEIGHTS_BYTES = 256 << 20  # The actor, two critics and their targets.
 _SDE_MEAN_LIMIT = 2.0  # Stable-Baselines3's default `clip_mean`.
+_TD3_LOG_STD = -1.5  # TD3 and DDPG learn no noise. This is for exploring, if it is fine-tuned.
+_CRITIC_PARTS = ("mlp_extractor.value_net.", "value_net.", "q_net")
+_NOISES = {"log_std", "log_std.weight"}
 _BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 _BAD_CONTENT = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 
@@ -32,13 +36,15 @@ class Checkpoint(NamedTuple):
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
-    """Raises `UserError` unless it is a SAC policy with one action in [-1, 1]."""
+    """Raises `UserError` unless it is an `MlpPolicy` with one action in [-1, 1]."""
     try:
         with reading(path, "import"), zipfile.ZipFile(path) as archive:
             _require_version(archive)
             settings = json.loads(read_member(archive, "data", MAX_SETTINGS_BYTES))
             weights = io.BytesIO(read_member(archive, "policy.pth", MAX_WEIGHTS_BYTES))
-            actor = _actor(read_state_dict(zipfile.ZipFile(weights), "actor."), settings)
+            state = zipfile.ZipFile(weights)
+            parts = read_state_dict(state, "actor.") or read_state_dict(state, "", _CRITIC_PARTS)
+            actor = _actor(parts, settings)
         return Checkpoint(actor, _numbers(settings["observation_space"].get("high", "")))
     except UserError:
         raise
@@ -60,17 +66,16 @@ def _require_version(archive: zipfile.ZipFile) -> None:
 def _actor(tensors: dict[str, Array], settings: dict[str, Any]) -> Actor:
     # Beside each pickled entry of the settings, its attributes are written out as text.
     options = settings.get("policy_kwargs") or {}
-    clips_mean = "mu.0.weight" in tensors
-    mean = "mu.0" if clips_mean else "mu"
-    if f"{mean}.weight" not in tensors or not {"log_std", "log_std.weight"} & tensors.keys():
-        raise UserError("it holds no SAC actor; other algorithms cannot be imported")
+    is_on_policy, has_noise = "action_net.weight" in tensors, bool(_NOISES & tensors.keys())
+    if not (is_on_policy or {"mu.weight", "mu.0.weight"} & tensors.keys()):
+        raise UserError("it holds no actor of SAC, TQC, TD3, DDPG, PPO or A2C")
     extractor = _class_name(options.get("features_extractor_class", "FlattenExtractor"))
-    activation = _class_name(options.get("activation_fn", "ReLU"))
+    activation = _class_name(options.get("activation_fn", "Tanh" if is_on_policy else "ReLU"))
     if extractor != "FlattenExtractor" or "spaces" in settings["observation_space"]:
         raise UserError("its policy is not a plain MlpPolicy")
     if activation not in ("ReLU", "Tanh"):
         raise UserError(f"its activation_fn is {activation}; ReLU and Tanh can be imported")
-    bounds = [_numbers(settings["action_space"][end]).tolist() for end in ("low", "high")]
+    bounds = [_numbers(settings["action_space"].get(end, "")).tolist() for end in ("low", "high")]
     if bounds != [[-1], [1]]:
         raise UserError(
             f"its actions run from {bounds[0][:4]} to {bounds[1][:4]}; "
@@ -80,12 +85,20 @@ def _actor(tensors: dict[str, Array], settings: dict[str, Any]) -> Actor:
     def layer(name: str) -> tuple[Array, Array]:
         return tensors.pop(f"{name}.weight").T, tensors.pop(f"{name}.bias")
 
-    layers: list[tuple[Array, Array]] = []
-    while f"latent_pi.{2 * len(layers)}.weight" in tensors:
-        layers.append(layer(f"latent_pi.{2 * len(layers)}"))
-    weight, bias = layer(mean)
-    if "log_std" in tensors:  # gSDE. Its noise is approximated by a fixed σ.
-        spread = np.zeros_like(weight), tensors.pop("log_std").mean().reshape(1)
+    def chain(name: str) -> list[tuple[Array, Array]]:
+        """The layers of a torch `Sequential`, in which every other module is an activation."""
+        count = sum(key.startswith(f"{name}.") for key in tensors) // 2
+        return [layer(f"{name}.{2 * index}") for index in range(count)]
+
+    clips_mean = has_noise and "mu.0.weight" in tensors
+    if is_on_policy:
+        layers = [*chain("mlp_extractor.policy_net"), layer("action_net")]
+    else:
+        layers = chain("latent_pi") + ([layer("mu")] if "mu.weight" in tensors else chain("mu"))
+    weight, bias = layers.pop()
+    if "log_std.weight" not in tensors:  # A noise that varies, as gSDE's, becomes a fixed σ.
+        log_std = tensors.pop("log_std", np.array(_TD3_LOG_STD))
+        spread = np.zeros_like(weight), log_std.mean().reshape(1)
     else:
         spread = layer("log_std")
     layers.append((np.hstack((weight, spread[0])), np.hstack((bias, spread[1]))))
@@ -95,6 +108,7 @@ def _actor(tensors: dict[str, Array], settings: dict[str, Any]) -> Actor:
     inputs = len(layers[0][0])
     limit = float(options.get("clip_mean", _SDE_MEAN_LIMIT)) if clips_mean else Actor.mean_limit
     actor = Actor(np.ones(inputs, np.float32), tuple(layers), activation == "Tanh", limit)
+    actor = replace(actor, squashes=not is_on_policy or bool(options.get("squash_output")))
     return Actor.from_tensors(actor.to_tensors(), inputs)  # Checks shapes and values.
 
 

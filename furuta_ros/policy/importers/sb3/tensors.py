@@ -28,13 +28,15 @@ class _Call(NamedTuple):
     arguments: tuple[Any, ...]
 
 
-def read_state_dict(archive: zipfile.ZipFile, prefix: str) -> dict[str, Array]:
-    """The tensors whose names start with `prefix`, as float32 and without it."""
+def read_state_dict(
+    archive: zipfile.ZipFile, prefix: str, skipped: tuple[str, ...] = ()
+) -> dict[str, Array]:
+    """The tensors whose names start with `prefix`, as float32 and without it, but no `skipped`."""
     index = next((name for name in archive.namelist() if name.endswith("/data.pkl")), "data.pkl")
     folder, room = index.removesuffix("data.pkl"), MAX_TENSOR_BYTES
     tensors = {}
     for name, call in _describe(read_member(archive, index, MAX_INDEX_BYTES)).items():
-        if not name.startswith(prefix):
+        if not name.startswith(prefix) or name.startswith(skipped):
             continue
         if not isinstance(call, _Call) or call.function != "torch._utils _rebuild_tensor_v2":
             raise UserError(f"its {name[:80]} is not a plain tensor")

@@ -1,0 +1,77 @@
+"""Scores with their 95% confidence intervals: how far other episodes could have moved them."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from furuta_ros.contract.scores import Tally, summarize
+
+RESAMPLES = 1000
+_Z = statistics.NormalDist().inv_cdf(0.975)
+
+
+class Interval(NamedTuple):
+    """A figure, and the ends of its interval. Each is None if the episodes do not give it."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+
+    def __str__(self) -> str:
+        digits = 3 if abs(self.value or 0) < 100 else 0
+        value, low, high = ("none" if each is None else f"{each:.{digits}f}" for each in self)
+        return value if self.low is None else f"{value} [{low}, {high}]"
+
+
+def intervals(tallies: Sequence[Tally]) -> dict[str, Interval]:
+    """Wilson's interval for a share of the episodes, and a seeded bootstrap for the rest."""
+    scores, count = summarize(tallies), len(tallies)
+    found = {
+        name: _of_share(getattr(scores, name), count) for name in ("success_rate", "held_rate")
+    }
+    # Each of these is one sum over the episodes, divided by another.
+    ratios = {
+        "upright_fraction": [(each.upright, each.samples) for each in tallies],
+        "balanced_fraction": [(each.balanced, each.samples) for each in tallies],
+        "mean_abs_action_change": [(t.action_change_sum, t.action_changes) for t in tallies],
+        "arm_offset_rad": [(each.arm_offset_rad, 1) for each in tallies],
+        "mean_return": [(t.total_reward or 0, t.total_reward is not None) for t in tallies],
+    }
+    draws = np.random.default_rng(0).integers(count, size=(RESAMPLES, count))
+    draws[0] = np.arange(count)  # The episodes as they are.
+    times_s = np.array([each.time_to_upright_s for each in tallies])
+    resampled = {"time_to_upright_s": np.median(times_s[draws], axis=1)}
+    for name, pairs in ratios.items():
+        above, below = (column[draws].sum(axis=1) for column in np.array(pairs, float).T)
+        resampled[name] = np.divide(above, below, out=np.full(RESAMPLES, np.nan), where=below > 0)
+    for name, values in resampled.items():
+        known = values[~np.isnan(values)]
+        ends: Any = (
+            np.quantile(known, [0.025, 0.975], method="nearest") if count > 1 < len(known) else []
+        )
+        found[name] = Interval(
+            *(float(v) if math.isfinite(v) else None for v in (values[0], *ends))
+        )
+    return found
+
+
+def of_mean(values: Sequence[float | None]) -> Interval:
+    """Student's interval for the mean of a few independent runs. None if any is None."""
+    from scipy.special import stdtrit
+
+    known = [value for value in values if value is not None]
+    if len(known) < max(len(values), 2):
+        return Interval(values[0] if len(values) == 1 else None)
+    mean, error = statistics.fmean(known), statistics.stdev(known) / math.sqrt(len(known))
+    half = float(stdtrit(len(known) - 1, 0.975)) * error
+    return Interval(mean, mean - half, mean + half)
+
+
+def _of_share(share: float, count: int) -> Interval:
+    extra = _Z**2 / count
+    half = _Z * math.sqrt((share * (1 - share) + extra / 4) / count)
+    low, high = ((share + extra / 2 + sign * half) / (1 + extra) for sign in (-1, 1))
+    return Interval(share, min(max(low, 0.0), share), max(min(high, 1.0), share))

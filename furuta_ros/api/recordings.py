@@ -1,0 +1,154 @@
+"""Recordings in and out, and the rig that they show."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from furuta_ros.analysis.recordings.layout import Layout
+from furuta_ros.analysis.recordings.recording import Recording
+from furuta_ros.api.policies import RigArgument, rig_for
+from furuta_ros.contract import Contract, RigParams
+from furuta_ros.contract.settings import read_config
+from furuta_ros.errors import UserError, unknown_name
+from furuta_ros.policy.choice import ChosenRig, own_contract
+from furuta_ros.storage import require_vacant, write_atomically
+
+if TYPE_CHECKING:
+    from furuta_ros.analysis.identification.rig_fit import RigFit
+
+FORMATS = ("csv", "minari")
+Source = Recording | str | Path
+
+
+class Identification(NamedTuple):
+    """A rig that was fitted to recordings."""
+
+    rig: RigParams
+    errors: dict[str, float | None]
+    """How far off it predicts each angle, on samples that the fit did not see."""
+    fit: "RigFit"
+    """Each finding with its doubt, and that prediction."""
+    start: ChosenRig
+    """The rig that gave all that the recordings do not show."""
+
+    def save(self, path: str | Path) -> None:
+        """Write the rig file, and beside it a plot of the prediction."""
+        from furuta_ros.analysis.plots.run import plot_prediction
+
+        path, title = (
+            Path(path).expanduser(),
+            f"{self.fit.predicted_name}: samples left out of the fit",
+        )
+        require_rig_outputs(path)
+        write_atomically(path.with_suffix(".png"), plot_prediction(self.fit.prediction, title))
+        write_atomically(path, self.fit.calibration.to_yaml().encode())
+
+
+def load_recording(
+    path: str | Path,
+    *,
+    namespace: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    joints: Mapping[str, str] | None = None,
+    angle_unit: str | None = None,
+    time_unit: str | None = None,
+) -> Recording:
+    """A bag, a CSV file or an `.npz` log."""
+    from furuta_ros.analysis.recordings.reading import read_recording
+
+    layout = Layout(columns or {}, joints or {}, angle_unit, time_unit)
+    return read_recording(Path(path), namespace, layout)
+
+
+def identify(
+    recordings: Source | Sequence[Source],
+    *,
+    rig: RigArgument = None,
+    policy: str | Path | None = None,
+) -> Identification:
+    """Fit a rig to recordings. A fit that predicts badly, or determines nothing, is refused."""
+    from furuta_ros.analysis.identification.commands import with_contract
+    from furuta_ros.analysis.identification.rig_fit import fit_rig
+
+    sources = [recordings] if isinstance(recordings, Source) else recordings
+    require_few(sources)
+    chosen, contract = rig_for(rig, policy), contract_of(policy)
+    runs = [with_contract(as_recording(each), contract) for each in sources]
+    start = chosen._replace(params=_with_wiring(chosen, [run.recording for run in runs]))
+    fit = fit_rig(runs, start.params)
+    if fit.doubt:
+        raise UserError(f"no rig file was written, because {fit.doubt}")
+    return Identification(fit.calibration.rig, fit.prediction.errors(), fit, start)
+
+
+def export_recording(
+    recording: Source,
+    out: str | Path,
+    *,
+    format: str = "csv",
+    policy: str | Path | None = None,
+    config: str | Path | None = None,
+) -> None:
+    """Write a CSV file or a Minari dataset. `policy` or `config` names a contract that it lacks."""
+    from furuta_ros.analysis.identification.commands import known_contract
+    from furuta_ros.analysis.recordings.csv_log import notes_file, write_csv
+    from furuta_ros.learning.offline import write_minari
+
+    out = Path(out).expanduser()
+    if format not in FORMATS:
+        raise unknown_name("format", format, FORMATS)
+    if policy and config:
+        raise UserError("--policy and --config both name the contract, so give only one")
+    for path in (out, notes_file(out)) if format == "csv" else (out,):
+        require_vacant(path)
+    given = Contract.parse(read_config(str(config))) if config else contract_of(policy)
+    run = as_recording(recording)
+    contract = known_contract(run, given)
+    if format == "csv":
+        write_csv(out, dataclasses.replace(run, contract=contract))
+    elif contract:
+        write_minari(out, run, contract)
+    else:
+        raise UserError(f"{run.name} does not store its contract; give --policy or --config")
+
+
+def as_recording(source: Source) -> Recording:
+    return source if isinstance(source, Recording) else load_recording(source)
+
+
+def contract_of(policy: str | Path | None) -> Contract | None:
+    """The contract of the policy that ran, if one is named."""
+    if policy and not (contract := own_contract(str(policy))):
+        raise UserError(f"--policy is {policy}, which has no contract of its own")
+    return contract if policy else None
+
+
+def require_few(recordings: Sequence[Source]) -> None:
+    """Refuse more recordings than one fit takes, before any is read."""
+    from furuta_ros.analysis.identification.measurement import MAX_RUNS
+
+    if not 0 < len(recordings) <= MAX_RUNS:
+        raise UserError(f"{len(recordings)} recordings are given, and the limit is {MAX_RUNS}")
+
+
+def require_rig_outputs(path: Path) -> None:
+    """Refuse a name under which a rig file and its plot cannot be written."""
+    if path.is_dir() or path.suffix.lower() == ".png":
+        raise UserError(f"--out is {path}, but it must name a new rig file, such as my_rig.yaml")
+    for each in (path, path.with_suffix(".png")):
+        require_vacant(each, "choose another --out")
+
+
+def _with_wiring(chosen: ChosenRig, recordings: list[Recording]) -> RigParams:
+    """The rig with the wiring that the recordings carry, but for the keys that --rig names."""
+    named = set() if chosen.is_policys_own else chosen.params.model_fields_set
+    wiring: dict[str, object] = {}
+    for recording in recordings:
+        for key in sorted(recording.wiring.keys() - named):
+            if wiring.setdefault(key, recording.wiring[key]) != recording.wiring[key]:
+                raise UserError(
+                    f"{recording.name} was recorded with another {key} than the recordings "
+                    "before it; leave it out, or give the right value in a --rig file"
+                )
+    return chosen.params.replace(**wiring)

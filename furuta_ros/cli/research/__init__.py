@@ -1,0 +1,1 @@
+"""The commands for comparing results, and for taking policies and data elsewhere."""

@@ -1,0 +1,1 @@
+"""Writing a policy as an ONNX file, which other programs can run."""
