@@ -77,6 +77,7 @@ def test_other_names_and_units_come_from_the_header_or_a_flag(read):
         ("", {}, "no header row"),
         (CLEAN.partition("\n")[2], {}, "no header row"),
         (HEADER, {}, "fewer than two"),
+        (f"{HEADER}\n0,,1,1\n1,,2,1", {}, "column for the arm holds no number"),
         (CLEAN.replace("arm_rad", "motor"), {}, "--columns arm=HEADER"),
         (CLEAN.replace("arm_rad", "arm"), {}, "states no unit.*--angle-unit"),
         (CLEAN.replace("action", "arm_deg"), {}, "both 'arm_rad' and 'arm_deg'"),

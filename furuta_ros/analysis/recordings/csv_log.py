@@ -146,6 +146,9 @@ def _checked(table: dict[str, Array]) -> dict[str, Array]:
             f"line {line:.0f}: the action is {value:g}, but actions run from -1 to 1; scale that "
             "column, or rename it if it is no action"
         )
+    for name in (*REQUIRED, "episode"):
+        if len(table[name]) and not np.isfinite(table[name]).any():
+            raise UserError(f"its column for the {name} holds no number")
     is_whole = np.isfinite([table[name] for name in (*REQUIRED, "episode")]).all(axis=0)
     if not is_whole.all():
         notice = (
