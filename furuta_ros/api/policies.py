@@ -46,7 +46,7 @@ def export_policy(name: str | Path, out: str | Path) -> None:
 
 
 def rig_for(rig: RigArgument, policy: Policy | str | Path | None) -> ChosenRig:
-    """The rig that is given, or else the named policy's own, or else the default rig."""
+    """The rig that is given, or else the policy's own, or else the default rig."""
     if isinstance(rig, RigParams):
         return ChosenRig(rig, "that was given")
-    return choose_rig(rig, None if isinstance(policy, Policy) else policy)
+    return choose_rig(rig, policy)

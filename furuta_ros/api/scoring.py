@@ -1,9 +1,9 @@
 """Scoring a policy in the twin, and setting policies and recordings side by side."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from furuta_ros.analysis.intervals import Interval, intervals
 from furuta_ros.analysis.recordings.recording import Recording
@@ -19,6 +19,7 @@ from furuta_ros.sim.population import EPISODE_S, POPULATIONS
 
 EPISODES, POPULATION_EPISODES, MAX_EPISODES = 256, 500, 10_000
 COMPARED_EPISODE_S, MAX_COMPARED = 8.0, 20
+Entry = Policy | Recording | str | Path
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ def evaluate(
     count = episodes if episodes is not None else POPULATION_EPISODES if population else EPISODES
     if not 0 < count <= MAX_EPISODES:
         raise UserError(f"episodes is {count}, but it must be from 1 to {MAX_EPISODES:,}")
+    if seed < 0:
+        raise UserError(f"seed is {seed}, but it must be 0 or more")
     if not 0 <= push_rad_s <= 100:
         raise UserError("--push must be a number from 0 to 100")
     if population and population not in POPULATIONS:
@@ -87,7 +90,7 @@ def evaluate(
     elif config or gains:
         raise UserError("config and gains are for load_policy, since this policy is loaded already")
     contract = policy.contract.inherit(keys, "the policy", FREE_KEYS | REWARD_KEYS)
-    policy = Policy(contract, policy.controller)
+    policy = replace(policy, contract=contract)
     warn_of_lower_caps(contract, chosen.params)
     rigs = POPULATIONS[population].draw_many(count, seed) if population else [chosen.params] * count
     tallies = run_episodes(Aimed(policy, arm_target_rad), contract, rigs, seed, push_rad_s)
@@ -96,8 +99,9 @@ def evaluate(
 
 
 def compare(
-    entries: Mapping[str, Policy | Recording | str | Path],
+    entries: Mapping[str, Entry] | Sequence[str | Path],
     *,
+    config: str | Path | None = None,
     rig: RigArgument = None,
     episodes: int = EPISODES,
     seed: int = 0,
@@ -105,16 +109,21 @@ def compare(
 ) -> dict[str, dict[str, Interval]]:
     """The `intervals` of each titled policy or recording. Policies meet the same episodes.
 
-    Without `rig`, those are on the first policy's own rig.
+    Without `rig`, those are on the first policy's own rig. `config` is for those with no contract.
     """
+    if not isinstance(entries, Mapping):
+        entries = {str(each): each for each in entries}
     if not 2 <= len(entries) <= MAX_COMPARED:
         raise UserError(f"give 2 to {MAX_COMPARED} different policies or recordings")
-    names = [each for each in entries.values() if names_a_policy(each)]
-    shared = rig_for(rig, str(names[0]) if names else None).params
+    policies = [
+        each for each in entries.values() if isinstance(each, Policy) or names_a_policy(each)
+    ]
+    shared = rig_for(rig, cast("Policy | str", policies[0]) if policies else None).params
     loaded: dict[str, Policy | Recording] = {}
     for title, each in entries.items():  # All first, so that a mistake shows before the work.
         if names_a_policy(each):
-            loaded[title] = load_policy(str(each), rig=shared)
+            given = None if own_contract(str(each)) else config
+            loaded[title] = load_policy(str(each), config=given, rig=shared)
         else:
             loaded[title] = each if isinstance(each, Policy) else as_recording(each)
 

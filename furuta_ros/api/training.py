@@ -11,7 +11,13 @@ import numpy as np
 
 from furuta_ros.api.policies import RigArgument, rig_for
 from furuta_ros.contract import Contract, RigParams, Scores, observation_fields, warn_of_lower_caps
-from furuta_ros.contract.settings import DEFAULT_PRESET, read_settings, split_settings
+from furuta_ros.contract.settings import (
+    DEFAULT_PRESET,
+    find_settings,
+    read_config,
+    read_settings,
+    split_settings,
+)
 from furuta_ros.contract.training_settings import SETTINGS_FILE, TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.training.course import course_for
@@ -106,12 +112,16 @@ def plan_training(
         raise UserError("name a folder for the run with --out DIR")
     if not run or run.resolve() != folder.resolve():
         require_vacant(folder, "choose another --out, or go on with it by --resume")
-    given: dict[str, Any] = {}
-    for part in read_settings(config or DEFAULT_PRESET) if config or not run else ():
-        given |= part.model_dump(exclude_unset=True)
+    given = _keys_of(config, is_resumed=bool(run))
     contract, settings = split_settings(given | keys)
-    remade = config if Path(config, SETTINGS_FILE).expanduser().is_file() and config else None
-    chosen = rig_for(rig, run or remade)
+    source = find_settings(config or DEFAULT_PRESET)
+    is_remake = source.name == SETTINGS_FILE and source.with_name(saved.TENSOR_FILE).exists()
+    if is_remake and not run and keys.keys() & {"control_freq_hz", "adaptive"}:
+        raise UserError(
+            f"the recipe in {source} was made for its own control_freq_hz and adaptive; to change "
+            "one of those, start from a preset"
+        )
+    chosen = rig_for(rig, run or (source.parent.absolute() if is_remake else None))
     checkpoint = Checkpoint.load(run) if run else None
     if run:
         contract, settings = _inherit(run, contract, settings)
@@ -122,6 +132,17 @@ def plan_training(
     settings = course_for(contract, chosen.params, settings.adaptive).adopt(settings)
     warn_of_lower_caps(contract, chosen.params)
     return TrainingPlan(folder, contract, chosen, settings, run, device, checkpoint)
+
+
+def _keys_of(config: str, is_resumed: bool) -> dict[str, Any]:
+    """The keys that `config` sets. A file with only a recipe goes with the default preset."""
+    if is_resumed and not config:
+        return {}
+    parts = read_settings(config or DEFAULT_PRESET)
+    contract, recipe = (part.model_dump(exclude_unset=True) for part in parts)
+    return (
+        read_config(DEFAULT_PRESET) if recipe and not (contract or is_resumed) else contract
+    ) | recipe
 
 
 def _inherit(
@@ -154,7 +175,7 @@ def _with_reward_terms(
     stored, now = (
         [name.rpartition(":")[2] for name in each] for each in (settings.term_names, names)
     )
-    if sorted(stored) != sorted(now) and (is_fixed or not now):
+    if sorted(stored) != sorted(now) and (is_fixed or stored):
         words = (
             " ".join(f"--reward-term {name}" for name in settings.term_names) or "no --reward-term"
         )

@@ -99,6 +99,12 @@ def key_flags(keys: type[Keys], hidden: bool = False) -> Callable[[_Function], _
     return decorate
 
 
+def require_png(plot: Path) -> None:
+    """Refuse a name that would hide what the file is."""
+    if plot.suffix.lower() != ".png":
+        raise UserError(f"--out is {plot}, but the plot is a PNG, so it must end in .png")
+
+
 def given_keys(flags: dict[str, Any]) -> dict[str, Any]:
     """The keys that the user set."""
     return {key: value for key, value in flags.items() if value is not None}

@@ -137,12 +137,17 @@ def whole_config(preset_or_file: str) -> dict[str, Any]:
 
 def read_settings(preset_or_file: str) -> tuple[Contract, TrainingSettings]:
     """What a preset, a settings file or the folder of a training run holds."""
+    path = find_settings(preset_or_file)
+    return split_settings(read_keys(path), path)
+
+
+def find_settings(preset_or_file: str) -> Path:
+    """The file that `read_settings` reads."""
     presets = {path.stem: path for path in (share_dir() / "config").glob("*.yaml")}
     path = presets.get(preset_or_file.lower(), Path(preset_or_file).expanduser())
     if not path.exists() and path.name == path.stem == preset_or_file:
         raise unknown_name("preset", preset_or_file, presets)
-    path = path / SETTINGS_FILE if (path / SETTINGS_FILE).is_file() else path
-    return split_settings(read_keys(path), path)
+    return path / SETTINGS_FILE if (path / SETTINGS_FILE).is_file() else path
 
 
 def split_settings(

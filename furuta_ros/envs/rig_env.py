@@ -29,10 +29,7 @@ def settings_from(
     """An environment's arguments, checked. A `policy` lends its contract, and any own rig."""
     if isinstance(policy, Policy):
         keys = (whole_config(str(config)) if config else {}) | keys
-        contract, policy = (
-            policy.contract.inherit(keys, "the policy", FREE_KEYS | REWARD_KEYS),
-            None,
-        )
+        contract = policy.contract.inherit(keys, "the policy", FREE_KEYS | REWARD_KEYS)
     elif policy:
         name = str(policy)
         contract = choose_contract(name, config_keys(name, str(config or "")) | keys)

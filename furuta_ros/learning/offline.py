@@ -24,8 +24,9 @@ def write_minari(folder: Path, recording: Recording, contract: Contract) -> None
     from minari.data_collector import EpisodeBuffer
     from minari.dataset.minari_storage import MinariStorage
 
-    rate_hz = 1 / float(np.median(recording.ticks_s()))
-    if abs(rate_hz / contract.control_freq_hz - 1) > 0.25:
+    ticks_s = recording.ticks_s()
+    rate_hz = 1 / ticks_s[ticks_s <= 2.5 * np.median(ticks_s)].mean()  # Without the gaps.
+    if abs(rate_hz / contract.control_freq_hz - 1) > 0.08:
         raise UserError(
             f"{recording.name} was recorded at {rate_hz:.0f} Hz, but the contract has "
             f"{contract.control_freq_hz:g} Hz"

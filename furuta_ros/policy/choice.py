@@ -5,6 +5,7 @@ import os
 import re
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -71,9 +72,10 @@ def choose_policy(
     contract = choose_contract(name, keys)
     match kind_of(name):
         case Kind.SAVED:
-            policy = Policy(contract, load(name).controller)
+            policy = replace(load(name), contract=contract)
         case Kind.ONNX:
-            policy = Policy(contract, OnnxController(OnnxModel(Path(name).expanduser()), contract))
+            path = Path(name).expanduser().absolute()
+            policy = Policy(contract, OnnxController(OnnxModel(path), contract), str(path))
         case Kind.CLASSICAL:
             policy = Policy(contract, Classical(contract, rig))
         case Kind.CODE:
@@ -102,9 +104,10 @@ class ChosenRig(NamedTuple):
 
 
 def choose_rig(
-    given: str | Path | None, policy: str | Path | None = None, drives_motor: bool = False
+    given: str | Path | None, policy: Policy | str | Path | None = None, drives_motor: bool = False
 ) -> ChosenRig:
     """The rig that is `given`, or else the saved policy's own, or else the default rig."""
+    policy = policy.source if isinstance(policy, Policy) else policy
     own, rig = (None, None) if given or not policy else _own_rig(str(policy))
     if rig is None:
         return ChosenRig(read_rig(given, drives_motor), str(given or ""))

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -60,6 +60,8 @@ class Policy(Controller):
 
     contract: Contract
     controller: Callable[[Array], Array]
+    source: str = field(default="", compare=False)
+    """The folder or file that it was loaded from, which may hold its own rig."""
 
     def __call__(self, observations: ArrayLike) -> Array:
         """Actions (N, 1) in [-1, 1], for observations (N, D)."""

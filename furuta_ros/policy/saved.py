@@ -34,7 +34,7 @@ def load(path: str | Path) -> Policy:
     contract = read_contract(folder)
     tensors = read_policy_tensors(folder)
     try:
-        return Policy(contract, controller_from(tensors, contract))
+        return Policy(contract, controller_from(tensors, contract), str(folder.absolute()))
     except UserError as error:
         raise UserError(f"{folder / TENSOR_FILE} does not fit {CONFIG_FILE}: {error}") from None
 

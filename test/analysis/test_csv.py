@@ -81,6 +81,7 @@ def test_other_names_and_units_come_from_the_header_or_a_flag(read):
         (CLEAN.replace("arm_rad", "motor"), {}, "--columns arm=HEADER"),
         (CLEAN.replace("arm_rad", "arm"), {}, "states no unit.*--angle-unit"),
         (CLEAN.replace("action", "arm_deg"), {}, "both 'arm_rad' and 'arm_deg'"),
+        (CLEAN.replace("action", "w (rpm)"), {"columns": {"arm_speed": "w (rpm)"}}, "is in rpm"),
         (CLEAN, {"angle_unit": "deg"}, "contradicts --angle-unit"),
         (CLEAN, {"columns": {"action": "u"}}, "no column for action"),
         (CLEAN, {"columns": {"arms": "x"}}, "did you mean 'arm'"),
@@ -98,9 +99,11 @@ def test_what_is_ambiguous_or_wrong_is_named(read, text, layout, words):
         read(text, **layout)
 
 
-def test_utf_16_and_too_many_rows_are_refused(read, monkeypatch):
+def test_other_encodings_and_too_many_rows_are_refused(read, monkeypatch):
     with pytest.raises(UserError, match="UTF-8"):
         read(CLEAN, "utf-16")
+    with pytest.raises(UserError, match="UTF-8"):
+        read(CLEAN.replace("time_s", "Time (µs)"), "cp1252")
     monkeypatch.setattr(recording, "MAX_SAMPLES", 2)
     with pytest.raises(UserError, match="the limit"):
         read(CLEAN)
@@ -112,7 +115,7 @@ def test_a_row_without_an_angle_is_left_out_and_said(read):
 
 
 def test_episodes_may_count_from_0_and_restart_their_time(read):
-    run = read(f"{HEADER},episode\n0,0,0,1,0\n1,1,0,1,0\n0,0,0,1,1\n1,1,0,1,1\n")
+    run = read(f"{HEADER},episode\n0,0,0,0,0\n1,1,0,0,0\n0,0,0,1,1\n1,1,0,1,1\n")
     assert [each.samples.time_s.tolist() for each in run.episodes] == [[0, 1], [2, 3]]
 
 

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from furuta_ros import api
 from furuta_ros.cli.rig.flash import read_program
 from furuta_ros.contract import RigParams
+from furuta_ros.envs.rig_env import settings_from
 from furuta_ros.graph.description import describe
 from furuta_ros.graph.resolution import GraphSetup, resolve
 from furuta_ros.policy import saved
@@ -38,6 +40,12 @@ def test_a_launch_takes_it_unless_another_is_named(mine, real):
     assert resolve({"policy": "mine"}, real).rig == OWN
     assert resolve({"policy": "mine", "rig": "usual.yaml"}, real).rig == RigParams()
     assert resolve({"policy": "classical"}, real).rig_note == "Using the default rig"
+
+
+def test_a_loaded_policy_remembers_it(mine):
+    for policy in (api.load_policy(mine), saved.load(mine)):
+        assert api.evaluate(policy, episodes=1, episode_length_s=0.1).rig.params == OWN
+        assert settings_from(None, None, {}, policy, drives_motor=True)[1] == OWN
 
 
 def test_the_board_gets_a_student_s_own_wiring(student_folder, mine):

@@ -44,7 +44,7 @@ def test_compare_takes_policies_and_recordings_and_overwrites_no_plot(call):
     )
     status, table, _ = call(*words)
     assert status == 0 and "[b]$x$.csv" in table and "mean_return" in table
-    found = json.loads(call(*words, "--json")[1])
+    found = json.loads(call(*words, "--json", "--angle-unit", "rad")[1])
     assert found["bag"]["upright_fraction"] == found["[b]$x$.csv"]["upright_fraction"]
     assert found["bag"]["mean_return"]["value"] is None
     assert found["robust"]["mean_return"]["low"] < found["robust"]["mean_return"]["high"]
@@ -71,6 +71,8 @@ def test_policies_of_other_contracts_meet_the_same_episodes(monkeypatch):
         ("compare robust", "give 2 to 20"),
         ("compare robust nowhere", "nowhere does not exist"),
         ("compare bag robust --columns time=t", "for a CSV file"),
+        ("compare bag robust --out c.pdf", "must end in .png"),
+        ("report bag --joints arm=pendulum_joint", "for both"),
         ("export bag --out p.onnx", "ONNX is for a policy"),
         ("export classical --out p.onnx", "only a saved policy"),
         ("export policy --out p.csv", "no rosbag2"),

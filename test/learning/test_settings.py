@@ -1,6 +1,7 @@
 """The recipe as settings, a user's reward term, and several seeds."""
 
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -31,6 +32,8 @@ def test_a_run_s_folder_remakes_it_once_its_reward_term_is_named_again(examples,
     assert np.isclose(rows, 0.9).any(axis=1).mean() > 0.95
     assert np.isclose(rows.mean(axis=0, dtype=float), scaled, 1e-5, 0).sum() == 1
 
+    assert api.plan_training(second, config=first / "settings.yaml", reward_terms=[term]).rig.source
+    assert saved.read_contract(first).identity == saved.load("robust").contract.identity
     for again in ({"out": second, "config": first}, {"resume": first}):
         with pytest.raises(api.UserError, match=r"--reward-term .*gentle"):
             api.train(**again)
@@ -56,3 +59,18 @@ def test_each_seed_gets_a_run_and_they_get_a_mean(furuta, tmp_path):
     mean = summary["mean"]["mean_return"]
     assert mean["low"] < min(returns) < mean["value"] == pytest.approx(np.mean(returns))
     assert "seed: 2" in (tmp_path / "seed-2" / "settings.yaml").read_text()
+
+
+def test_learning_that_diverges_says_so_and_spoils_no_file(tmp_path):
+    api.train(tmp_path, steps=500)
+    before = {path: path.read_bytes() for path in tmp_path.glob("*.*")}
+    with pytest.raises(api.UserError, match="diverged"):
+        api.train(resume=tmp_path, steps=20_000, learning_rate=1, actor_rate_factor=100)
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_ctrl_c_at_the_start_of_several_seeds_ends_them_all(start, tmp_path):
+    words = ("train", "--out", tmp_path / "runs", "--seeds", "0-9")
+    training = start(sys.executable, "-Pm", "furuta_ros.cli", *words)
+    training.wait_for_output("Training 10 seeds")
+    assert training.interrupt() == 130 and "Traceback" not in training.output

@@ -29,7 +29,7 @@ class Run(NamedTuple):
 def known_contract(recording: Recording, given: Contract | None) -> Contract | None:
     """The contract is `given`, or the bag's own, or the preset whose identity the bag names."""
     if given and recording.contract_id not in ("", given.identity):
-        raise UserError(f"{recording.name} was recorded under another contract than --policy's")
+        raise UserError(f"{recording.name} was recorded under another contract than the one named")
     presets = (Contract.parse(read_config(str(path))) for path in share_dir().glob("config/*.yaml"))
     preset = next((each for each in presets if each.identity == recording.contract_id), None)
     return given or recording.contract or preset

@@ -22,6 +22,7 @@ _SPEEDS = {f"{angle}_{per}": size for angle, size in _ANGLES.items() for per in 
 _UNITS = {"time": _TIMES, "latency": _TIMES, "arm": _ANGLES, "pendulum": _ANGLES}
 _UNITS |= {"arm_speed": _SPEEDS, "pendulum_speed": _SPEEDS}
 _UNITS |= {"accel": {f"{speed}2": size for speed, size in _SPEEDS.items()}}
+_FOREIGN_UNITS = {"rpm", "rps", "rev", "revs", "turns", "mrad", "counts", "ticks", "steps", "min"}
 
 
 class Header(NamedTuple):
@@ -94,6 +95,14 @@ def _columns(
 def _factor(cell: str, quantity: str, layout: Layout) -> float:
     if not (units := _UNITS.get(quantity)):
         return 1.0
+    if "\N{REPLACEMENT CHARACTER}" in cell:
+        raise UserError(
+            f"the header {cell!r} is not UTF-8, so its unit is lost; save it as CSV UTF-8"
+        )
+    if foreign := _FOREIGN_UNITS & set(_plain(cell).split("_")[1:]):
+        raise UserError(
+            f"the header {cell!r} is in {min(foreign)}; convert it to {COLUMNS[quantity]}"
+        )
     is_time = units is _TIMES
     flag, given = (
         ("--time-unit", layout.time_unit) if is_time else ("--angle-unit", layout.angle_unit)

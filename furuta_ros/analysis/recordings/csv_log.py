@@ -36,8 +36,9 @@ def notes_file(path: Path) -> Path:
 
 
 def write_csv(path: Path, recording: Recording) -> None:
-    """Save the episodes, numbered from 1, and the free swings between them as episode 0."""
-    numbered = [*enumerate(recording.episodes, 1), *((0, each) for each in recording.free_swings)]
+    """Save the episodes, numbered from 1, and the free swings between them, from -1 down."""
+    numbered = [*enumerate(recording.episodes, 1)]
+    numbered += [(-number, each) for number, each in enumerate(recording.free_swings, 1)]
     tables = []
     for number, (samples, actions, latency_s, accel) in sorted(
         numbered, key=lambda pair: pair[1].samples.time_s[0]
@@ -76,16 +77,13 @@ def read_csv(path: Path, layout: Layout) -> Recording:
     if "episode" not in given:
         table["episode"] = np.ones(len(lines))
     stretches = list(_stretches(_checked(table | {"line": lines})))
-    # Another's log may count its episodes from 0. Ours are between episodes, with no action.
-    is_free = [n == 0 and not (s.actions.any() or np.ptp(s.samples[1])) for n, s in stretches]
-    episodes = [s for (_, s), free in zip(stretches, is_free, strict=True) if not free]
-    swings = [s for (_, s), free in zip(stretches, is_free, strict=True) if free]
-    if not stretches:
+    episodes = [stretch for number, stretch in stretches if number >= 0]
+    swings = [stretch for number, stretch in stretches if number < 0]
+    if not episodes:
         raise UserError("it holds fewer than two samples of any one episode")
     contract, wiring = _read_notes(notes_file(path))
     identity = contract.identity if contract else ""
-    free = swings if episodes else []
-    return Recording(path.name, episodes or swings, None, identity, contract, wiring, free)
+    return Recording(path.name, episodes, None, identity, contract, wiring, swings)
 
 
 def _has_content(line: str) -> bool:
@@ -162,9 +160,7 @@ def _checked(table: dict[str, Array]) -> dict[str, Array]:
 def _stretches(table: dict[str, Array]) -> Iterator[tuple[float, Stretch]]:
     """Each run of rows with one episode's number. Time may start anew with each."""
     episode, end_s, offset_s = table["episode"], -math.inf, 0.0
-    is_swing = (episode == 0) & (table["action"] == 0).all(where=episode == 0)
-    breaks = (np.diff(episode) != 0) | (is_swing[1:] & (np.diff(table["arm"]) != 0))
-    for rows in np.split(np.arange(len(episode)), np.flatnonzero(breaks) + 1):
+    for rows in np.split(np.arange(len(episode)), np.flatnonzero(np.diff(episode)) + 1):
         own = {name: column[rows] for name, column in table.items()}
         if (is_stuck := np.diff(own["time"]) <= 0).any():
             raise UserError(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from furuta_ros.contract.frame import JOINTS
-from furuta_ros.errors import unknown_name
+from furuta_ros.errors import UserError, unknown_name
 
 # The quantities of a CSV file, each with the name that this package writes for it.
 COLUMNS = {"time": "time_s", "arm": "arm_rad", "pendulum": "pendulum_rad", "action": "action"}
@@ -34,6 +34,10 @@ class Layout:
             for name in given:
                 if name is not None and name not in valid:
                     raise unknown_name(kind, name, valid)
+        if len(set(self.joint_names)) < 2:
+            raise UserError(
+                f"--joints gives {self.joint_names[0]!r} for both the arm and the pendulum"
+            )
 
     @property
     def joint_names(self) -> list[str]:

@@ -34,6 +34,7 @@ from furuta_ros.storage import free_name, require_vacant, write_atomically
     show_default=True,
     help="Seconds an episode.",
 )
+@click.option("--config", metavar="PRESET|FILE", help="For policies with no contract of their own.")
 @click.option("--seed", type=options.SEED, default=0, show_default=True)
 @click.option("--out", type=options.PATH, metavar="FILE", help="The plot. Default: compare.png.")
 @options.recording_options
@@ -43,6 +44,7 @@ def command(
     rig: Path | None,
     episodes: int,
     duration: str,
+    config: str | None,
     seed: int,
     out: Path | None,
     as_json: bool,
@@ -58,13 +60,19 @@ def command(
       furuta compare runs/before.csv runs/after.csv --out lab.png
     """
     from furuta_ros.analysis.plots.comparison import plot_comparison
+    from furuta_ros.analysis.recordings.reading import CSV_SUFFIXES
 
     plot, policies = out or free_name("compare", ".png"), list(filter(names_a_policy, names))
     require_vacant(plot, "name another with --out")
-    entries = {n: n if n in policies else api.load_recording(n, **layout) for n in names}
+    options.require_png(plot)
+    tables = [name for name in names if name.lower().endswith(CSV_SUFFIXES)]
+    for_others = {key: layout[key] for key in ("namespace", "joints")} if tables else layout
+    entries: dict[str, Any] = {name: name for name in names}
+    for name in entries.keys() - policies:
+        entries[name] = api.load_recording(name, **(layout if name in tables else for_others))
     with contextlib.redirect_stdout(sys.stderr):  # A controller may print, and JSON must be alone.
         found = api.compare(
-            entries, rig=rig, episodes=episodes, seed=seed, episode_length_s=duration
+            entries, config=config, rig=rig, episodes=episodes, seed=seed, episode_length_s=duration
         )
     if policies:
         click.echo(f"{choose_rig(rig, policies[0])}, for {episodes} episodes each", err=True)

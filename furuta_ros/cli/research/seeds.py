@@ -7,6 +7,7 @@ import re
 import signal
 import threading
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import click
 
@@ -17,7 +18,6 @@ from furuta_ros.errors import UserError
 from furuta_ros.storage import write_atomically
 
 MAX_SEEDS = 100
-_interrupted = threading.Event()  # Each process has its own, and Ctrl-C reaches them all.
 
 
 def parse_seeds(text: str) -> list[int]:
@@ -39,11 +39,14 @@ def train_seeds(plan: api.TrainingPlan, seeds: list[int]) -> None:
     """Train and score each seed, and print and save the mean."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     at_once, results = min(cores or 1, len(seeds)), {}
-    click.echo(f"{plan.rig}. Training {len(seeds)} seeds, {at_once} at a time.", err=True)
     spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(at_once, spawn, _stop_on_ctrl_c) as pool:
-        _stop_on_ctrl_c()
-        for seed, found in zip(seeds, pool.map(_run, map(plan.for_seed, seeds)), strict=True):
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The other processes inherit that.
+    with spawn.Manager() as manager, ProcessPoolExecutor(at_once, spawn) as pool:
+        stop = manager.Event()
+        runs = pool.map(partial(_run, stop), map(plan.for_seed, seeds))
+        signal.signal(signal.SIGINT, lambda *_: stop.set())
+        click.echo(f"{plan.rig}. Training {len(seeds)} seeds, {at_once} at a time.", err=True)
+        for seed, found in zip(seeds, runs, strict=True):
             if found:
                 results[seed] = {name: each.value for name, each in found.items()}
                 click.echo(f"Seed {seed}: success_rate {found['success_rate']}", err=True)
@@ -58,11 +61,8 @@ def train_seeds(plan: api.TrainingPlan, seeds: list[int]) -> None:
     click.echo(f"Wrote {path}, and a folder for each seed beside it")
 
 
-def _stop_on_ctrl_c() -> None:
-    signal.signal(signal.SIGINT, lambda *_: _interrupted.set())
-
-
-def _run(plan: api.TrainingPlan) -> dict[str, Interval] | None:
-    if _interrupted.is_set() or plan.run(lambda _: _interrupted.is_set()).was_stopped:
+def _run(stop: threading.Event, plan: api.TrainingPlan) -> dict[str, Interval] | None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if stop.is_set() or plan.run(lambda _: stop.is_set()).was_stopped:
         return None
     return api.evaluate(plan.out).intervals

@@ -53,14 +53,14 @@ class Trainer:
         self._out, self._contract = out, contract
         settings = settings or TrainingSettings.parse({"seed": seed})
         self.course = course = course_for(contract, rig, settings.adaptive)
-        settings, self._recipe = course.adopt(settings), course.recipe
+        self._settings, self._recipe = course.adopt(settings), course.recipe
         start = schedule.TrainingProgress(rounds=course.first_pass_rounds)
         self._position = checkpoint.position if checkpoint else start
         self._latest: Scores | None = None
         self._best: Scores | None = None
         actor = course.new_actor(np.random.default_rng(seed))
         scale = actor.input_scale
-        self._worker = Worker(contract, rig, (seed, self._position.steps), settings)
+        self._worker = Worker(contract, rig, (seed, self._position.steps), self._settings)
         try:
             if not checkpoint:
                 self._worker.request_rows(actor, schedule.WARM_UP_STEPS)
@@ -83,7 +83,6 @@ class Trainer:
                 self._replay.add(self._worker.take_rows())
             self._curves = Curves(out)
             save_rig(out, rig)
-            save_settings(out, contract, settings)
             if not checkpoint:
                 save(out, contract, self.sac.policy_tensors() | course.label)
         except BaseException:
@@ -129,6 +128,14 @@ class Trainer:
         rate = self._recipe.learning_rate * self._position.rate_share
         for _ in range(updates):
             self.sac.update(self._replay.sample(self._recipe.batch_size), rate)
+        if self._has_diverged():
+            raise UserError(
+                "learning has diverged: the networks' weights are no longer finite. Lower "
+                f"learning_rate or your reward's weights. What {self._out} holds is still whole"
+            )
+
+    def _has_diverged(self) -> bool:
+        return not all(np.isfinite(tensor).all() for tensor in self.sac.state().values())
 
     def _check(self, is_final: bool) -> bool:
         """Score the averaged actor, and save it if it is the best so far. Is it good to stop at?"""
@@ -175,5 +182,8 @@ class Trainer:
         return self._worker.take_scores().success_rate >= schedule.LATE_SUCCESS_RATE
 
     def _save_checkpoint(self) -> None:
+        if self._has_diverged():
+            return
+        save_settings(self._out, self._contract, self._settings)
         ring = (self._replay.rows(), self._replay.oldest_row)
         Checkpoint(self._position, self.sac.state(), *ring).save(self._out)
