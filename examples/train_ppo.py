@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
@@ -18,10 +19,21 @@ from stable_baselines3.common.vec_env import VecNormalize
 folder, steps = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1_000_000
 folder.mkdir(parents=True)
 torch.set_num_threads(1)
+rng = np.random.default_rng(0)
+
+
+class OftenUpright(gymnasium.Wrapper):
+    """Starts half of the episodes near upright. PPO seldom finds its own way there."""
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple:
+        if rng.random() < 0.5:
+            options = {"state": [0, np.pi + rng.uniform(-0.2, 0.2), 0, 0]}
+        return self.env.reset(seed=seed, options=options)
 
 
 def make_twin() -> gymnasium.Env:
-    return gymnasium.make("furuta_ros.envs:Furuta-v0", config="robust", episode_length_s=4)
+    twin = gymnasium.make("furuta_ros.envs:Furuta-v0", config="robust", episode_length_s=2.5)
+    return OftenUpright(twin)
 
 
 # VecNormalize scales observations and rewards to about ±1, which PPO needs.
@@ -29,10 +41,11 @@ twins = VecNormalize(make_vec_env(make_twin, n_envs=16, seed=0), clip_obs=float(
 model = PPO(
     "MlpPolicy",
     twins,
+    gamma=0.98,
     n_steps=256,
     batch_size=256,
     learning_rate=lambda share_left: 1.5e-3 * share_left,
-    policy_kwargs={"log_std_init": -0.7},
+    policy_kwargs={"log_std_init": -1.0},
     seed=0,
     verbose=1,
 )

@@ -35,6 +35,7 @@ RATE_SHARE, BRIEF_RATE_SHARE = 0.28, 0.08  # Of the rate at which training from 
 SMOOTHNESS, SHAKING_SMOOTHNESS, SHAKING_SHARE = 1.0, 4.0, 0.02
 # The rig's transitions make up this share of a batch, once there are so many of them.
 REAL_SHARE, REAL_ROWS_FOR_FULL_SHARE = 0.25, 3000
+THOROUGH_PRACTICES = 2
 CHECK_EPISODES = 96
 GOOD_SUCCESS_RATE = 0.975
 _WARM_UP_STEPS = 25
@@ -61,6 +62,7 @@ class Practice:
         self._rollouts = Replay(ROLLOUT_CAPACITY, *inputs)
         self._twins: list[RigParams] = []
         self._check_seed, self._mirrors, self._smoothness = 0, False, SMOOTHNESS
+        self._practices = 0
 
     def restart_from(self, tensors: Mapping[str, Array]) -> None:
         """Take a saved policy's actor and critics. Fresh critics learn alone at first."""
@@ -96,8 +98,9 @@ class Practice:
     def rounds(self, fitted: RigParams, went_well: bool = False) -> Iterator[float]:
         """Practise until the policy is good in the twin, or for `MAX_PASSES`.
 
-        The best pass is kept. It yields the share of the pass that is done. A policy that was good,
-        and then `went_well` on the rig, has only a brief first pass.
+        The best pass is kept. It yields the share of the pass that is done. If the last episode
+        `went_well` on the rig, the first pass of a good policy is brief, and after the first
+        `THOROUGH_PRACTICES` a brief one is all.
         """
         self._twins = practice_twins(fitted)
         self._mirrors = all(twin.is_symmetric for twin in self._twins)
@@ -105,8 +108,11 @@ class Practice:
         for collector in [] if len(self._rollouts) else collectors:
             self._rollouts.add(collector.collect(self.sac.current_actor(), _WARM_UP_STEPS))
         self._check_seed, best = int(self._rng.integers(2**32)), None
-        for _ in range(MAX_PASSES):
-            yield from self._pass(collectors, is_brief=went_well and self._is_good())
+        # A fit may hold faults of its own, which no policy masters. The rig has the last word.
+        is_settled = went_well and self._practices >= THOROUGH_PRACTICES
+        self._practices += 1
+        for _ in range(1 if is_settled else MAX_PASSES):
+            yield from self._pass(collectors, is_settled or (went_well and self._is_good()))
             self.scores = self._check(self.policy_tensors())
             if self._is_good():
                 return
