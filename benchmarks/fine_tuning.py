@@ -93,7 +93,7 @@ def worst_best_of_thirty(out: Path, rig: Path, seed: int) -> str:
     bests = set()
     with subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True) as graph:
         for line in graph.stderr or ():
-            if "[sac_learner] episode" in line:
+            if "sac_learner] episode" in line:
                 bests.add((out / "policy.safetensors").read_bytes())
     if graph.returncode:
         raise RuntimeError(f"the graph ended with status {graph.returncode}")

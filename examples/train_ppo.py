@@ -16,23 +16,29 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
-folder, steps = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1_000_000
+folder, steps = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 600_000
 folder.mkdir(parents=True)
 torch.set_num_threads(1)
 rng = np.random.default_rng(0)
 
 
 class OftenUpright(gymnasium.Wrapper):
-    """Starts half of the episodes near upright. PPO seldom finds its own way there."""
+    """Starts most episodes near upright, where PPO seldom gets, and ends those once it falls."""
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple:
-        if rng.random() < 0.5:
-            options = {"state": [0, np.pi + rng.uniform(-0.2, 0.2), 0, 0]}
+        self.began_upright = rng.random() < 0.85
+        if self.began_upright:
+            options = {"state": [rng.uniform(-1, 1), np.pi + rng.uniform(-0.15, 0.15), 0, 0]}
         return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: np.ndarray) -> tuple:
+        *results, truncated, info = self.env.step(action)
+        has_fallen = self.began_upright and abs(info["state"][1] - np.pi) > 1
+        return *results, truncated or bool(has_fallen), info
 
 
 def make_twin() -> gymnasium.Env:
-    twin = gymnasium.make("furuta_ros.envs:Furuta-v0", config="robust", episode_length_s=2.5)
+    twin = gymnasium.make("furuta_ros.envs:Furuta-v0", config="robust", episode_length_s=3)
     return OftenUpright(twin)
 
 
@@ -44,7 +50,7 @@ model = PPO(
     gamma=0.98,
     n_steps=256,
     batch_size=256,
-    learning_rate=lambda share_left: 1.5e-3 * share_left,
+    learning_rate=lambda share_left: 1e-3 * share_left,
     policy_kwargs={"log_std_init": -1.0},
     seed=0,
     verbose=1,
