@@ -24,7 +24,7 @@ def encode_tensors(tensors: Mapping[str, Array]) -> bytes:
 def decode_tensors(content: bytes) -> dict[str, Array]:
     """Raises `UserError` if `content` is not whole, or holds a type that NumPy lacks."""
     try:
-        return safetensors.numpy.load(content)
+        return _plain(safetensors.numpy.load(content))
     except _DAMAGE as error:
         raise UserError(f"not a whole safetensors file ({error})") from None
 
@@ -36,7 +36,7 @@ def read_tensors(path: Path, max_mib: int) -> dict[str, Array]:
             if file.seek(0, os.SEEK_END) > max_mib << 20:
                 raise UserError(f"{path} is larger than the limit of {max_mib} MiB")
             # This checks the header first, so a large file of another kind takes no memory.
-            return safetensors.numpy.load_file(path)
+            return _plain(safetensors.numpy.load_file(path))
     except _DAMAGE as error:
         raise UserError(f"{path} is damaged: not a whole safetensors file ({error})") from None
 
@@ -53,6 +53,13 @@ def write_tensors(path: Path, tensors: Mapping[str, Array]) -> None:
     text += b" " * (-len(text) % 8)
     with replacing(path) as partial, partial.open("wb") as file:
         file.writelines([len(text).to_bytes(8, "little"), text, *(a.data for a in arrays.values())])
+
+
+def _plain(tensors: dict[str, Array]) -> dict[str, Array]:
+    """Importing onnx teaches NumPy more types, but a file must read alike with and without it."""
+    if odd := [each.dtype for each in tensors.values() if each.dtype.kind not in "biuf"]:
+        raise TypeError(f"data type '{odd[0]}' is not understood")
+    return tensors
 
 
 def _contiguous(tensors: Mapping[str, Array]) -> dict[str, Array]:

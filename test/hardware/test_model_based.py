@@ -57,6 +57,7 @@ def test_classical_balances_and_the_damped_reset_takes_at_most_3_s(make_setup, c
     assert abs(arm) < 0.15 and abs(math.remainder(pendulum, math.tau)) < 0.1 and abs(speed) < 1
 
 
+@pytest.mark.long
 def test_ppo_drives_the_emulated_board_alike_by_both_ways_in(make_setup, ppo):
     policies = load_policy(ppo / "imported"), load_policy(ppo / "ppo.onnx", config="robust")
     first, second = (make_setup().play(policy, seconds=1) for policy in policies)

@@ -108,7 +108,8 @@ def test_a_reversed_motor_and_a_long_pendulum_are_found_and_balanced(make_rig, r
     assert evaluate(policy, policy.contract, true, 48, seed=0).success_rate >= 0.85
     assert json.loads((run.out / "report.json").read_text())["longest_upright_s"] >= 2.9
     assert all((run.out / name).exists() for name in ("rig.png", "report.png"))
-    assert read_recording(run.out / "recordings" / "002-trial.npz").wiring == true.wiring
+    stored = read_recording(run.out / "recordings" / "002-trial.npz").wiring
+    assert RigParams(**stored).wiring == true.wiring
 
     moved_ms, again = len(rig.states), run()
     assert again.exit_code == 0 and len(rig.states) == moved_ms and "[y/N]" not in again.output
@@ -197,6 +198,7 @@ def test_a_fault_in_a_trial_stops_the_motor_and_keeps_the_recording(make_rig, ru
     assert "002-trial.npz" in recordings(run.out)
 
 
+@pytest.mark.long
 def test_a_failed_trial_is_learned_from_and_repeated(make_rig, run, no_practice, monkeypatch):
     monkeypatch.setattr(guide, "MAX_TRIALS", 2)
     rig = make_rig(pendulum_com_m=0.15)

@@ -63,7 +63,7 @@ def test_without_ros_all_but_the_graph_works(install, new_venv, start, tmp_path)
     train_briefly(installed, start, tmp_path / "run")
     bundled = installed.prefix / "share/furuta_ros/policies/robust"
     scores = installed.run("furuta", "eval", bundled, "--episodes", "2", "--no-randomize", "--json")
-    assert json.loads(scores)["success_rate"] == 1
+    assert json.loads(scores.splitlines()[-1])["success_rate"] == 1
     bag = tmp_path / "source/test/fixtures/bag"
     assert json.loads(installed.run("furuta", "report", bag, "--json"))["rate_hz"] > 0
 

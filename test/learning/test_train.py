@@ -70,7 +70,8 @@ def test_resuming_remembers_the_raised_cost_of_chatter(tmp_path):
     with closing(Trainer(tmp_path, contract, RigParams(), 0)) as trainer:
         usual, restless = trainer.sac.recipe, Scores(*[1.0] * len(Scores._fields))
         trainer._calm_down(restless)
-    with closing(Trainer(tmp_path, contract, RigParams(), 0, Checkpoint.load(tmp_path))) as resumed:
+    checkpoint = Checkpoint.load(tmp_path)
+    with closing(Trainer(tmp_path, contract, RigParams(), checkpoint=checkpoint)) as resumed:
         assert resumed.sac.recipe == trainer.sac.recipe
     assert trainer.sac.recipe.upright_smoothness > usual.upright_smoothness
 

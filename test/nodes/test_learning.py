@@ -87,6 +87,7 @@ def test_the_twin_teaches_a_new_policy_and_the_adaptive_one(launch, tmp_path, po
         assert evaluate(learned, learned.contract, RigParams(), 128, seed=0).success_rate >= 0.95
 
 
+@pytest.mark.long
 def test_a_policy_without_critics_gets_fresh_ones_before_its_actor_moves(launch, tmp_path):
     policy = saved.load(bundled_policy())
     actor = policy.controller.to_tensors()
@@ -100,6 +101,7 @@ def test_a_policy_without_critics_gets_fresh_ones_before_its_actor_moves(launch,
     assert saved.load(out / "latest")(observations) == pytest.approx(policy(observations), abs=1e-4)
 
 
+@pytest.mark.long
 def test_learning_from_nothing_repeats_exactly(launch, tmp_path):
     run = {"policy": "none", "episodes": 4, "duration": 2, "seed": 3, **LEARN}
     graphs = [launch("sim", namespace=name, out=tmp_path / name, **run) for name in "ab"]

@@ -19,7 +19,9 @@ def test_every_parameter_has_a_description_and_a_range_and_is_read_only(launch, 
         assert names == sorted([*NodeParameters.model_fields, *Contract.model_fields])
         reply = probe.request(DescribeParameters, f"{node}/describe_parameters", names=names)
         for each in reply.descriptors:
-            is_number = each.type in NUMBERS or each.dynamic_typing
+            is_number = each.type in NUMBERS or (
+                each.dynamic_typing and not each.additional_constraints
+            )
             is_live = (node, each.name) == ("policy", "arm_target_rad")
             assert each.description and each.read_only != is_live, each.name
             assert bool(each.integer_range or each.floating_point_range) == is_number, each.name

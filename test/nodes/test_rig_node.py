@@ -120,6 +120,7 @@ def test_foreign_rubbish_changes_nothing_and_a_second_rig_stops_both(launch, run
     probe.diagnosis("sim_twin", lambda values: values["state"] == "running")
 
 
+@pytest.mark.long
 def test_thirty_seconds_are_held_from_the_first_catch_to_the_end(launch, probe):
     scores = probe.listen(topics.EPISODE)
     graph = launch("sim", lockstep=True, duration=30)

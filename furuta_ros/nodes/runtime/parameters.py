@@ -71,8 +71,9 @@ def declare_gains(node: Node, policy: Policy) -> None:
 
 def _descriptor(field: FieldInfo, value: Any) -> ParameterDescriptor:
     descriptor = ParameterDescriptor(description=field.description, dynamic_typing=value is None)
-    if get_origin(field.annotation) is Literal:
-        descriptor.additional_constraints = f"One of: {', '.join(get_args(field.annotation))}"
+    for kind in (field.annotation, *get_args(field.annotation)):  # It may be `Literal[...] | None`.
+        if get_origin(kind) is Literal:
+            descriptor.additional_constraints = f"One of: {', '.join(get_args(kind))}"
     bounds = [
         getattr(rule, k) for rule in field.metadata for k in ("ge", "gt", "le") if hasattr(rule, k)
     ]
