@@ -42,16 +42,19 @@ def test_a_swapped_plug_is_named_with_the_motor_off_within_3_s(emulated_rig, lau
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("reset", ["hold", "damped"])
-def test_the_motor_is_off_while_the_learner_practises(emulated_rig, launch, probe, tmp_path, reset):
+def test_the_arm_stands_still_while_the_learner_practises(emulated_rig, launch, probe, tmp_path):
     rig, scores = emulated_rig(pendulum_com_m=0.08), probe.listen(topics.EPISODE)
-    graph = launch("real", port=rig.link, learn=True, out=tmp_path / "run", episodes=2, reset=reset)
-    probe.wait_until(lambda: "Practised" in graph.output, timeout=900)
+    graph, times_ms = (
+        launch("real", port=rig.link, learn=True, out=tmp_path / "run", episodes=2),
+        [],
+    )
+    for words in ("Fitted", "Practised"):
+        probe.wait_until(lambda words=words: words in graph.output, timeout=900)
+        times_ms.append(rig.bench.time_ms)
     probe.wait_until(lambda: len(scores) == 2)
     assert graph.wait() == 0 and [score.success for score in scores] == [False, True]
-    print(f"on for {rig.true_states()[:, 3].sum():.0f} ms of {rig.bench.time_ms}")
+    assert np.ptp(rig.true_states()[times_ms[0] + 500 : times_ms[1] - 500, 1]) < 0.01
     assert_parked(rig)
-    assert rig.true_states()[:, 3].sum() < (50_000 if reset == "hold" else 22_000)
 
 
 def interface(probe, name, namespace):
