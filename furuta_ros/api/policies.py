@@ -7,14 +7,7 @@ from typing import Any
 from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
 from furuta_ros.policy import Policy
-from furuta_ros.policy.choice import (
-    ChosenRig,
-    Kind,
-    choose_policy,
-    choose_rig,
-    config_keys,
-    kind_of,
-)
+from furuta_ros.policy.choice import Kind, choose_policy, choose_rig, config_keys, kind_of
 from furuta_ros.storage import require_vacant, write_atomically
 
 RigArgument = RigParams | str | Path | None
@@ -33,7 +26,7 @@ def load_policy(
     if kind_of(name) in (Kind.EXTERNAL, Kind.NONE):
         raise UserError(f"the policy `{name}` exists only in a graph; use `furuta launch sim`")
     keys = config_keys(name, str(config or "")) | contract_keys
-    return choose_policy(name, rig_for(rig, name).params, keys, gains)
+    return choose_policy(name, choose_rig(rig, name).params, keys, gains)
 
 
 def export_policy(name: str | Path, out: str | Path) -> None:
@@ -43,10 +36,3 @@ def export_policy(name: str | Path, out: str | Path) -> None:
     out, rig = Path(out).expanduser(), choose_rig(None, name)
     require_vacant(out)
     write_atomically(out, to_onnx(load_policy(name), rig.params if rig.source else None))
-
-
-def rig_for(rig: RigArgument, policy: Policy | str | Path | None) -> ChosenRig:
-    """The rig that is given, or else the policy's own, or else the default rig."""
-    if isinstance(rig, RigParams):
-        return ChosenRig(rig, "that was given")
-    return choose_rig(rig, policy)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from furuta_ros.analysis.recordings.layout import Layout
 from furuta_ros.analysis.recordings.recording import Recording
-from furuta_ros.api.policies import RigArgument, rig_for
+from furuta_ros.api.policies import RigArgument
 from furuta_ros.contract import Contract, RigParams
 from furuta_ros.contract.settings import read_config
 from furuta_ros.errors import UserError, unknown_name
-from furuta_ros.policy.choice import ChosenRig, own_contract
-from furuta_ros.storage import require_vacant, write_atomically
+from furuta_ros.policy.choice import ChosenRig, choose_rig, own_contract
+from furuta_ros.storage import require_vacant
 
 if TYPE_CHECKING:
     from furuta_ros.analysis.identification.rig_fit import RigFit
@@ -34,15 +34,9 @@ class Identification(NamedTuple):
 
     def save(self, path: str | Path) -> None:
         """Write the rig file, and beside it a plot of the prediction."""
-        from furuta_ros.analysis.plots.run import plot_prediction
-
-        path, title = (
-            Path(path).expanduser(),
-            f"{self.fit.predicted_name}: samples left out of the fit",
-        )
+        path = Path(path).expanduser()
         require_rig_outputs(path)
-        write_atomically(path.with_suffix(".png"), plot_prediction(self.fit.prediction, title))
-        write_atomically(path, self.fit.calibration.to_yaml().encode())
+        self.fit.save(path)
 
 
 def load_recording(
@@ -73,7 +67,7 @@ def identify(
 
     sources = [recordings] if isinstance(recordings, Source) else recordings
     require_few(sources)
-    chosen, contract = rig_for(rig, policy), contract_of(policy)
+    chosen, contract = choose_rig(rig, policy), contract_of(policy)
     runs = [with_contract(as_recording(each), contract) for each in sources]
     start = chosen._replace(params=_with_wiring(chosen, [run.recording for run in runs]))
     fit = fit_rig(runs, start.params)

@@ -7,14 +7,14 @@ from typing import Any, cast
 
 from furuta_ros.analysis.intervals import Interval, intervals
 from furuta_ros.analysis.recordings.recording import Recording
-from furuta_ros.api.policies import RigArgument, load_policy, rig_for
+from furuta_ros.api.policies import RigArgument, load_policy
 from furuta_ros.api.recordings import as_recording
 from furuta_ros.contract import RigParams, Scores, warn_of_lower_caps
 from furuta_ros.contract.scores import Tally, summarize
 from furuta_ros.contract.settings import FREE_KEYS, REWARD_KEYS
 from furuta_ros.errors import UserError, unknown_name
 from furuta_ros.policy import Aimed, Policy
-from furuta_ros.policy.choice import ChosenRig, own_contract
+from furuta_ros.policy.choice import ChosenRig, choose_rig, own_contract
 from furuta_ros.sim.population import EPISODE_S, POPULATIONS
 
 EPISODES, POPULATION_EPISODES, MAX_EPISODES = 256, 500, 10_000
@@ -84,7 +84,7 @@ def evaluate(
         raise UserError("--population draws its own rigs, and a saved policy reads no --rig")
     keys = {"episode_length_s": EPISODE_S} if population else {}
     keys |= {"domain_randomization": True} | contract_keys
-    chosen = rig_for(rig, policy)
+    chosen = choose_rig(rig, policy)
     if not isinstance(policy, Policy):
         policy = load_policy(policy, config=config, rig=chosen.params, gains=gains, **keys)
     elif config or gains:
@@ -118,7 +118,7 @@ def compare(
     policies = [
         each for each in entries.values() if isinstance(each, Policy) or names_a_policy(each)
     ]
-    shared = rig_for(rig, cast("Policy | str", policies[0]) if policies else None).params
+    shared = choose_rig(rig, cast("Policy | str", policies[0]) if policies else None).params
     loaded: dict[str, Policy | Recording] = {}
     for title, each in entries.items():  # All first, so that a mistake shows before the work.
         if names_a_policy(each):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from furuta_ros.api.policies import RigArgument, rig_for
+from furuta_ros.api.policies import RigArgument
 from furuta_ros.contract import Contract, RigParams, Scores, observation_fields, warn_of_lower_caps
 from furuta_ros.contract.settings import (
     DEFAULT_PRESET,
@@ -25,7 +25,7 @@ from furuta_ros.learning.training.run import Checkpoint, inherit_rig
 from furuta_ros.learning.training.schedule import GOOD_SUCCESS_RATE
 from furuta_ros.policy import saved
 from furuta_ros.policy.adaptive.controller import Adaptive
-from furuta_ros.policy.choice import ChosenRig
+from furuta_ros.policy.choice import ChosenRig, choose_rig
 from furuta_ros.policy.user_code import UserRewardTerm
 from furuta_ros.storage import require_vacant
 
@@ -121,7 +121,7 @@ def plan_training(
             f"the recipe in {source} was made for its own control_freq_hz and adaptive; to change "
             "one of those, start from a preset"
         )
-    chosen = rig_for(rig, run or (source.parent.absolute() if is_remake else None))
+    chosen = choose_rig(rig, run or (source.parent.absolute() if is_remake else None))
     checkpoint = Checkpoint.load(run) if run else None
     if run:
         contract, settings = _inherit(run, contract, settings)
@@ -140,9 +140,9 @@ def _keys_of(config: str, is_resumed: bool) -> dict[str, Any]:
         return {}
     parts = read_settings(config or DEFAULT_PRESET)
     contract, recipe = (part.model_dump(exclude_unset=True) for part in parts)
-    return (
-        read_config(DEFAULT_PRESET) if recipe and not (contract or is_resumed) else contract
-    ) | recipe
+    if recipe and not contract and not is_resumed:
+        contract = read_config(DEFAULT_PRESET)
+    return contract | recipe
 
 
 def _inherit(

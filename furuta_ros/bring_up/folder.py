@@ -7,7 +7,7 @@ from pydantic import Field
 
 from furuta_ros.analysis.identification.commands import Run
 from furuta_ros.analysis.identification.rig_fit import RigFit
-from furuta_ros.analysis.plots.run import plot_prediction, plot_run
+from furuta_ros.analysis.plots.run import plot_run
 from furuta_ros.analysis.recordings.npz_log import write_log
 from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.analysis.recordings.recording import Stretch
@@ -62,9 +62,7 @@ class TuneFolder:
             path.rename(path.with_stem(f"{path.stem}-unused"))
 
     def write_fit(self, fit: RigFit) -> None:
-        write_atomically(self.path / saved.RIG_FILE, fit.calibration.to_yaml().encode())
-        title = f"{fit.predicted_name}: samples left out of the fit"
-        write_atomically(self.path / "rig.png", plot_prediction(fit.prediction, title))
+        fit.save(self.path / saved.RIG_FILE)
 
     def write_report(self) -> None:
         """Plot and score the last trial."""

@@ -35,7 +35,7 @@ def settings_from(
         contract = choose_contract(name, config_keys(name, str(config or "")) | keys)
     else:
         contract = Contract.parse((read_config(str(config)) if config else {}) | keys)
-    params = rig if isinstance(rig, RigParams) else choose_rig(rig, policy, drives_motor).params
+    params = choose_rig(rig, policy, drives_motor).params
     warn_of_lower_caps(contract, params)
     return contract, params
 

@@ -104,9 +104,13 @@ class ChosenRig(NamedTuple):
 
 
 def choose_rig(
-    given: str | Path | None, policy: Policy | str | Path | None = None, drives_motor: bool = False
+    given: RigParams | str | Path | None,
+    policy: Policy | str | Path | None = None,
+    drives_motor: bool = False,
 ) -> ChosenRig:
     """The rig that is `given`, or else the saved policy's own, or else the default rig."""
+    if isinstance(given, RigParams):
+        return ChosenRig(given, "that was given")
     policy = policy.source if isinstance(policy, Policy) else policy
     own, rig = (None, None) if given or not policy else _own_rig(str(policy))
     if rig is None:

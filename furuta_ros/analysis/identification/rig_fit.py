@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from furuta_ros.analysis.identification.calibration import Calibration
@@ -10,6 +11,7 @@ from furuta_ros.analysis.identification.measurement import measure
 from furuta_ros.analysis.identification.prediction import Prediction, predict
 from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
+from furuta_ros.storage import write_atomically
 
 MAX_ERROR_RAD = math.radians(5)
 _GAIN_TOLERANCE = 0.3
@@ -24,6 +26,14 @@ class RigFit(NamedTuple):
     """The recording that those samples are from."""
     doubt: str
     """Empty if it predicts well. Otherwise how badly, and the likely cause."""
+
+    def save(self, path: Path) -> None:
+        """Write the rig file, and beside it a plot of the prediction."""
+        from furuta_ros.analysis.plots.run import plot_prediction  # The learner draws nothing.
+
+        title = f"{self.predicted_name}: samples left out of the fit"
+        write_atomically(path.with_suffix(".png"), plot_prediction(self.prediction, title))
+        write_atomically(path, self.calibration.to_yaml().encode())
 
     @property
     def summary(self) -> str:

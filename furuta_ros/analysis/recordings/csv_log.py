@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from furuta_ros.analysis.recordings.csv_header import REQUIRED, Header, find_header
+from furuta_ros.analysis.recordings.csv_header import MAX_TITLE_LINES, REQUIRED, Header, find_header
 from furuta_ros.analysis.recordings.layout import COLUMNS, Layout
 from furuta_ros.analysis.recordings.recording import (
     Recording,
@@ -62,7 +62,7 @@ def read_csv(path: Path, layout: Layout) -> Recording:
     if path.stat().st_size > MAX_MIB << 20:
         raise UserError(f"it is over the limit of {MAX_MIB} MiB; split it")
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        require_sample_count(sum(map(_has_content, file)) - 100)  # Some may be of a title.
+        require_sample_count(sum(map(_has_content, file)) - MAX_TITLE_LINES)
         file.seek(0)
         try:
             header = find_header(file, layout)
