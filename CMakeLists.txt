@@ -27,21 +27,38 @@ file(GLOB messages RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" msg/*.msg)
 rosidl_generate_interfaces(${PROJECT_NAME} ${messages} DEPENDENCIES std_msgs)
 
 # rosidl installs a Python package of this name, with an empty __init__.py. Ours joins it.
+# With FILES_MATCHING, colcon's --symlink-install would copy.
 install(DIRECTORY furuta_ros/ DESTINATION "${PYTHON_INSTALL_DIR}/furuta_ros"
-  FILES_MATCHING PATTERN "*.py" PATTERN "__pycache__" EXCLUDE PATTERN "msg" EXCLUDE)
+  PATTERN "*.so" EXCLUDE PATTERN "__pycache__" EXCLUDE PATTERN "msg" EXCLUDE)
 install(DIRECTORY config firmware launch policies DESTINATION share/${PROJECT_NAME} OPTIONAL
   PATTERN "build" EXCLUDE PATTERN "__pycache__" EXCLUDE)
-foreach(name furuta hardware_driver observation_builder policy recorder sac_learner sim_twin viewer)
+foreach(name furuta dashboard hardware_driver observation_builder policy recorder sac_learner
+    sim_twin viewer)
   install(PROGRAMS launch/executable.py DESTINATION lib/${PROJECT_NAME} RENAME ${name})
 endforeach()
 install(PROGRAMS launch/executable.py DESTINATION bin RENAME furuta)
 
 # A packaged `ros2` runs in the system's Python, and the launch files import what pip installed.
-# So sourcing the workspace also lends it the virtual environment that the build ran in.
+# So the package notes the virtual environment of its build, and the note outlasts later builds.
 if(DEFINED ENV{VIRTUAL_ENV})
-  set(hook "${CMAKE_CURRENT_BINARY_DIR}/virtual_env.dsv")
-  file(WRITE "${hook}" "prepend-non-duplicate;PYTHONPATH;${Python3_SITELIB}\n")
-  ament_environment_hooks("${hook}")
+  file(GLOB site "$ENV{VIRTUAL_ENV}/lib/python*/site-packages")
+  set(FURUTA_SITE_PACKAGES "${site}" CACHE PATH "Where pip put the requirements" FORCE)
+endif()
+if(FURUTA_SITE_PACKAGES)
+  file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/virtual_env.txt" "${FURUTA_SITE_PACKAGES}")
+  install(FILES "${CMAKE_CURRENT_BINARY_DIR}/virtual_env.txt"
+    DESTINATION "${PYTHON_INSTALL_DIR}/furuta_ros")
+endif()
+
+# The tests that need no torch, no AVR tools and no browser.
+if(BUILD_TESTING)
+  find_package(ament_cmake_pytest REQUIRED)
+  foreach(part contract graph/test_episode_tracker.py graph/test_rig_loop.py nodes/test_lockstep.py
+      policy/test_arm_target.py sim/test_physics.py)
+    get_filename_component(name "${part}" NAME_WE)
+    ament_add_pytest_test(${name} "test/${part}" TIMEOUT 600
+      WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  endforeach()
 endif()
 
 ament_export_dependencies(rosidl_default_runtime)

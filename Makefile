@@ -1,19 +1,19 @@
 # Each target sets up what it needs first.
 PYTHON ?= python3
 BIN := .venv/bin
-DEBIAN_PACKAGES := g++ make python3-dev python3-venv libosmesa6 xvfb xauth iproute2 \
-	gcc-avr avr-libc avrdude libsimavr-dev libelf-dev arduino-core-avr liburdfdom-tools
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
+BUILD_PACKAGES := g++ make python3-dev python3-venv
+RIG_PACKAGES := gcc-avr avr-libc avrdude libsimavr-dev libelf-dev arduino-core-avr
+TEST_PACKAGES := libosmesa6 xvfb xauth iproute2 liburdfdom-tools chromium
 
 # The tests start hundreds of processes. Each module is compiled once, when it is first needed.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup debian demo lint test test-long bench
+.PHONY: setup setup-demo debian debian-demo demo lint test test-long test-kilted bench lock
 
-setup: .venv/installed
-
-debian:
-	@missing=$$(for package in $(DEBIAN_PACKAGES); do \
+# Installs those of the Debian packages $(1) that are missing.
+define apt_install
+	@missing=$$(for package in $(1); do \
 		dpkg-query -W -f '$${Status}' $$package 2>/dev/null | grep -q 'ok installed' || echo $$package; \
 	done); \
 	if [ -z "$$missing" ]; then :; \
@@ -23,17 +23,54 @@ debian:
 		$$sudo apt-get update -q && \
 		$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends $$missing; \
 	fi
+endef
 
-.venv/installed: pyproject.toml setup.py CMakeLists.txt package.xml \
-		$(wildcard msg/* launch/*.py requirements/*) | debian
+# Installs this package with the extra $(1), at the locked versions. PyPI's torch brings gigabytes
+# of CUDA, so its CPU build comes from PyTorch's own index, or else from where pip is set to look.
+define uv_install
+	@if UV_HTTP_RETRIES=0 $(UV) --torch-backend cpu --dry-run --reinstall torch >/dev/null 2>&1; then \
+		set -- --torch-backend cpu; \
+	else \
+		links=$${PIP_FIND_LINKS:-$$($(BIN)/pip config get global.find-links 2>/dev/null)}; \
+		set -- $$(for each in $$links; do echo --find-links $$each; done); \
+	fi; \
+	set -x; $(UV) "$$@" --editable '.[$(1)]'
+endef
+UV := $(BIN)/uv pip install --python $(BIN)/python --constraints requirements/lock.txt
+SOURCES := pyproject.toml setup.py CMakeLists.txt package.xml \
+	$(wildcard msg/* launch/*.py requirements/*)
+
+setup: .venv/installed
+
+setup-demo: .venv/installed-demo
+
+debian-demo:
+	$(call apt_install,$(BUILD_PACKAGES))
+
+debian:
+	$(call apt_install,$(BUILD_PACKAGES) $(RIG_PACKAGES) $(TEST_PACKAGES))
+
+$(BIN)/uv: | debian-demo
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --no-compile --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint requirements/lock.txt uv
+
+.venv/installed-demo: $(SOURCES) | $(BIN)/uv
+	$(call uv_install,web)
 	touch $@
 
-demo: setup
+.venv/installed: $(SOURCES) | debian $(BIN)/uv
+	$(call uv_install,dev)
+	touch .venv/installed-demo $@
+
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --upgrade \
+		--no-annotate --quiet --custom-compile-command 'make lock' --output-file requirements/lock.txt
+
+demo: setup-demo
 	$(BIN)/furuta train --out $(DEMO)/policy
 	$(BIN)/furuta launch sim policy:=$(DEMO)/policy duration:=10 record:=$(DEMO)/bag
 	$(BIN)/furuta report $(DEMO)/bag --out $(DEMO)/report
+	@echo "To watch your policy in the browser, and push it: $(BIN)/furuta demo $(DEMO)/policy"
 
 lint: setup
 	$(BIN)/ruff check
@@ -48,6 +85,15 @@ test: lint
 
 test-long: setup
 	$(BIN)/pytest -m long
+
+# The graph and its sockets on ROS 2 Kilted, whose Fast DDS is version 3. CMake refuses a ROS that
+# lies inside the source folder.
+KILTED := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/furuta_ros/kilted
+test-kilted: debian $(BIN)/uv
+	$(BIN)/uv venv --clear --python $(BIN)/python $(KILTED)
+	$(BIN)/uv pip install --python $(KILTED) -r requirements/base.txt -r requirements/kilted-test.txt
+	$(BIN)/uv pip install --python $(KILTED) --no-build-isolation --no-deps .
+	$(KILTED)/bin/pytest test/nodes/test_sockets.py test/nodes/test_lockstep.py
 
 bench: setup
 	$(BIN)/python -m benchmarks

@@ -13,12 +13,12 @@
   <depend>std_msgs</depend>
 
   <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>rmw_fastrtps_cpp</exec_depend>
-  <exec_depend>robot_state_publisher</exec_depend>
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>ros2run</exec_depend>
   <exec_depend>rosgraph_msgs</exec_depend>
@@ -27,27 +27,20 @@
   <exec_depend>rviz2</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>tf2_msgs</exec_depend>
 
-  <!-- requirements/ gives the versions, and four packages for which rosdep has no key:
-       backports.zstd, imageio-ffmpeg, lz4 and safetensors. -->
-  <exec_depend>python3-click</exec_depend>
-  <exec_depend>python3-gymnasium-pip</exec_depend>
-  <exec_depend>python3-matplotlib</exec_depend>
-  <exec_depend>python3-mujoco-pip</exec_depend>
-  <exec_depend>python3-numpy</exec_depend>
-  <exec_depend>python3-pydantic</exec_depend>
-  <exec_depend>python3-pytorch-pip</exec_depend>
-  <exec_depend>python3-rich</exec_depend>
-  <exec_depend>python3-rosbags-pip</exec_depend>
-  <exec_depend>python3-scipy</exec_depend>
-  <exec_depend>python3-serial</exec_depend>
-  <exec_depend>python3-tensorboard-pip</exec_depend>
-  <exec_depend>python3-yaml</exec_depend>
+  <!-- The Python requirements go into a virtual environment, from requirements/. Ubuntu's builds
+       are too old, and since 24.04 it refuses what rosdep would install with pip. -->
+  <exec_depend>python3-venv</exec_depend>
 
   <!-- For furuta flash. It needs the compiler only for firmware that was edited. -->
   <exec_depend>avr-libc</exec_depend>
   <exec_depend>avrdude</exec_depend>
   <exec_depend>gcc-avr</exec_depend>
+
+  <test_depend>ament_cmake_pytest</test_depend>
+  <test_depend>python3-hypothesis</test_depend>
+  <test_depend>python3-pytest</test_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>
 

@@ -6,7 +6,17 @@ import platform
 
 import click
 
-PARTS = ("training", "loop", "memory", "scaling", "fine-tuning", "seeds", "contracts", "adaptive")
+PARTS = (
+    "training",
+    "loop",
+    "page",
+    "memory",
+    "scaling",
+    "fine-tuning",
+    "seeds",
+    "contracts",
+    "adaptive",
+)
 
 
 @click.command()

@@ -1,20 +1,22 @@
-"""The control loop at 100 Hz with the learner busy, against a ring of as many bare nodes."""
+"""The control loop at 100 Hz with the learner busy, against a bare ring of as many hops."""
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from benchmarks.harness import ENVIRONMENT, FURUTA, print_table
 
-RATE_HZ, DURATION_S, NODES = 100, 60, 4
+RATE_HZ, DURATION_S, NODES = 100, 60, 3
+WEB = ("web:=true", "web_port:=0")
 
 
 class Usage(NamedTuple):
@@ -39,15 +41,25 @@ def run_graph(folder: Path, duration_s: int, *more: str) -> list[dict[str, Usage
     arguments = ["policy:=none", "config:=classic", "learn:=true", f"out:={folder / 'run'}"]
     command, log = [*FURUTA, "launch", "sim", *arguments, *more], folder / "log"
     usage: list[dict[str, Usage]] = []
+    clients = None
     with log.open("w") as sink, subprocess.Popen(command, env=ENVIRONMENT, stderr=sink) as launch:
         try:
             while len(usage) <= duration_s:
                 time.sleep(1)
                 if launch.poll() is not None:
                     raise RuntimeError(f"the graph ended early: {log.read_text()[-500:]}")
+                if not clients and (page := re.search(r"http://\S+", log.read_text())):
+                    clients = subprocess.Popen(
+                        [sys.executable, "-m", "benchmarks.clients", page[0]]
+                    )
+                if clients and clients.poll() is not None:
+                    raise RuntimeError("the page's viewers ended early")
                 if usage or "] episode " in log.read_text():
                     usage.append(usage_of_nodes(launch.pid))
         finally:
+            if clients:
+                clients.kill()
+                clients.wait()
             launch.send_signal(signal.SIGINT)
     return usage
 
@@ -68,15 +80,21 @@ def run_ring() -> list[float]:
             node.wait()
 
 
-def main() -> None:
+def run_recorded(duration_s: int, *more: str) -> tuple[list[Any], list[dict[str, Usage]]]:
+    """The status of each tick in an episode, and the nodes' usage. The twin waits for nobody."""
     from rosbags.highlevel import AnyReader
 
     with tempfile.TemporaryDirectory() as folder:
-        usage = run_graph(Path(folder), DURATION_S, f"record:={folder}/bag")
+        words = (f"record:={folder}/bag", "strict_timing:=true", *more)
+        usage = run_graph(Path(folder), duration_s, *words)
         with AnyReader([Path(folder) / "bag"]) as bag:
             wanted = [c for c in bag.connections if c.topic == "/rig/status"]
             statuses = [bag.deserialize(raw, c.msgtype) for c, _, raw in bag.messages(wanted)]
-    ticks = [status for status in statuses if status.step]
+    return [status for status in statuses if status.step], usage
+
+
+def main() -> None:
+    ticks, usage = run_recorded(DURATION_S)
     ours_ms = np.percentile([tick.latency_s for tick in ticks if tick.answered], [50, 99]) * 1e3
     ring_ms = np.percentile(run_ring(), [50, 99]) * 1e3
     rate_hz = len(ticks) / sum(tick.tick_s for tick in ticks)

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Fast DDS on 127.0.0.1 alone: no multicast, and no shared memory to leave behind. -->
+<!-- Fast DDS 2 on 127.0.0.1 alone: no multicast, and no shared memory to leave behind. -->
 <profiles xmlns="http://www.eprosima.com">
   <transport_descriptors>
     <transport_descriptor>

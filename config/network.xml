@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Fast DDS on every interface, set so that a stalled link cannot hold up the control loop. -->
+<!-- Fast DDS 2 on every interface, set so that a stalled link cannot hold up the control loop. -->
 <profiles xmlns="http://www.eprosima.com">
   <transport_descriptors>
     <!-- Nodes on one machine share memory, so they do not queue behind datagrams for another. -->

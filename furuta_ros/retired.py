@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from furuta_ros.contract import Array, RigParams
+from furuta_ros.graph import views
 from furuta_ros.graph.arguments import NodeParameters
 from furuta_ros.graph.resolution import GraphSetup
 from furuta_ros.learning.fine_tuning.run import BestScore, FineTuningRun
@@ -48,3 +49,8 @@ class RigRun(FineTuningRun):
 
 def balancing_gains(rig: RigParams, period_s: float, weights: Array) -> Array:
     return lqr(*upright_step(rig, period_s), weights).ravel()
+
+
+def rviz_commands() -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The commands of robot_state_publisher, which the graph does without, and of RViz."""
+    return (views.ros_program("robot_state_publisher"), *views.OWN_TRANSFORMS), views.rviz_command()

@@ -30,11 +30,11 @@ class BusyComputerError(Exception):
     """A test in real time failed after the product had said that it was kept waiting."""
 
 
-def pytest_collection_modifyitems(items):
-    again = pytest.mark.flaky(reruns=3, reruns_delay=15, only_rerun=BusyComputerError.__name__)
+def pytest_collection_modifyitems(config, items):
+    retries = {"reruns": 3, "reruns_delay": 15, "only_rerun": BusyComputerError.__name__}
     for item in items:
-        if item.get_closest_marker("realtime"):
-            item.add_marker(again)
+        if item.get_closest_marker("realtime") and config.pluginmanager.hasplugin("rerunfailures"):
+            item.add_marker(pytest.mark.flaky(**retries))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -188,6 +188,74 @@ def run_node(start):
         return start(sys.executable, "-P", "-m", "furuta_ros.nodes", name, "--ros-args", *words)
 
     return run
+
+
+_NOTE_STATES = """() => {
+    const bar = document.querySelector("#bar span");
+    window.states = [bar.textContent];
+    new MutationObserver(() => states.push(bar.textContent)).observe(bar, {childList: true});
+}"""
+_TAKE_STATE = """pattern => {
+    const at = states.findIndex(state => new RegExp(pattern).test(state));
+    states.splice(0, at);
+    return at >= 0;
+}"""
+
+
+class Browser:
+    """Debian's Chromium with no screen, on one of our pages."""
+
+    def __init__(self, chromium):
+        self._chromium, self.requests = chromium, []
+
+    def open(self, process, width=390):
+        """The page that `process` names. A small one, since the processor draws all of it."""
+        process.wait_for_output("The page is at")
+        self.address = re.search(r"http://\S+", process.output)[0]
+        self.page = page = self._chromium.new_page(viewport={"width": width, "height": 700})
+        page.set_default_timeout(60_000)
+        page.on("request", lambda request: self.requests.append(request.url))
+        page.goto(self.address)
+        page.evaluate(_NOTE_STATES)
+        page.get_by_text("Save the last minute").wait_for()
+        return page
+
+    def wait_for_state(self, pattern):
+        """Until the bar says this, however briefly, after what was last waited for."""
+        self.page.wait_for_function(_TAKE_STATE, arg=pattern, polling=50)
+
+    def press(self, name):
+        self.page.evaluate("states.splice(0, states.length - 1)")
+        self.page.get_by_role("button", name=name, exact=True).dispatch_event("click")
+
+    def set_slider(self, label, value):
+        row = self.page.get_by_text(label, exact=True).locator("xpath=ancestor::div[.//input][1]")
+        box = row.locator("input:not([type=hidden])")
+        box.fill(str(value))
+        box.press("Enter")
+
+    def save_csv(self, path):
+        with self.page.expect_download() as download:
+            self.press("Save the last minute as CSV")
+        download.value.save_as(path)
+        return path
+
+
+@pytest.fixture
+def browser(tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    # It has no graphics card here, so it must leave the cores to the graph.
+    wrapper = tmp_path / "chromium"
+    wrapper.write_text(f'#!/bin/sh\nexec chrt --idle 0 {program} "$@"\n')
+    wrapper.chmod(0o755)
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        chromium = playwright.chromium.launch(executable_path=wrapper, args=quiet)
+        yield Browser(chromium)
+        chromium.close()
 
 
 class Probe:

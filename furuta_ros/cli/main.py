@@ -15,6 +15,7 @@ _COMMANDS = ("train", "eval", "launch", "report", "identify", "import", "distill
 _MODULES = {name: name for name in _COMMANDS} | {"eval": "evaluate", "import": "import_checkpoint"}
 _MODULES |= {name: f"rig.{name}" for name in ("emulate", "doctor", "flash", "tune")}
 _MODULES |= {name: f"research.{name}" for name in ("export", "compare")}
+_MODULES |= {name: f"page.{name}" for name in ("demo", "view")}
 _EXTRAS = dict.fromkeys(("onnx", "onnxruntime"), "onnx onnxruntime")
 _EXTRAS |= dict.fromkeys(("minari", "h5py"), "'minari[hdf5]'")
 

@@ -61,18 +61,25 @@ def read_small_file(path: Path) -> bytes:
     return content
 
 
-def read_keys(path: Path) -> dict[str, str]:
-    """The keys of a flat YAML or JSON file, in lower case, with their values still as text."""
+def read_yaml(path: Path) -> yaml.Node:
+    """A small YAML or JSON file as a tree, with its values still as text. Raises `UserError`."""
     content = read_small_file(path)
     try:
         # Tabs and pasted no-break spaces are white space to people, but not to YAML.
-        root = yaml.compose(re.sub(rb"\t|\xc2\xa0", b" ", content), Loader=yaml.BaseLoader)
+        root: yaml.Node | None = yaml.compose(
+            re.sub(rb"\t|\xc2\xa0", b" ", content), Loader=yaml.BaseLoader
+        )
     except (yaml.YAMLError, RecursionError) as error:
         detail = " ".join(str(error).replace('in "<byte string>", ', "at ").split())
         raise UserError(f"{path} is not valid YAML or JSON: {detail[:300]}") from None
     if root is None:
         raise UserError(f"{path} is empty; it should hold lines of `key: value`")
-    if not isinstance(root, yaml.MappingNode):
+    return root
+
+
+def read_keys(path: Path) -> dict[str, str]:
+    """The keys of a flat YAML or JSON file, in lower case, with their values still as text."""
+    if not isinstance(root := read_yaml(path), yaml.MappingNode):
         raise UserError(f"{path} should hold lines of `key: value`, with a space after the colon")
 
     # First, because a later format may break the rules below.

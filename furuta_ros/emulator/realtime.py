@@ -3,9 +3,11 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import TextIO
 
+from furuta_ros.contract import Array
 from furuta_ros.emulator.bench import Bench
 from furuta_ros.emulator.chip import Chip, Event
 from furuta_ros.emulator.terminal import Terminal
@@ -29,15 +31,23 @@ def old_bootloader() -> Path:
 
 
 def serve(
-    chip: Chip, bench: Bench, terminal: Terminal, duration_s: float, log: TextIO | None
+    chip: Chip,
+    bench: Bench,
+    terminal: Terminal,
+    duration_s: float,
+    log: TextIO | None,
+    watch: Callable[[int, Array, bool], bool] | None = None,
 ) -> None:
-    """Run for `duration_s` emulated seconds, writing the true state to `log` each ms."""
+    """Run for `duration_s` emulated seconds, writing the true state to `log` each ms.
+
+    `watch` is told the time, the true state and the driver's, and presses reset by returning True.
+    """
     if log:
         log.write(LOG_HEADER)
     due_s = time.monotonic()
     while bench.time_ms < duration_s * 1000:
         data, just_opened = terminal.receive()
-        if just_opened:
+        if (watch and watch(bench.time_ms, bench.state, bench.enabled)) or just_opened:
             chip.event = Event.RESET
             _notice_off_centre(math.degrees(bench.state[0]))
         baud = chip.counters.bootloader_baud

@@ -1,14 +1,23 @@
 """The launch arguments, which are also the nodes' parameters."""
 
 import re
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field, field_validator
 
 from furuta_ros.contract.keys import Keys
 from furuta_ros.policy.arm_target import MAX_TARGET_RAD
 
-GAIN_PREFIX = "gains."
+DEFAULT_PORT = 8080
+# What leaving an argument out comes to, where that is worked out from the others.
+_DEFAULTS = {
+    "policy": "adaptive, or robust for learning",
+    "config": "the policy's own, or robust",
+    "rig": "the policy's own, or the stock rig",
+    "port": "the only USB serial port",
+    "learner": "twin",
+    "namespace": "/",
+}
 
 
 class Arguments(Keys):
@@ -17,11 +26,11 @@ class Arguments(Keys):
     policy: str = ""
     """A folder, `FILE.onnx`, `FILE.py:Class`, `module:Class`, `classical`, `external` or `none`."""
     config: str = ""
-    """A preset or settings file. Default: `robust`, or a saved policy's own."""
+    """A preset or settings file, for a controller that has no settings of its own."""
     rig: str = ""
-    """A rig file, or a published rig's name. Default: the policy's own rig, if it has one."""
+    """A rig file, or a published rig's name."""
     port: str = ""
-    """The real rig's serial port. Default: the only candidate."""
+    """The real rig's serial port."""
     standalone: bool = False
     """Real rig only: the board runs `policy`, which was flashed into it, and the graph watches."""
     duration: float | None = Field(None, ge=0.1, le=86400)
@@ -42,16 +51,25 @@ class Arguments(Keys):
     """A new folder for a rosbag2 (MCAP) of the graph."""
     lockstep: bool = False
     """Twin only: advance when the action arrives, publish the clock, and repeat exactly."""
+    strict_timing: bool = False
+    """Twin only: on a busy computer, stop as the real rig does, instead of falling behind."""
     seed: int = Field(0, ge=0, le=2**32 - 1)
     """Of the twin, of exploration and of the learner."""
     rviz: bool = False
-    """Show the rig in RViz, through robot_state_publisher."""
+    """Show the rig in RViz."""
     viewer: bool = False
     """Show the rig in MuJoCo's viewer."""
+    web: bool = False
+    """Show the rig on a page in the browser, with a Stop button, to this machine only."""
+    web_port: int = Field(DEFAULT_PORT, ge=0, le=65535)
+    """The page's port. With 0, any free one is taken."""
     network: bool = False
     """Open the graph to other machines. Anyone who can reach it can then move the motor."""
     namespace: str = ""
     """A namespace for all nodes, topics and services."""
+
+    params_file: str = ""
+    """A ROS parameter file that gives any of these. What the command itself gives comes first."""
 
     @field_validator("namespace")
     @classmethod
@@ -67,3 +85,17 @@ class NodeParameters(Arguments):
 
     wait_for: str = ""
     """Set by the launch: nodes, separated by commas, that should be up before the first sample."""
+
+
+def default_of(key: str) -> str:
+    """A launch argument's default, for people to read."""
+    value = Arguments.model_fields[key].default
+    return _DEFAULTS.get(key, str(value).lower() or "none")
+
+
+def choices_of(key: str) -> str:
+    """The words that a launch argument may be, to go before its default. Empty if it is free."""
+    kind = Arguments.model_fields[key].annotation
+    parts = [word for part in get_args(kind) for word in get_args(part) or [part]]
+    words = ["true", "false"] if kind is bool else [w for w in parts if isinstance(w, str)]
+    return f"{'|'.join(words)}; " * bool(words)

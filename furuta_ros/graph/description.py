@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import signal
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import permutations
@@ -10,15 +11,15 @@ from typing import Any, Literal
 
 from furuta_ros.contract import warn_of_lower_caps
 from furuta_ros.errors import UserError, unknown_name
-from furuta_ros.graph.arguments import Arguments
+from furuta_ros.graph.arguments import DEFAULT_PORT, Arguments
 from furuta_ros.graph.network import dds_environment
+from furuta_ros.graph.params_file import read_params_file
 from furuta_ros.graph.resolution import GraphSetup, resolve
-from furuta_ros.graph.views import rviz_commands
+from furuta_ros.graph.views import require_page, rviz_command
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive
 from furuta_ros.policy.choice import Kind, choose_rig, kind_of
-from furuta_ros.sim.urdf import build_urdf
 from furuta_ros.storage import require_vacant
 
 RIG_NODES = {"sim": "sim_twin", "real": "hardware_driver"}
@@ -62,11 +63,14 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
     """The graph `kind` for the given launch arguments. Raises `UserError` if it could not run."""
     if kind not in GRAPHS:
         raise unknown_name("graph", kind, GRAPHS)
+    if file := values.get("params_file"):
+        values = _from_file(kind, Path(file).expanduser(), values.get("namespace")) | dict(values)
     if kind == "learner":  # The rig's machine waits for practice only if it is told to.
         values = {"learner": "model-free", **values, "learn": True}
     setup = resolve(values, real=kind == "real")
     arguments = setup.arguments
     _check(kind, setup)
+    environment = dds_environment(arguments.network)
     warn_of_lower_caps(setup.contract, setup.rig)
     roles: dict[str, Any] = {"sac_learner": "leader"}
     if kind != "learner":
@@ -77,6 +81,7 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
         setup.arguments = arguments.replace(wait_for=",".join(roles))
         roles = {RIG_NODES[kind]: "leader"} | roles
     roles |= {"viewer": "expendable"} if arguments.viewer else {}
+    roles |= {"dashboard": "expendable"} if arguments.web else {}
     setups = dict.fromkeys(roles, setup)
     if kind == "sim" and arguments.learn and setup.learns_in_twin:
         # The simulated rig stands for a real one, so the learner must find out what it is like.
@@ -86,22 +91,30 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
         NodeSpec(name, {"setup": setups[name].model_dump_json(exclude_defaults=True)}, role)
         for name, role in roles.items()
     ]
-    nodes += _rviz_nodes(setup) if arguments.rviz else []
+    nodes += [NodeSpec("rviz2", {}, "expendable", rviz_command())] if arguments.rviz else []
     if arguments.rviz or arguments.viewer:
         from furuta_ros.sim.render import require_display
 
         require_display("rviz:=true" if arguments.rviz else "viewer:=true")
-    return Graph(tuple(nodes), arguments.namespace, dds_environment(arguments.network))
+    return Graph(tuple(nodes), arguments.namespace, environment)
 
 
-def _rviz_nodes(setup: GraphSetup) -> list[NodeSpec]:
-    publisher, rviz = rviz_commands()
-    rate_hz = 2 * setup.contract.control_freq_hz  # A limit, which should drop no sample.
-    parameters = {"robot_description": build_urdf(setup.rig), "publish_frequency": rate_hz}
-    return [
-        NodeSpec("robot_state_publisher", parameters, "expendable", publisher),
-        NodeSpec("rviz2", {}, "expendable", rviz),
-    ]
+def _from_file(kind: str, path: Path, namespace: str | None) -> dict[str, Any]:
+    """One file may serve all the graphs, so each leaves out what is meant for another."""
+    nodes = ["sac_learner", "dashboard", "viewer"]
+    nodes += (
+        [RIG_NODES[kind], "observation_builder", "policy", "recorder"] if kind in RIG_NODES else []
+    )
+    unused = {"sim": {"port"}, "real": {"lockstep"}, "learner": {"port", *_RIG_ONLY}}[kind]
+    return {k: v for k, v in read_params_file(path, nodes, namespace).items() if k not in unused}
+
+
+def has_failed(node: NodeSpec, returncode: int) -> bool:
+    """Whether the way in which `node` ended, at any time, makes the whole launch a failure."""
+    if node.name == "sac_learner":
+        # It may be killed, but an error of its own costs the rig's data.
+        return returncode in (1, 2)
+    return node.role != "expendable" and returncode not in (0, -signal.SIGINT)
 
 
 def exit_status(node: NodeSpec, returncode: int) -> int | None:
@@ -127,6 +140,10 @@ def _check(kind: str, setup: GraphSetup) -> None:
     has_no_say = arguments.standalone or kind_of(arguments.policy) is Kind.EXTERNAL
     if arguments.arm_target_rad and (has_no_say or arguments.learn):
         raise UserError("arm_target_rad:= goes with none of learn:=, standalone:= and `external`")
+    if arguments.web:
+        require_page(arguments.web_port)
+    elif arguments.web_port != DEFAULT_PORT:
+        raise UserError("web_port:= is the page's port, so it needs web:=true")
     if arguments.record:
         _check_recording(arguments)
     if arguments.learn:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from furuta_ros.contract import Contract, RigParams
 from furuta_ros.contract.settings import RIG_EPISODE_LENGTH_S
 from furuta_ros.errors import unknown_name
-from furuta_ros.graph.arguments import GAIN_PREFIX, NodeParameters
+from furuta_ros.graph.arguments import NodeParameters
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.policy import Policy
 from furuta_ros.policy.choice import (
@@ -21,6 +21,7 @@ from furuta_ros.policy.choice import (
     config_keys,
     kind_of,
 )
+from furuta_ros.policy.controller import GAIN_PREFIX
 from furuta_ros.policy.saved import find_policy
 from furuta_ros.resources import bundled_policy
 

@@ -13,17 +13,32 @@ from launch_ros.actions import Node
 
 from furuta_ros.contract import Contract
 from furuta_ros.errors import show_notices_plainly
-from furuta_ros.graph.arguments import GAIN_PREFIX, Arguments
-from furuta_ros.graph.description import RIG_NODES, Graph, NodeSpec, describe, exit_status
+from furuta_ros.graph.arguments import Arguments, default_of
+from furuta_ros.graph.description import (
+    RIG_NODES,
+    Graph,
+    NodeSpec,
+    describe,
+    exit_status,
+    has_failed,
+)
 from furuta_ros.graph.orphans import END_AT_ONCE
+from furuta_ros.policy.controller import GAIN_PREFIX
 
 _LAUNCH_OWN = {"launch-prefix", "launch-prefix-filter"}
+
+
+class _Listed(DeclareLaunchArgument):
+    """An argument that `--show-args` lists. Its default is worked out later, so it sets nothing."""
+
+    def execute(self, context: LaunchContext) -> None:
+        return None
 
 
 def launch_description(kind: str) -> LaunchDescription:
     """What `launch/<kind>.launch.py` returns. An argument left empty takes its default."""
     declarations = [
-        DeclareLaunchArgument(key, default_value="", description=field.description)
+        _Listed(key, default_value=default_of(key), description=field.description)
         for key, field in Arguments.model_fields.items()
     ]
     return LaunchDescription([*declarations, OpaqueFunction(function=_start, args=[kind])])
@@ -40,8 +55,9 @@ def _start(context: LaunchContext, kind: str) -> list[Node]:
     values = {k: v for k, v in context.launch_configurations.items() if k in keys and v != ""}
     graph = describe(kind, values)
     nodes: dict[str, Node] = {}
+    failures: dict[str, bool] = {}
     for spec in graph.nodes:
-        nodes[spec.name] = _node(graph, spec, nodes.get(RIG_NODES["real"]))
+        nodes[spec.name] = _node(graph, spec, nodes.get(RIG_NODES["real"]), failures)
     return list(nodes.values())
 
 
@@ -50,8 +66,14 @@ def _is_named_on_command_line(file: Path) -> bool:
     return by_package or file.resolve() in (Path(word).resolve() for word in sys.argv)
 
 
-def _node(graph: Graph, spec: NodeSpec, driver: Node | None) -> Node:
+def _node(graph: Graph, spec: NodeSpec, driver: Node | None, failures: dict[str, bool]) -> Node:
+    """`failures` collects, for each node that has ended, whether it failed."""
+
     def on_exit(event: Any, context: LaunchContext) -> Any:
+        failures[spec.name] = has_failed(spec, event.returncode)
+        # An exception is the only way to make `ros2 launch` exit with a failure.
+        if len(failures) == len(graph.nodes) and any(failures.values()):
+            raise RuntimeError(f"{max(failures, key=failures.__getitem__)} has failed")
         if context.is_shutdown:
             return None
         status = exit_status(spec, event.returncode)
@@ -61,7 +83,6 @@ def _node(graph: Graph, spec: NodeSpec, driver: Node | None) -> Node:
             if driver and driver.process_details and driver.return_code is None:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(driver.process_details["pid"], END_AT_ONCE)
-            # An exception is the only way to make `ros2 launch` exit with a failure.
             raise RuntimeError(f"{spec.name} ended ({event.returncode}); stopping the graph")
         return Shutdown(reason="the run is complete")
 

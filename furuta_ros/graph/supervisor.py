@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 
-from furuta_ros.graph.description import RIG_NODES, Graph, NodeSpec, exit_status
+from furuta_ros.graph.description import RIG_NODES, Graph, NodeSpec, exit_status, has_failed
 from furuta_ros.graph.orphans import END_AT_ONCE, end_with_parent
 
 _POLL_S = 0.02
@@ -38,7 +38,7 @@ def run(graph: Graph) -> int:
         # The rig node goes first, so that the motor is off and the others hear its last word.
         _end(running[:1])
         _end(running[1:])
-    return status or int(any(_has_failed(node, process.returncode) for node, process in running))
+    return status or int(any(has_failed(node, process.returncode) for node, process in running))
 
 
 def _tell_rig_node(running: list[tuple[NodeSpec, subprocess.Popen[bytes]]], number: int) -> None:
@@ -105,10 +105,3 @@ def _end(running: list[tuple[NodeSpec, subprocess.Popen[bytes]]]) -> None:
             print(f"[launch] {node.name} did not end, and is killed", file=sys.stderr)
             process.kill()
             process.wait()
-
-
-def _has_failed(node: NodeSpec, returncode: int) -> bool:
-    if node.name == "sac_learner":
-        # It may be killed, but an error of its own costs the rig's data.
-        return returncode in (1, 2)
-    return node.role != "expendable" and returncode not in (0, -signal.SIGINT)

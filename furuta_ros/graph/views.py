@@ -1,29 +1,54 @@
-"""ROS's own programs that `rviz:=true` starts."""
+"""What the views need: RViz for `rviz:=true`, and a port for the page."""
 
+import errno
+import importlib.util
 import os
+import socket
 from pathlib import Path
 
 from furuta_ros.errors import UserError
 from furuta_ros.resources import share_dir
 
+HOST = "127.0.0.1"
 # Transforms stay in the rig's namespace, so that two rigs do not mix their frames.
-_OWN_TRANSFORMS = ("--ros-args", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static", "--")
-_PACKAGES = ("robot_state_publisher", "rviz2")
+OWN_TRANSFORMS = ("--ros-args", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static", "--")
 
 
-def rviz_commands() -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The commands of robot_state_publisher and of RViz. Raises `UserError` if either is absent."""
-    prefixes = filter(None, os.getenv("AMENT_PREFIX_PATH", "").split(os.pathsep))
-    candidates = [Path(prefix, "lib", name, name) for prefix in prefixes for name in _PACKAGES]
-    found = {path.name: str(path) for path in reversed(candidates) if path.is_file()}
-    if missing := [name for name in _PACKAGES if name not in found]:
-        debian = " ".join(f"ros-jazzy-{name.replace('_', '-')}" for name in missing)
-        raise UserError(
-            f"rviz:=true needs {' and '.join(missing)}, which no sourced ROS 2 installation has. "
-            f"Install {debian}, or use viewer:=true"
-        )
+def rviz_command() -> tuple[str, ...]:
+    """RViz, with this package's layout. Raises `UserError` if it is absent."""
     layout = str(share_dir() / "config" / "furuta.rviz")
-    return (
-        (found["robot_state_publisher"], *_OWN_TRANSFORMS),
-        (found["rviz2"], "-d", layout, *_OWN_TRANSFORMS),
+    return (ros_program("rviz2"), "-d", layout, *OWN_TRANSFORMS)
+
+
+def ros_program(name: str) -> str:
+    """The program of the package `name`, in a sourced ROS. Raises `UserError`."""
+    for prefix in filter(None, os.getenv("AMENT_PREFIX_PATH", "").split(os.pathsep)):
+        if (path := Path(prefix, "lib", name, name)).is_file():
+            return str(path)
+    raise UserError(
+        f"rviz:=true needs {name}, which no sourced ROS 2 installation has. "
+        f"Install ros-jazzy-{name.replace('_', '-')}, or use web:=true"
     )
+
+
+def require_page(port: int) -> None:
+    """Raises `UserError` unless the page could start on `port`."""
+    if importlib.util.find_spec("viser") is None:
+        raise UserError(
+            "the page needs viser, which is not installed; run: pip install 'viser==1.1.*'"
+        )
+    page_socket(port).close()
+
+
+def page_socket(port: int) -> socket.socket:
+    """A socket that listens on this machine alone. Raises `UserError`."""
+    try:
+        return socket.create_server((HOST, port))
+    except OSError as error:
+        cause = (
+            "another program uses it" if error.errno == errno.EADDRINUSE else "it is not allowed"
+        )
+        raise UserError(
+            f"the page cannot have port {port}: {cause}. Choose another with web_port:= in a "
+            "launch, or else with --web-port; 0 takes any free one"
+        ) from None

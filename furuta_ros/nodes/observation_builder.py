@@ -8,15 +8,15 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
 from furuta_ros.contract import Array, Sample, Scores
-from furuta_ros.contract.frame import JOINTS, joint_values
 from furuta_ros.contract.scores import caveats, summarize
 from furuta_ros.graph.episode_tracker import EpisodeTracker
 from furuta_ros.graph.sequence_filter import SequenceFilter
 from furuta_ros.msg import Action, Episode, Observation, RigStatus, Transition
 from furuta_ros.nodes import topics
-from furuta_ros.nodes.runtime.base import GraphNode, is_next, stamp_ns
+from furuta_ros.nodes.runtime.base import GraphNode, is_next
+from furuta_ros.nodes.runtime.frames import Frames
+from furuta_ros.nodes.runtime.pairing import Pairing
 
-_MAX_UNPAIRED = 256
 _SWAP_GRACE_S = 0.5
 
 
@@ -28,11 +28,10 @@ class ObservationBuilder(GraphNode):
         self._observations = self.create_publisher(*topics.OBSERVATION)
         self._transitions = self.create_publisher(*topics.TRANSITION)
         self._episodes = self.create_publisher(*topics.EPISODE)
+        self._pairing, self._frames = Pairing(self, self._on_sample), Frames(self, self.setup.rig)
         self.subscribe(topics.STATUS, self._on_status)
         self.subscribe(topics.JOINT_STATES, self._on_joint_state)
         self.subscribe(topics.ACTION, self._on_action)
-        self._statuses: dict[int, RigStatus] = {}
-        self._samples: dict[int, Sample] = {}
         self._tracker: EpisodeTracker | None = None
         self._sequence, self._last = SequenceFilter(), Observation()
         self._version = self._explored_episode = self._mixed_episode = 0
@@ -44,17 +43,13 @@ class ObservationBuilder(GraphNode):
         elif not all(map(math.isfinite, (status.applied_action, status.tick_s))):
             self.refuse("bad_statuses", "Ignoring a status that is not finite")
         elif status.state in (RigStatus.READY, RigStatus.RUNNING):
-            self._pair(self._statuses, status.header, status)
+            self._pairing.add_status(status)
         elif status.ended and is_next(self._sequence, status):
             self._finish(status.header, status.ended)
 
     def _on_joint_state(self, message: JointState) -> None:
-        values = joint_values(message)
-        if not all(map(math.isfinite, values)):
-            self.refuse("bad_joint_states", f"Ignoring joint states that are not finite {JOINTS}")
-            return
-        sample = Sample.single(stamp_ns(message.header) / 1e9, *values)
-        self._pair(self._samples, message.header, sample)
+        self._pairing.add_joint_state(message)
+        self._frames.publish(message)
 
     def _on_action(self, message: Action) -> None:
         is_under_way = self._tracker and self._tracker.tally.duration_s > _SWAP_GRACE_S
@@ -63,14 +58,6 @@ class ObservationBuilder(GraphNode):
         self._version = message.policy_version
         if message.exploring:
             self._explored_episode = message.episode
-
-    def _pair(self, unpaired: dict[int, Any], header: Header, half: object) -> None:
-        stamp = stamp_ns(header)
-        unpaired[stamp] = half
-        if stamp in self._statuses and stamp in self._samples:
-            self._on_sample(self._statuses.pop(stamp), self._samples.pop(stamp))
-        elif len(unpaired) > _MAX_UNPAIRED:
-            del unpaired[next(iter(unpaired))]
 
     def _on_sample(self, status: RigStatus, sample: Sample) -> None:
         if not is_next(self._sequence, status):

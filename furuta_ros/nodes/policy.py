@@ -10,7 +10,7 @@ from furuta_ros.errors import UserError
 from furuta_ros.msg import Action, Observation, PolicyWeights
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode
-from furuta_ros.nodes.runtime.parameters import declare_gains
+from furuta_ros.nodes.runtime.parameters import declare_dials
 from furuta_ros.policy import Controller, Policy
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive, Findings
@@ -32,7 +32,7 @@ class PolicyNode(GraphNode):
         if kind_of(self.setup.policy_name) is Kind.EXTERNAL:
             raise UserError("with the policy `external`, your own node takes this one's place")
         self._controller.reset()  # A user's __init__ may be slow, so it runs before the first tick.
-        declare_gains(self, self.setup.policy)
+        declare_dials(self, self.setup.policy.dials, self.setup.policy.set_dial)
         # A new gain should act at once, so the services that set it are served without delay.
         self.stock_services -= {each for each in self.services if "/set_param" in each.srv_name}
         self._target = ArmTarget(self.setup.contract)

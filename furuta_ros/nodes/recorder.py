@@ -13,7 +13,7 @@ from furuta_ros.analysis.recordings.recording import WIRING_VERSION
 from furuta_ros.errors import UserError
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode
-from furuta_ros.nodes.runtime.priority import give_way
+from furuta_ros.nodes.runtime.priority import Batches, give_way
 from furuta_ros.storage import require_vacant
 
 _BATCH_S = 0.1
@@ -44,16 +44,12 @@ class Recorder(GraphNode):
             connection = self._writer.add_connection(full_name, type_name, typestore=typestore())
             write = functools.partial(self._write, connection)
             self.subscribe(topics.for_recording(topic), write, raw=True)
-        self._empty_spins = 0
+        self._batches = Batches(_BATCH_S)
         if not self.setup.arguments.lockstep:
             give_way(only_when_idle=False)
 
     def work(self) -> bool:
-        # Taking messages in batches costs less than waking for each. rclpy ends each sweep of the
-        # topics with an empty spin, so only a second one means that nothing is waiting.
-        if self._empty_spins >= 2:
-            time.sleep(_BATCH_S)
-        self._empty_spins += 1
+        self._batches.rest()
         return True
 
     def _write(self, connection: Connection, data: bytes, info: dict[str, int]) -> None:
@@ -62,7 +58,7 @@ class Recorder(GraphNode):
         waited_ns *= 0 <= waited_ns <= _LONGEST_WAIT_NS
         self._writer.write(connection, self.steady_time_ns() - waited_ns, data)
         self.counts["messages"] += 1
-        self._empty_spins = 0
+        self._batches.note_message()
 
     def close(self) -> None:
         self._writer.close()

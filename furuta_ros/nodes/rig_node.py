@@ -66,7 +66,7 @@ class RigNode(GraphNode):
     def start(self) -> None:
         """Start the loop's clock."""
         self._ticked_s = time.monotonic()
-        self.every(self.period_s, self._on_timer)
+        self.every(self.period_s, self.on_timer)
 
     def _await_peers(self) -> None:
         publishers = self.get_publishers_info_by_topic(topics.DIAGNOSTICS.name)
@@ -80,15 +80,19 @@ class RigNode(GraphNode):
             self.destroy_timer(self._waiting)
             self.start()
 
-    def _on_timer(self) -> None:
+    def on_timer(self) -> None:
+        tick_s, was_running = self.time_tick(), self.loop.state is State.RUNNING
+        tick = self.advance(tick_s)
+        self.counts["missed_ticks"] += was_running and not tick.answered
+        self.publish(tick, tick_s, rclpy.time.Time(nanoseconds=self.steady_time_ns()).to_msg())
+
+    def time_tick(self) -> float:
+        """How long the timer took. Ticks that it skipped in an episode count as missed."""
         now_s = time.monotonic()
         tick_s, self._ticked_s = now_s - self._ticked_s, now_s
-        was_running = self.loop.state is State.RUNNING
-        tick = self.advance(tick_s)
-        if was_running:
-            skipped = max(0, int(tick_s / self.period_s + 0.25) - 1)
-            self.counts["missed_ticks"] += skipped + (not tick.answered)
-        self.publish(tick, tick_s, rclpy.time.Time(nanoseconds=self.steady_time_ns()).to_msg())
+        if self.loop.state is State.RUNNING:
+            self.counts["missed_ticks"] += max(0, int(tick_s / self.period_s + 0.25) - 1)
+        return tick_s
 
     def advance(self, tick_s: float) -> Tick:
         """Take the next sample."""

@@ -44,7 +44,7 @@ class SacLearner(GraphNode):
         self._width = len(observation_fields(self.setup.contract))
         self._episode = self._step = self._version = self._concluded = 0
         self._planned_episode = self._awaited_episode = self._best_version = 0
-        self._sent_plan = self._tuner.plan
+        self._sent_plan, self._best_name = self._tuner.plan, "the one it started with"
         self._sequence, self._last_scores = SequenceFilter(), Episode()
         self._scores: Episode | None = None
         self._heard_s, self._has_heard = 0.0, False
@@ -150,7 +150,10 @@ class SacLearner(GraphNode):
         )
         outcome = Outcome(scores.mean_reward, scores.success, scores.ended == "hard stop", is_fair)
         curves = {f"episode/{key}": float(getattr(scores, key)) for key in _CURVES}
+        plan, was_best = self._tuner.plan, self._tuner.is_best(self._tuner.plan)
         note = self._tuner.conclude(outcome, curves, self._concluded + 1 == self.setup.episodes)
+        if self._tuner.is_best(plan) and not was_best:
+            self._best_name = f"that of episode {scores.episode}"
         if note == "explore" and not scores.exploring:
             note += ", but the weights came too late"
         self._due_episode = scores.episode + 1
@@ -194,7 +197,12 @@ class SacLearner(GraphNode):
         return f"Cannot save ({error}). Saved files are whole; new data waits in memory"
 
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
-        values = {"updates": self._tuner.learner.sac.updates, "episodes": self._tuner.episodes}
+        tuner = self._tuner
+        values = {
+            "updates": tuner.learner.sac.updates,
+            "episodes": tuner.episodes,
+            "best": self._best_name,
+        }
         if self._tuner.save_error:
             return DiagnosticStatus.ERROR, self._save_trouble(), values
         doing = "practising in the twin" if self._tuner.is_planning else self._tuner.plan.purpose

@@ -1,8 +1,10 @@
 """`sim_twin`: the MuJoCo twin as the rig, in real time or in lock-step."""
 
 import time
+from typing import Any
 
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
@@ -11,22 +13,33 @@ from furuta_ros.contract import Rig
 from furuta_ros.graph.rig_loop import State
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.rig_node import RigNode
-from furuta_ros.sim.twin_rig import TwinRig
+from furuta_ros.nodes.runtime.parameters import declare_dials
+from furuta_ros.sim.twin_rig import TwinRig, twin_dials
 
-POKE_RAD_S = 12.0  # More than the arm can catch.
 _RESEND_S = 0.5
+_PATIENCE_S = 5.0  # A controller that is silent for this long is not merely late.
+_NOTABLE_MISSES = 0.1  # Of a second's ticks.
+_BEHIND = (
+    "the twin is falling behind real time: this computer is busy, or the controller is slow. "
+    "On a real rig that would switch the motor off, as it does here with strict_timing:=true"
+)
 
 
 class SimTwin(RigNode):
-    """The rig node of the twin. In lock-step the next sample follows the action at once."""
+    """The rig node of the twin. It has no motor to protect, so it waits for a late action.
+
+    In lock-step it waits for nothing else: the next sample follows the action at once.
+    """
 
     def open_rig(self) -> Rig:
         setup = self.setup
         self._twin = TwinRig(setup.contract, setup.rig, np.random.default_rng(setup.arguments.seed))
         self._in_lockstep = False
         self._sent_s = self._episode_time_s = 0.0
-        self._clock_ns = 0
+        self._clock_ns = self._missed_before = 0
+        self._answered_s, self._has_warned = 0.0, False
         self.create_service(Trigger, "sim/poke", self._on_poke)
+        declare_dials(self, twin_dials(setup.rig), self._twin.set_dial)
         return self._twin
 
     def start(self) -> None:
@@ -39,18 +52,37 @@ class SimTwin(RigNode):
     def work(self) -> bool:
         if not self._in_lockstep:
             return False
-        waited_s = time.monotonic() - self._sent_s
         if self.loop.awaits_answer:
-            if waited_s > _RESEND_S:  # A node may have started late.
-                self.send_sample()
-                self._sent_s = time.monotonic()
+            self._remind()
             return False
-        if self.loop.state in (State.STOPPED, State.FAULT) and waited_s < self.period_s:
+        is_idle = self.loop.state in (State.STOPPED, State.FAULT)
+        if is_idle and time.monotonic() < self._sent_s + self.period_s:
             return False
-        self._step()
+        self._clocks.publish(Clock(clock=self._step()))
         return not self.loop.awaits_answer
 
-    def _step(self) -> None:
+    def on_timer(self) -> None:
+        if self.setup.arguments.strict_timing:
+            super().on_timer()
+            return
+        self.time_tick()
+        if self.loop.state is not State.RUNNING:  # Between episodes its clock catches up.
+            self._clock_ns = max(self._clock_ns, self.steady_time_ns() - round(self.period_s * 1e9))
+        if self.loop.state is not State.RUNNING or not self.loop.awaits_answer:
+            self._answered_s = time.monotonic()
+        elif time.monotonic() < self._answered_s + _PATIENCE_S:
+            self.counts["missed_ticks"] += 1
+            self._remind()
+            return
+        self._step()
+
+    def _remind(self) -> None:
+        if time.monotonic() > self._sent_s + _RESEND_S:  # A node may have started late.
+            self.send_sample()
+            self._sent_s = time.monotonic()
+
+    def _step(self) -> Any:
+        """Publish the next sample, stamped with the twin's own time. Returns the stamp."""
         tick = self.advance(self.period_s)
         assert tick.sample
         # The twin's own time starts again with each reset.
@@ -60,10 +92,25 @@ class SimTwin(RigNode):
         self._clock_ns += round(tick_s * 1e9)
         stamp = Time(nanoseconds=self._clock_ns).to_msg()
         self.publish(tick, tick_s, stamp)
-        self._clocks.publish(Clock(clock=stamp))
         self._sent_s = time.monotonic()
+        return stamp
+
+    def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
+        level, message, values = super().diagnose()
+        missed, self._missed_before = (
+            self.counts["missed_ticks"] - self._missed_before,
+            self.counts["missed_ticks"],
+        )
+        is_behind = missed * self.period_s > _NOTABLE_MISSES
+        if not is_behind or level != DiagnosticStatus.OK or self.setup.arguments.strict_timing:
+            return level, message, values
+        if not self._has_warned:
+            self.get_logger().warning(_BEHIND)
+        self._has_warned = True
+        return DiagnosticStatus.WARN, _BEHIND, values
 
     def _on_poke(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self._twin.poke(POKE_RAD_S)
-        response.success, response.message = True, f"added {POKE_RAD_S:g} rad/s to the pendulum"
+        speed_rad_s = self.get_parameter("sim.poke_rad_s").value
+        self._twin.poke(speed_rad_s)
+        response.success, response.message = True, f"added {speed_rad_s:g} rad/s to the pendulum"
         return response

@@ -6,6 +6,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
+from std_msgs.msg import String
 
 from furuta_ros.msg import Action, Episode, Observation, PolicyWeights, RigStatus, Transition
 
@@ -33,7 +34,9 @@ EPISODE = Topic(Episode, "episode", _CONTROL)
 WEIGHTS = Topic(PolicyWeights, "policy/weights", _LATEST)
 CLOCK = Topic(Clock, "clock", _CONTROL)
 DIAGNOSTICS = Topic(DiagnosticArray, "/diagnostics", _CONTROL)
+DESCRIPTION = Topic(String, "robot_description", _LATEST)
 
+# Those that are recorded.
 ALL = (JOINT_STATES, STATUS, OBSERVATION, ACTION, TRANSITION, EPISODE, WEIGHTS, CLOCK, DIAGNOSTICS)
 
 

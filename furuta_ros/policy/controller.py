@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from furuta_ros.contract import Array, Contract, observation_fields
 from furuta_ros.errors import UserError, unknown_name
+
+GAIN_PREFIX = "gains."
 
 
 class Controller(Protocol):
@@ -91,6 +93,17 @@ class Policy(Controller):
         """The gains that the controller declares, by name."""
         members = inspect.getmembers_static(type(self.tunable))
         return {name: member for name, member in members if isinstance(member, Gain)}
+
+    @property
+    def dials(self) -> dict[str, Gain]:
+        """The gains by their parameters' names, each with its present value as its default."""
+        return {
+            GAIN_PREFIX + name: replace(gain, default=getattr(self.tunable, name))
+            for name, gain in self.gains.items()
+        }
+
+    def set_dial(self, name: str, value: float) -> None:
+        self.set_gain(name.removeprefix(GAIN_PREFIX), value)
 
     def set_gain(self, name: str, value: Any) -> None:
         """Raises `UserError` for an unknown name, or a value out of range."""

@@ -5,6 +5,7 @@ import math
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.frame import ARM_JOINT, HARD_STOP_RAD, PENDULUM_JOINT
 from furuta_ros.contract.rig_file import GRAVITY_M_S2
+from furuta_ros.sim.shapes import COLOURS, Shape, drawn_rod_m, shapes_of
 
 TIMESTEP_S = 0.001
 # Typical of a NEMA 17 stepper's data sheet: a rotor of 54 g·cm² and 0.4 N·m of holding torque.
@@ -15,7 +16,6 @@ MOTOR_TORQUE_NM = 0.4
 SERVO_STIFFNESS_NM_RAD = 100.0
 # Both links are rods: their inertia about their length is this share of that across it.
 ROD_AXIAL_SHARE = 0.01
-PIVOT_CLEARANCE_M = 0.02
 
 
 def arm_inertia_kg_m2(rig: RigParams) -> float:
@@ -28,11 +28,6 @@ def servo_damping_nm_s(rig: RigParams) -> float:
     arm = arm_inertia_kg_m2(rig) + rig.arm_mass_kg * rig.arm_com_m**2
     whole = ROTOR_INERTIA_KG_M2 + arm + rig.pendulum_mass_kg * rig.arm_length_m**2
     return 2 * math.sqrt(SERVO_STIFFNESS_NM_RAD * whole)
-
-
-def drawn_rod_m(rig: RigParams) -> float:
-    """How long the pendulum looks. The rig file gives only its centre of mass."""
-    return 1.5 * rig.pendulum_com_m
 
 
 def build_mjcf(rig: RigParams, visuals: bool = False) -> str:
@@ -82,19 +77,21 @@ def build_mjcf(rig: RigParams, visuals: bool = False) -> str:
 
 def _visuals(rig: RigParams) -> tuple[str, str, str]:
     """The shapes of the world, the arm and the pendulum."""
-    reach, rod = rig.arm_length_m, drawn_rod_m(rig)
-    floor = rod + PIVOT_CLEARANCE_M
-    eye = 3.4 * max(reach, rod)
+    eye = 3.4 * max(rig.arm_length_m, drawn_rod_m(rig))
     scenery = f"""
     <light dir="-1 1 -3" directional="true" castshadow="false" diffuse=".4 .4 .4"/>
-    <camera name="front" pos="{1.2 * eye} {-0.3 * eye} {0.35 * eye}" xyaxes="1 4 0 -1.2 .3 4.2"/>
-    <geom type="cylinder" size="{reach} .001" pos="0 0 {-floor}" rgba=".85 .85 .88 1"/>
-    <geom type="box" size=".021 .021 {floor / 2 - 0.005}" pos="0 0 {-floor / 2 - 0.005}"
-          rgba=".25 .27 .3 1"/>"""
-    arm = f"""
-      <geom type="cylinder" size=".011 .009" rgba=".15 .45 .8 1"/>
-      <geom type="capsule" size=".005" fromto="0 0 0 {reach} 0 0" rgba=".15 .45 .8 1"/>"""
-    pendulum = f"""
-        <geom type="capsule" size=".003" fromto="0 0 0 0 0 {-rod}" rgba=".95 .5 .1 1"/>
-        <geom type="sphere" size=".008" pos="0 0 {-rod}" rgba=".95 .5 .1 1"/>"""
-    return scenery, arm, pendulum
+    <camera name="front" pos="{1.2 * eye} {-0.3 * eye} {0.35 * eye}" xyaxes="1 4 0 -1.2 .3 4.2"/>"""
+    base, arm, pendulum = (
+        "".join(_geom(shape) for shape in shapes_of(rig) if shape.link == link)
+        for link in ("base_link", "arm", "pendulum")
+    )
+    return scenery + base, arm, pendulum
+
+
+def _geom(shape: Shape) -> str:
+    widths = f"{shape.radius} " * (2 if shape.kind == "box" else 1)
+    colour = " ".join(map(str, COLOURS[shape.colour]))
+    return (
+        f'<geom type="{shape.kind}" size="{widths}{shape.length / 2}" rgba="{colour} 1" '
+        f'pos="{shape.x} 0 {shape.z}" euler="0 {shape.pitch_rad} 0"/>'
+    )

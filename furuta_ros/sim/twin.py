@@ -45,6 +45,15 @@ class Twin:
         self.physics.change_rig(row, rig)
         self._equip(row, rig)
 
+    def alter_rig(self, row: int, rig: RigParams) -> None:
+        """Change a rig while it moves. What differs takes its new value, with no randomisation."""
+        old, new = nominal(self.rigs[row])._asdict(), nominal(rig)._asdict()
+        changes = {name: value for name, value in new.items() if value != old[name]}
+        self.rigs[row], self.variations[row] = rig, self.variations[row]._replace(**changes)
+        self.physics.change_rig(row, rig)
+        self.stepper.allow_delay(round((rig.delay_s + rig.delay_above_s) / TIMESTEP_S))
+        self._apply_variation(row)
+
     def missed_ticks(self) -> Array:
         """A mask of the rigs on which this tick's action comes too late. Draw it once a tick."""
         if not self._missed_share.any():
@@ -68,7 +77,9 @@ class Twin:
         """Start an episode on the rigs that the mask `rows` picks, hanging or from `states`."""
         indices = np.flatnonzero(rows).tolist()
         for row in indices:
-            self._vary(row)
+            if self._contract.domain_randomization:
+                self.variations[row] = randomized(self.rigs[row], self.rng)
+            self._apply_variation(row)
         state = self.physics.state
         state[rows] = self.hanging_states(len(indices)) if states is None else states
         self.stepper.reset(rows, state[:, 0], state[:, 2])
@@ -120,9 +131,7 @@ class Twin:
         noisy: Array = reading + SENSOR_NOISE * self.rng.standard_normal(reading.shape)
         return noisy
 
-    def _vary(self, row: int) -> None:
-        if self._contract.domain_randomization:
-            self.variations[row] = randomized(self.rigs[row], self.rng)
+    def _apply_variation(self, row: int) -> None:
         drawn = self.variations[row]
         self.physics.set_pendulum(
             row,

@@ -4,7 +4,39 @@ import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams, Sample, speed_cap
 from furuta_ros.contract.frame import ONLY_ROW
+from furuta_ros.policy.controller import Gain
 from furuta_ros.sim.twin import Twin
+
+POKE_RAD_S = 12.0  # More than the arm can catch.
+
+
+def twin_dials(rig: RigParams) -> dict[str, Gain]:
+    """What can be changed on a running twin, by the name of its parameter."""
+    com_m = rig.pendulum_com_m
+    shortest_m, longest_m = min(com_m, 0.02), max(com_m, 0.2)
+    return {
+        "sim.poke_rad_s": Gain(POKE_RAD_S, -20, 20, "The speed that a push adds to the pendulum."),
+        "sim.pendulum_com_m": Gain(
+            com_m, shortest_m, longest_m, "From the pivot to the pendulum's centre of mass."
+        ),
+        "sim.delay_s": Gain(rig.delay_s, 0, 0.1, "From a sample to its command taking effect."),
+        "sim.tilt_left_rad": Gain(rig.tilt_left_rad, -0.2, 0.2, "How far the base slopes left."),
+    }
+
+
+def with_dial(rig: RigParams, name: str, value: float) -> RigParams:
+    """`rig` after a dial was set. A pendulum is stretched as a whole, and keeps its mass."""
+    keys = {
+        "sim.pendulum_com_m": {
+            "pendulum_com_m": value,
+            "pendulum_inertia_kg_m2": rig.pendulum_inertia_kg_m2
+            * (value / rig.pendulum_com_m) ** 2,
+            "com_spread": 0.0,
+        },
+        "sim.delay_s": {"delay_s": value, "delay_below_s": 0.0, "delay_above_s": 0.0},
+        "sim.tilt_left_rad": {"tilt_left_rad": value},
+    }
+    return rig.model_copy(update=keys.get(name))
 
 
 class TwinRig:
@@ -55,6 +87,11 @@ class TwinRig:
     def poke(self, speed_rad_s: float) -> None:
         """Flick the pendulum: add to its speed."""
         self.twin.physics.state[0, 3] += speed_rad_s
+
+    def set_dial(self, name: str, value: float) -> None:
+        """Change the rig as it runs. `twin_dials` has the names."""
+        if (rig := with_dial(self.twin.rigs[0], name, value)) != self.twin.rigs[0]:
+            self.twin.alter_rig(0, rig)
 
     def health(self) -> dict[str, str]:
         return {key: f"{value:.4g}" for key, value in self.twin.variations[0]._asdict().items()}

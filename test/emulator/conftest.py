@@ -21,13 +21,21 @@ class EmulatedRig:
         self.bench = Bench(self.chip, RigParams(**rig_keys))
         self.bench.state[1] = pendulum_rad
         self._terminal, self._log = Terminal(link), io.StringIO()
-        arguments = (self.chip, self.bench, self._terminal, 600, self._log)
+        self._wall_s = []
+        arguments = (self.chip, self.bench, self._terminal, 600, self._log, self._note_time)
         self._thread = threading.Thread(target=serve, args=arguments)
         self._thread.start()
 
     def true_states(self):
         """The log: row i holds the time, α, φ and `enabled` after i + 1 ms."""
         return np.loadtxt(self._log.getvalue().splitlines()[1:], delimiter=",")
+
+    def time_ms_at(self, wall_s):
+        """The emulated time at a reading of `time.time()`."""
+        return int(np.searchsorted(self._wall_s, wall_s))
+
+    def _note_time(self, *_):
+        self._wall_s.append(time.time())
 
     def ms_until_off(self, start_ms):
         """Emulated time until the driver is disabled and the arm at rest, if that is soon."""

@@ -61,6 +61,7 @@ def interface(probe, name, namespace):
     """All that another node can see of a rig node, with its name and namespace taken out."""
     node, path = probe.node, f"/{namespace}/{name}"
     names = probe.request(ListParameters, f"{path}/list_parameters").result.names
+    names = [name for name in names if not name.startswith("sim.")]
     described = probe.request(DescribeParameters, f"{path}/describe_parameters", names=names)
     seen = {f"parameter {descriptor}" for descriptor in described.descriptors}
     for service, types in node.get_service_names_and_types_by_node(name, f"/{namespace}"):
@@ -271,3 +272,34 @@ def test_ctrl_c_ends_the_wait_for_a_swinging_pendulum(emulated_rig, launch):
     graph.wait_for_output("hang still")
     assert graph.interrupt() == 0 and "Traceback" not in graph.output
     assert rig.chip.counters.pulses == 0
+
+
+def test_stop_on_the_page_has_the_motor_off_within_200_ms(emulated_rig, launch, browser):
+    rig = emulated_rig()
+    graph = launch("real", port=rig.link, web=True, web_port=0, episodes=100, duration=60)
+    page = browser.open(graph)
+    browser.wait_for_state("Balancing")
+    # The time counts from the press itself, since this browser is slow to take the test's orders.
+    page.evaluate("addEventListener('click', () => { window.pressedAt = Date.now() }, true)")
+    page.get_by_role("button", name="Stop").click(force=True, no_wait_after=True)
+    pressed_s = page.evaluate("window.pressedAt") / 1000
+    browser.wait_for_state("Stopped. Motor off.")
+    off_ms = rig.ms_until_off(rig.time_ms_at(pressed_s))
+    print(f"off after {off_ms} ms")
+    assert 0 < off_ms <= 200
+
+
+def test_the_emulator_s_page_shows_the_true_rig_and_resets_the_board(
+    start, launch, browser, tmp_path
+):
+    words = ("emulate", "--link", tmp_path / "nano", "--web", "--web-port", 0)
+    emulator = start(sys.executable, "-P", "-m", "furuta_ros.cli", *words)
+    emulator.wait_for_output("is on")
+    browser.open(emulator)
+    browser.wait_for_state("Motor off")
+    graph = launch("real", port=tmp_path / "nano", duration=60)
+    browser.wait_for_state("Motor on")
+    browser.press("Reset board")
+    browser.wait_for_state("Motor off")
+    assert graph.wait() == 1 and emulator.interrupt() == 0
+    browser.wait_for_state("the emulator has ended")

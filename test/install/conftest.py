@@ -53,6 +53,10 @@ class Venv:
         """Before `borrow` only, or pip could write through the links."""
         self.run(sys.executable, "-m", "pip", "--python", self.python, "install", *words)
 
+    def install_quickly(self, *words):
+        """The same with uv, whose cache `make setup` has filled."""
+        self.run(sys.executable, "-m", "uv", "pip", "install", "--python", self.python, *words)
+
     def borrow(self, requirements, **platform):
         """Link to the packages that pip would install on `platform`, given as marker variables."""
         present = {found.name for found in metadata.distributions(path=[str(self.site)])}
@@ -109,8 +113,8 @@ def ros_builder(new_venv, requirements):
     """ROS with its build tools and colcon, and the package's requirements short of torch."""
     builder = new_venv()
     needs = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["build-system"]["requires"]
-    builder.install("--no-compile", *needs, f"numpy=={metadata.version('numpy')}")
-    tools = ["build", "colcon-cmake", "colcon-ros"]
+    builder.install_quickly(*needs, f"numpy=={metadata.version('numpy')}")
+    tools = ["build", "colcon-cmake", "colcon-ros", "hypothesis", "pytest"]
     builder.borrow([*tools, *requirements("base"), *requirements("ros-wheels")])
     return builder
 

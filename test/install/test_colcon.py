@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 MANIFEST = ElementTree.parse(CHECKOUT / "package.xml").getroot()
@@ -17,7 +18,14 @@ OLD_PATH = "from furuta_ros.graph.order import Order; print(Order)"
 def test_colcon_builds_a_graph_that_runs_without_torch(ros_builder, copy_source, domain, tmp_path):
     copy_source(tmp_path / "src" / "furuta_ros")
     prefixes = [f"{name}_PREFIX_PATH={ros_builder.prefix}" for name in ("AMENT", "CMAKE")]
-    ros_builder.run(*prefixes, "python", "-m", "colcon", "build", cwd=tmp_path)
+    ros_builder.run(*prefixes, "python", "-m", "colcon", "build", "--symlink-install", cwd=tmp_path)
+    (installed,) = tmp_path.glob("install/furuta_ros/lib/python*/*/furuta_ros")
+    assert (installed / "graph/description.py").resolve().is_relative_to(tmp_path / "src")
+    assert (tmp_path / "install/furuta_ros/share/furuta_ros/config/robust.yaml").is_symlink()
+    # A later build, from a shell in which the virtual environment is not active.
+    (installed / "virtual_env.txt").unlink()
+    again = ("-m", "colcon", "build", "--symlink-install", "--cmake-force-configure")
+    ros_builder.run("env", "-u", "VIRTUAL_ENV", *prefixes, "python", *again, cwd=tmp_path)
 
     def sourced(*words, status=0):
         script = ("bash", "-c", '. install/setup.sh && exec "$@"', "bash")
@@ -39,16 +47,30 @@ def test_colcon_builds_a_graph_that_runs_without_torch(ros_builder, copy_source,
     outside = Path(sys.base_prefix, "bin", "python3")
     code = "import furuta_ros.graph.description as found; print(found.__file__)"
     assert sourced(outside, "-c", code).startswith(str(tmp_path / "install"))
+    # It is lent to no other program, such as colcon.
+    assert str(ros_builder.site) not in sourced(outside, "-c", "import sys; print(sys.path)")
+    sourced("python", "-m", "colcon", "test", "--ctest-args", "-R", "tracker|arm_target")
+    assert re.search(
+        r"[1-9]\d* tests, 0 errors, 0 failures", sourced("python", "-m", "colcon", "test-result")
+    )
     # The old import paths need our __init__.py, and not the empty one of the messages.
     assert "SequenceFilter" in sourced("python", "-c", OLD_PATH)
 
 
-def test_the_manifest_declares_every_python_requirement(requirements):
-    renamed = {"pyserial": "serial", "pyyaml": "yaml", "torch": "pytorch"}
-    keyless = {"backports.zstd", "imageio-ffmpeg", "lz4", "safetensors"}
-    names = {Requirement(line).name for line in requirements("base") + requirements("learning")}
-    keys = {key.removesuffix("-pip") for key in DECLARED if key.startswith("python3-")}
-    assert keys == {f"python3-{renamed.get(name, name)}" for name in names - keyless}
+def test_rosdep_is_asked_for_nothing_from_pip():
+    """Ubuntu 24.04 refuses such an install, which makes all of `rosdep install` fail."""
+    assert "python3-venv" in DECLARED and not [key for key in DECLARED if key.endswith("-pip")]
+
+
+def test_the_lock_file_satisfies_every_requirement(requirements):
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+    wanted = [line for name in ("base", "learning", "ros-wheels") for line in requirements(name)]
+    locked = [Requirement(line) for line in requirements("lock")]
+    for each in map(Requirement, wanted + project["optional-dependencies"]["dev"]):
+        pins = [pin for pin in locked if canonicalize_name(each.name) == pin.name]
+        assert pins and all(next(iter(pin.specifier)).version in each.specifier for pin in pins), (
+            each
+        )
 
 
 def test_the_manifest_declares_every_ros_package_that_is_imported():

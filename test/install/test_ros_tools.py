@@ -1,4 +1,7 @@
-"""ROS's own `ros2` command on the installed package, wherever both are on the path."""
+"""ROS's own `ros2` command on the installed package, wherever both are on the path.
+
+What colcon does is in test_colcon.py, which needs no `ros2`.
+"""
 
 import os
 import shutil
@@ -133,3 +136,46 @@ def test_one_ctrl_c_parks_the_real_rig_and_two_stop_it(start, tmp_path, presses)
     assert emulator.interrupt() == 0
     _, arm_rad, _, enabled = (tmp_path / "true.csv").read_text().split()[-1].split(",")
     assert enabled == "0" and (presses == 2 or abs(float(arm_rad)) < 0.01)
+
+
+def test_show_args_gives_the_real_defaults():
+    shown = ros2(*SIM[1:], "--show-args")
+    assert "(default: '')" not in shown
+    for default in ("hold", "8080", "false", "adaptive, or robust for learning"):
+        assert f"(default: '{default}')" in shown
+
+
+def test_a_parameter_file_reaches_every_node(start):
+    Path("params.yaml").write_text(
+        "/**:\n  ros__parameters: {policy: classical, seed: 7, camera_fps: 30, gains: {pump: 4}}"
+    )
+    launched = start(*SIM, "params_file:=params.yaml", "seed:=8")
+    running_nodes(launched)
+    for node in ("/policy", "/sim_twin"):
+        dumped = ros2("param", "dump", "--no-daemon", "--spin-time", "3", node)
+        assert "policy: classical" in dumped and "seed: 8" in dumped
+        Path(f"{node[1:]}.yaml").write_text(dumped)
+    assert "pump: 4.0" in Path("policy.yaml").read_text()
+    assert launched.interrupt() == 0
+    assert start(*SIM, "params_file:=policy.yaml", "duration:=0.2").wait() == 0
+
+
+def test_another_robot_s_joints_change_nothing_and_tf_is_there_for_a_late_viewer(start):
+    pytest.importorskip("tf2_msgs")
+    launched = start(*SIM)
+    running_nodes(launched)
+    other = "{name: [wheel], position: [1.0]}"
+    ros2("topic", "pub", "--once", "/joint_states", "sensor_msgs/msg/JointState", other)
+    echo = ("topic", "echo", "--once", "--no-daemon", "--full-length")
+    assert "child_frame_id: pendulum" in ros2(*echo, "/tf", "tf2_msgs/msg/TFMessage")
+    latched = ("--qos-durability", "transient_local", "--qos-reliability", "reliable")
+    assert "base_link" in ros2(*echo, *latched, "/robot_description", "std_msgs/msg/String")
+    assert launched.interrupt() == 0 and "Ignoring" not in launched.output
+
+
+def test_a_learner_that_could_not_save_fails_the_launch(start):
+    words = ("learn:=true", "learner:=model-free", "out:=run", "episodes:=1", "duration:=3")
+    launched = start(*SIM, *words)
+    launched.wait_for_output("Learning in")
+    Path("run/replay").touch()  # A file, where the episodes' folder should go.
+    assert launched.wait() == 1 and "sac_learner has failed" in launched.output

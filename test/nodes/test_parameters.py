@@ -3,8 +3,10 @@
 from rcl_interfaces.msg import Parameter, ParameterType, ParameterValue
 from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters, SetParameters
 
+from furuta_ros.contract import RigParams
 from furuta_ros.contract.settings import Contract
 from furuta_ros.graph.arguments import NodeParameters
+from furuta_ros.sim.twin_rig import twin_dials
 
 NUMBERS = (ParameterType.PARAMETER_INTEGER, ParameterType.PARAMETER_DOUBLE)
 
@@ -16,13 +18,14 @@ def test_every_parameter_has_a_description_and_a_range_and_is_read_only(launch, 
     for node in ("sim_twin", "observation_builder", "policy", "recorder"):
         listed = probe.request(ListParameters, f"{node}/list_parameters").result.names
         names = sorted(set(listed) - {"use_sim_time", "start_type_description_service"})
-        assert names == sorted([*NodeParameters.model_fields, *Contract.model_fields])
+        dials = twin_dials(RigParams()) if node == "sim_twin" else {}
+        assert names == sorted([*NodeParameters.model_fields, *Contract.model_fields, *dials])
         reply = probe.request(DescribeParameters, f"{node}/describe_parameters", names=names)
         for each in reply.descriptors:
             is_number = each.type in NUMBERS or (
                 each.dynamic_typing and not each.additional_constraints
             )
-            is_live = (node, each.name) == ("policy", "arm_target_rad")
+            is_live = (node, each.name) == ("policy", "arm_target_rad") or each.name in dials
             assert each.description and each.read_only != is_live, each.name
             assert bool(each.integer_range or each.floating_point_range) == is_number, each.name
         assert "velocity" in reply.descriptors[names.index("action_mode")].additional_constraints

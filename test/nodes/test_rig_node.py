@@ -130,21 +130,34 @@ def test_thirty_seconds_are_held_from_the_first_catch_to_the_end(launch, probe):
     assert scores[0].longest_upright_s == pytest.approx(held_s) and held_s > 27
 
 
-@pytest.mark.realtime
-def test_in_real_time_the_pendulum_is_caught_again_after_a_poke(launch, probe):
-    observations = probe.listen(topics.OBSERVATION)
-    graph = launch("sim", episodes=1000, duration=30)
-    wait_for_balance(probe, observations)
-    assert probe.call("sim/poke").success
-    probe.wait_until(lambda: any(abs(each.theta) > 2.5 for each in observations[100:]))
-    wait_for_balance(probe, observations)
-    assert graph.interrupt() == 0 and "hard stop" not in graph.output
+@pytest.mark.parametrize("victim", ["policy", "sim_twin"])
+def test_on_a_busy_computer_the_twin_falls_behind_warns_and_goes_on(launch, probe, victim):
+    statuses, scores = probe.listen(topics.STATUS), probe.listen(topics.EPISODE)
+    graph = launch("sim", duration=3)
+    probe.wait_until(lambda: statuses and statuses[-1].step > 10)
+    for _ in range(6):
+        os.kill(graph.nodes()[victim], signal.SIGSTOP)
+        time.sleep(0.15)
+        os.kill(graph.nodes()[victim], signal.SIGCONT)
+        time.sleep(0.002)
+    probe.wait_until(lambda: scores)
+    assert graph.wait() == 0 and graph.output.count("falling behind real time") == 1
+    assert (scores[0].ended, scores[0].steps, scores[0].flawed_steps) == ("time", 150, 0)
+    assert scores[0].duration_s == pytest.approx(3, abs=0.05) and statuses[-1].missed_ticks > 30
+
+
+def test_the_twin_does_not_wait_for_ever(launch, probe):
+    statuses = probe.listen(topics.STATUS)
+    graph = launch("sim", duration=60)
+    probe.wait_until(lambda: statuses and statuses[-1].step > 10)
+    os.kill(graph.nodes()["policy"], signal.SIGSTOP)
+    assert graph.wait() == 1 and "stale action" in graph.output
 
 
 @pytest.mark.realtime
 def test_a_starved_rig_node_switches_the_motor_off_and_says_why(launch, probe):
     statuses = probe.listen(topics.STATUS)
-    graph = launch("sim", episodes=1000)
+    graph = launch("sim", episodes=1000, strict_timing=True)
     probe.wait_until(lambda: statuses and statuses[-1].step > 10)
     pid, deadline = graph.nodes()["sim_twin"], time.monotonic() + 30
     while "badly late" not in graph.output and time.monotonic() < deadline:

@@ -36,7 +36,17 @@ def notes_file(path: Path) -> Path:
 
 
 def write_csv(path: Path, recording: Recording) -> None:
-    """Save the episodes, numbered from 1, and the free swings between them, from -1 down."""
+    """Save the recording, and beside it its contract and wiring."""
+    notes = recording.contract.model_dump() if recording.contract else {}
+    notes |= {_WIRING + key: value for key, value in recording.wiring.items()}
+    if notes:
+        write_json(notes_file(path), notes)
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(csv_lines(recording))
+
+
+def csv_lines(recording: Recording) -> Iterator[str]:
+    """The episodes, numbered from 1, and the free swings between them, from -1 down."""
     numbered = [*enumerate(recording.episodes, 1)]
     numbered += [(-number, each) for number, each in enumerate(recording.free_swings, 1)]
     tables = []
@@ -47,14 +57,9 @@ def write_csv(path: Path, recording: Recording) -> None:
         tables.append([time_s, arm, pendulum, actions, *speeds, latency_s, accel, number + 0 * arm])
     columns = dict(zip(COLUMNS.values(), np.hstack(tables), strict=True))
     kept = {k: v for k, v in columns.items() if k == "action" or not np.isnan(v).all()}
-    notes = recording.contract.model_dump() if recording.contract else {}
-    notes |= {_WIRING + key: value for key, value in recording.wiring.items()}
-    if notes:
-        write_json(notes_file(path), notes)
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join(kept) + "\n")
-        for row in np.transpose(list(kept.values())):
-            file.write(",".join(f"{value:.12g}" for value in row).replace("nan", "") + "\n")
+    yield ",".join(kept) + "\n"
+    for row in np.transpose(list(kept.values())):
+        yield ",".join(f"{value:.12g}" for value in row).replace("nan", "") + "\n"
 
 
 def read_csv(path: Path, layout: Layout) -> Recording:

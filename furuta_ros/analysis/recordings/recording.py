@@ -1,5 +1,6 @@
 """A recorded run, whatever it was stored as."""
 
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,7 @@ from furuta_ros.contract.scores import Tally, summarize
 from furuta_ros.errors import UserError
 
 MAX_SAMPLES = 1_000_000  # Over five hours at 50 Hz.
+MAX_ENDINGS = 1000
 WIRING_VERSION = 1
 
 
@@ -34,6 +36,30 @@ class Stretch(NamedTuple):
         return Stretch(samples, *(column[rows] for column in self[1:]))
 
 
+class Ending(NamedTuple):
+    """Something that ended an episode early, or kept one from starting."""
+
+    time_s: float
+    kind: str
+    """`fault`, `hard stop`, `spinning` or `interrupted`."""
+    reason: str
+
+
+class EndingLog:
+    """Picks the endings out of the rig node's statuses, which repeat a fault while it lasts."""
+
+    def __init__(self) -> None:
+        self.endings: deque[Ending] = deque(maxlen=MAX_ENDINGS)
+        self._standing_reason = ""
+
+    def add(self, time_s: float, is_fault: bool, ended: str, reason: str) -> None:
+        if ended not in ("", "time"):
+            self.endings.append(Ending(time_s, ended, reason))
+        elif is_fault and reason != self._standing_reason:
+            self.endings.append(Ending(time_s, "fault", reason))
+        self._standing_reason = reason if is_fault or ended else ""
+
+
 @dataclass(frozen=True)
 class Recording:
     """What a bag or a log holds of one rig."""
@@ -50,6 +76,8 @@ class Recording:
     """The `RigParams.wiring` that it was recorded with, if this package recorded it."""
     free_swings: list[Stretch] = field(default_factory=list)
     """The pendulum swinging on an arm that stands still, between the episodes."""
+    endings: list[Ending] = field(default_factory=list)
+    """Only a bag and a live rig tell of these."""
 
     def scores(self) -> Scores:
         """The contract's scores."""

@@ -10,9 +10,11 @@ from typing import Any
 import click
 
 from furuta_ros.cli.options import PATH, given_keys, key_flags, rig_option
+from furuta_ros.cli.page.serving import web_port_option
 from furuta_ros.cli.rig.flash import read_program, student_option
 from furuta_ros.emulator.flaws import Flaws
 from furuta_ros.errors import UserError
+from furuta_ros.graph.arguments import DEFAULT_PORT
 from furuta_ros.hardware.tools.build import firmware_image, image_with
 from furuta_ros.policy.choice import choose_rig
 from furuta_ros.storage import require_vacant
@@ -24,6 +26,8 @@ from furuta_ros.storage import require_vacant
 @student_option
 @click.option("--duration", type=float, metavar="S", help="Default: run until Ctrl-C.")
 @click.option("--log", type=PATH, metavar="FILE", help="Write the true state each ms, as CSV.")
+@click.option("--web", is_flag=True, help="Show the rig's true state on a page in the browser.")
+@web_port_option
 @key_flags(Flaws)
 def command(
     link: Path,
@@ -31,6 +35,8 @@ def command(
     policy: Path | None,
     duration: float | None,
     log: Path | None,
+    web: bool = False,
+    web_port: int = DEFAULT_PORT,
     **flags: Any,
 ) -> None:
     """Run the firmware on an emulated board and the twin, as a serial port.
@@ -44,6 +50,7 @@ def command(
       furuta emulate --link /tmp/cheap --encoder clone --glitches-per-s 2 --latency-timer-ms 16
       furuta emulate --link /tmp/alone --policy runs/student --duration 20 --log true.csv
     """
+    from furuta_ros.dashboard.true_rig import TrueRigPage
     from furuta_ros.emulator.bench import Bench
     from furuta_ros.emulator.chip import Chip
     from furuta_ros.emulator.realtime import old_bootloader, serve
@@ -51,6 +58,8 @@ def command(
 
     if duration is not None and not duration > 0:
         raise UserError(f"--duration is {duration:g}, but it must be above 0")
+    if web_port != DEFAULT_PORT and not web:
+        raise UserError("--web-port is the page's port, so it needs --web")
     chosen_rig, flaws = choose_rig(rig, policy), Flaws.parse(given_keys(flags))
     if log:
         require_vacant(log)
@@ -61,9 +70,13 @@ def command(
         chip = Chip([image, old_bootloader()])
         stack.callback(chip.close)
         bench = Bench(chip, chosen_rig.params, flaws)
+        page = TrueRigPage(chosen_rig.params, web_port) if web else None
+        if page:
+            stack.callback(page.close)
+            click.echo(f"The page is at {page.address}")
         terminal = Terminal(link)
         stack.callback(terminal.close)
         file = stack.enter_context(log.open("x", buffering=1)) if log else None
         click.echo(f"The emulated rig is on {link}")
         click.echo(chosen_rig, err=True)
-        serve(chip, bench, terminal, duration or math.inf, file)
+        serve(chip, bench, terminal, duration or math.inf, file, page.exchange if page else None)

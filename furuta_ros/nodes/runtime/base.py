@@ -11,6 +11,7 @@ from rclpy.node import Node
 from rclpy.timer import Timer
 from std_msgs.msg import Header
 
+from furuta_ros.graph.network import require_loopback
 from furuta_ros.graph.sequence_filter import SequenceFilter
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.parameters import declare_parameters
@@ -30,6 +31,7 @@ class GraphNode(Node):
 
     drains = True
     """On the way out, first handle the messages that are still arriving."""
+    is_announced = False
 
     def __init__(self, name: str) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
@@ -37,6 +39,7 @@ class GraphNode(Node):
         self.stock_services = frozenset(self.services)
         """Those that rclpy gives every node, for its parameters."""
         self.setup = declare_parameters(self, name)
+        self._check_sockets()
         self.contract_id = self.setup.contract.identity
         self.counts: Counter[str] = Counter()
         """Events to show in the diagnostics."""
@@ -66,11 +69,20 @@ class GraphNode(Node):
 
     def announce(self) -> None:
         """Start the diagnostics. To the rig node, their publisher means that this node is up."""
+        self._check_sockets()
         self._diagnostics = self.create_publisher(*topics.DIAGNOSTICS)
         self.every(1.0, self.publish_diagnostics)
+        self.is_announced = True
 
-    def publish_diagnostics(self) -> None:
+    def _check_sockets(self) -> None:
+        if not self.setup.arguments.network:
+            require_loopback()
+
+    def publish_diagnostics(self, last_words: str = "") -> None:
+        """With `last_words`, the error that this node is ending on takes the summary's place."""
         level, message, values = self.diagnose()
+        if last_words:
+            level, message = DiagnosticStatus.ERROR, last_words
         status = DiagnosticStatus(
             level=level,
             name=self.get_fully_qualified_name(),

@@ -1,7 +1,9 @@
 """ROS parameters, generated from the typed settings so that each is declared once."""
 
 import os
+import sys
 import warnings
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
@@ -11,27 +13,35 @@ from rclpy.parameter import Parameter
 
 from furuta_ros.contract import Contract
 from furuta_ros.errors import UserError, UserNotice
-from furuta_ros.graph.arguments import GAIN_PREFIX, NodeParameters
+from furuta_ros.graph.arguments import NodeParameters
+from furuta_ros.graph.params_file import ROS_OWN, is_foreign
 from furuta_ros.graph.resolution import GraphSetup, resolve
-from furuta_ros.policy import Policy
-
-_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+from furuta_ros.policy.controller import Gain
 
 
 def declare_parameters(node: Node, name: str) -> GraphSetup:
     """Declare a node's settings as parameters. With no launch, it resolves its own."""
     fields = NodeParameters.model_fields | Contract.model_fields
     given: dict[str, Any] = {}
-    for key, parameter in node.get_parameters_by_prefix("").items():
-        if not key.startswith(_ROS_OWN):
+    overrides = node.get_parameters_by_prefix("")
+    for key, parameter in overrides.items():
+        if key.startswith(ROS_OWN):
+            continue
+        node.undeclare_parameter(key)
+        # A file that all nodes share also holds other packages' parameters. A typed one is ours.
+        is_typed = "setup" not in overrides and any(w.startswith(f"{key}:=") for w in sys.argv)
+        if is_typed or not is_foreign(key):
             is_text = key in fields and fields[key].annotation is str
             given[key] = str(parameter.value) if is_text else parameter.value
-            node.undeclare_parameter(key)
     with warnings.catch_warnings(action="ignore", category=UserNotice):  # The launch has said it.
         if "setup" not in given:
+            if given.get("params_file"):
+                raise UserError("a node that is started alone takes its file as --params-file")
             setup = resolve(given, real=name == "hardware_driver")
         elif stray := given.keys() - {"setup"}:
-            raise UserError(f"give {min(stray)} as a launch argument, so that every node gets it")
+            raise UserError(
+                f"give {min(stray)} as a launch argument or in params_file:=, for all nodes to get"
+            )
         else:
             setup = GraphSetup.model_validate_json(given["setup"])
     if setup.arguments.network and os.getenv("FURUTA_NETWORK") != "1":
@@ -44,26 +54,22 @@ def declare_parameters(node: Node, name: str) -> GraphSetup:
     return setup
 
 
-def declare_gains(node: Node, policy: Policy) -> None:
-    """Declare a policy's gains as writable parameters. ROS itself holds them to their ranges."""
-    for name, gain in policy.gains.items():
-        span = FloatingPointRange(from_value=float(gain.low), to_value=float(gain.high))
-        descriptor = ParameterDescriptor(description=gain.description, floating_point_range=[span])
-        node.declare_parameter(
-            GAIN_PREFIX + name, float(getattr(policy.tunable, name)), descriptor, True
-        )
+def declare_dials(node: Node, dials: Mapping[str, Gain], act: Callable[[str, float], None]) -> None:
+    """Declare writable numbers, and `act` on each change. ROS holds them to their ranges."""
+    for name, dial in dials.items():
+        span = FloatingPointRange(from_value=float(dial.low), to_value=float(dial.high))
+        descriptor = ParameterDescriptor(description=dial.description, floating_point_range=[span])
+        node.declare_parameter(name, float(dial.default), descriptor, True)
 
     def as_float(given: Parameter) -> Parameter:
         """ROS would refuse a gain of `2`, for want of `2.0`."""
-        is_whole = (
-            given.name.startswith((GAIN_PREFIX, "arm_target_rad")) and type(given.value) is int
-        )
+        is_whole = given.name in (*dials, "arm_target_rad") and type(given.value) is int
         return Parameter(given.name, value=float(given.value)) if is_whole else given
 
     def apply(changed: list[Parameter]) -> None:
         for each in changed:
-            if each.name.startswith(GAIN_PREFIX):
-                vars(policy.tunable)[each.name.removeprefix(GAIN_PREFIX)] = each.value
+            if each.name in dials:
+                act(each.name, each.value)
 
     node.add_pre_set_parameters_callback(lambda given: list(map(as_float, given)))
     node.add_post_set_parameters_callback(apply)

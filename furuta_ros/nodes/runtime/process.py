@@ -36,18 +36,19 @@ def run_node(name: str) -> int:
 
 
 def _spin(name: str, signals: Signals) -> int:
+    from furuta_ros.graph.network import dds_environment
+
+    # ROS reads these as it is imported, before there are parameters: so the opt-in is a variable.
+    os.environ.update(dds_environment(network=os.getenv("FURUTA_NETWORK") == "1"))
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 
-    from furuta_ros.graph.network import dds_environment
     from furuta_ros.nodes.runtime.executor import LoopExecutor
 
     class_name = "PolicyNode" if name == "policy" else name.title().replace("_", "")
     node_class = getattr(importlib.import_module(f"furuta_ros.nodes.{name}"), class_name)
     if signals.must_end or signals.is_interrupted:
         return 0
-    # DDS reads its settings once, before a node can read parameters: so the opt-in is a variable.
-    os.environ.update(dds_environment(network=os.getenv("FURUTA_NETWORK") == "1"))
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = node_class(name)
@@ -65,6 +66,10 @@ def _spin(name: str, signals: Signals) -> int:
                 executor.spin_once(0.0 if node.work() else _WAKE_S)
             if node.drains:
                 _drain(executor)
+        except UserError as error:
+            if node.is_announced:
+                node.publish_diagnostics(last_words=str(error))
+            raise
         finally:
             node.close()
             executor.shutdown()

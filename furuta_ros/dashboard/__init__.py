@@ -1,0 +1,1 @@
+"""The page in the browser. It is fed with plain samples, and knows no ROS."""

@@ -1,0 +1,138 @@
+"""The page itself: what it shows, and the buttons and sliders that its owner puts on it."""
+
+import html
+import math
+import queue
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import viser
+
+from furuta_ros.analysis.recordings.csv_log import csv_lines
+from furuta_ros.analysis.recordings.recording import Recording, Stretch
+from furuta_ros.contract import RigParams
+from furuta_ros.dashboard.plots import Traces
+from furuta_ros.dashboard.scene import RigScene
+from furuta_ros.dashboard.server import Server
+from furuta_ros.policy.controller import Gain
+
+FRAME_S = 1 / 25
+_PLOT_S = 0.2
+_GOODBYE_S = 0.3
+
+
+class Status(NamedTuple):
+    """The line in the bar."""
+
+    text: str
+    tone: str = "off"
+    """`on` while the motor is, `off`, `fault`, or `silent` if the picture is not live."""
+
+
+class Facts:
+    """Sentences and a table of named values. Whatever they hold is shown as plain text."""
+
+    def __init__(self, gui: viser.GuiApi) -> None:
+        self._handle = gui.add_html("")
+
+    def show(self, rows: Mapping[str, str], *notes: str, trouble: str = "") -> None:
+        parts = [f'<p class="trouble">{html.escape(trouble)}</p>'] * bool(trouble)
+        parts += [f"<p>{html.escape(note)}</p>" for note in notes if note]
+        parts += [
+            f"<div><span>{html.escape(name)}</span><span>{html.escape(value)}</span></div>"
+            for name, value in rows.items()
+        ]
+        content = f'<section class="facts">{"".join(parts)}</section>'
+        if content != self._handle.content:
+            self._handle.content = content
+
+
+class Page:
+    """One page. What a user asks for on it is done in `refresh`, in the owner's own thread."""
+
+    def __init__(self, rig: RigParams, port: int, has_actions: bool = True) -> None:
+        self._server = Server(port)
+        self.address, self.gui = self._server.address, self._server.viser.gui
+        self.scene = RigScene(self._server.viser, rig)
+        self._requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._button, self._plotted_s = "", 0.0
+        panel = self.gui.add_panel()
+        self.plots = panel.add_tab("Plots")
+        with self.plots:
+            self._traces = Traces(self.gui, has_actions)
+        panel.dock_left()
+        panel.set_width(380)
+        panel.expand()
+        self.gui.main_panel.dock_right()
+        self.gui.main_panel.set_width(350)
+
+    @property
+    def is_watched(self) -> bool:
+        return bool(self._server.viser.get_clients())
+
+    def put_in_bar(self, label: str, act: Callable[[], None]) -> None:
+        """The button that is always in view. `act` is called at once, in another thread."""
+        self._button, self._server.on_button = label, act
+
+    def add_buttons(self, label: str, acts: Mapping[str, Callable[[], None]]) -> None:
+        """A row of buttons."""
+        group = self.gui.add_button_group(label, list(acts))
+
+        async def on_click(_: Any) -> None:
+            self._requests.put(acts[group.value])
+
+        group.on_click(on_click)
+
+    def add_slider(
+        self, label: str, dial: Gain, act: Callable[[float], None], step: float = 0.0
+    ) -> Any:
+        """A slider. `act` hears only of changes that a user makes."""
+        low, high = float(dial.low), float(dial.high)
+        step = step or 10.0 ** math.floor(math.log10(high - low or 1) - 2)
+        hint = dial.description or None
+        slider = self.gui.add_slider(label, low, high, step, float(dial.default), hint=hint)
+
+        async def on_update(event: viser.GuiEvent[Any]) -> None:
+            if event.client and math.isfinite(slider.value):
+                self._requests.put(partial(act, min(max(slider.value, low), high)))
+
+        slider.on_update(on_update)
+        return slider
+
+    def add_csv_button(self, last_minute: Callable[[], Recording | None]) -> None:
+        """The browser saves the file, so it lands on the user's computer even through ssh."""
+
+        def send(client: viser.ClientHandle) -> None:
+            if recording := last_minute():
+                name = time.strftime("furuta-%Y%m%d-%H%M%S.csv")
+                content = "".join(csv_lines(recording)).encode()
+                client.send_file_download(name, content, save_immediately=True)
+            else:
+                client.add_notification("Nothing to save", "There are no samples yet.")
+
+        async def on_click(event: viser.GuiEvent[Any]) -> None:
+            if event.client:
+                self._requests.put(partial(send, event.client))
+
+        self.gui.add_button("Save the last minute as CSV", order=1e9).on_click(on_click)
+
+    def refresh(self, status: Status, window: Callable[[], Stretch]) -> None:
+        """Call it every `FRAME_S`. `window` gives the samples to plot, up to the one to draw."""
+        while not self._requests.empty():
+            self._requests.get()()
+        now_s = time.monotonic()
+        self._server.bar = status._asdict() | {"button": self._button, "beat": now_s}
+        if self.is_watched and len((shown := window()).actions):
+            self.scene.pose(*(float(angle[-1]) for angle in shown.samples[1:3]))
+            if now_s > self._plotted_s + _PLOT_S:
+                self._plotted_s = now_s
+                self._traces.show(shown)
+
+    def close(self, last_words: str) -> None:
+        """Open pages keep the last picture, greyed out, under `last_words`."""
+        self._server.bar = Status(last_words, "silent")._asdict()
+        if self.is_watched:
+            time.sleep(_GOODBYE_S)
+        self._server.close()

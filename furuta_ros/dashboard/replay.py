@@ -1,0 +1,79 @@
+"""A recording on the page."""
+
+import dataclasses
+import time
+
+import numpy as np
+
+from furuta_ros.analysis.recordings.recording import Recording, Stretch
+from furuta_ros.contract import RigParams, Sample
+from furuta_ros.dashboard.page import FRAME_S, Facts, Page, Status
+from furuta_ros.dashboard.plots import WINDOW_S
+from furuta_ros.graph.history import SPAN_S
+from furuta_ros.policy.controller import Gain
+
+
+class Replay:
+    """It plays once somebody looks, and pauses at the end."""
+
+    def __init__(self, recording: Recording, rig: RigParams, port: int) -> None:
+        parts = [*recording.episodes, *recording.free_swings]
+        table = np.hstack([[*part.samples, *part[1:]] for part in parts])
+        *samples, actions, latency_s, accel = table[:, table[0].argsort()]
+        self._recording, self._whole = (
+            recording,
+            Stretch(Sample(*samples), actions, latency_s, accel),
+        )
+        self._start_s, self._end_s = map(float, samples[0][[0, -1]])
+        self._time_s, self._is_playing = self._start_s, True
+        self.page = page = Page(rig, port, has_actions=bool(np.isfinite(actions).any()))
+        self._facts = Facts(page.gui)
+        page.add_buttons("Replay", {"Play": self._play, "Pause": self._pause})
+        span = Gain(self._start_s, self._start_s, self._end_s)
+        self._slider = page.add_slider("Time (s)", span, self._seek, 0.01)
+        page.add_csv_button(self._last_minute)
+        scores, timing = recording.scores(), recording.timing()
+        self._rows = {
+            "Episodes": str(scores.episodes),
+            "Upright": f"{scores.upright_fraction:.0%} of the time",
+            "Rate": f"{timing['rate_hz']:.1f} Hz",
+        }
+        if timing["latency_median_ms"] is not None:
+            self._rows["Latency"] = f"{timing['latency_median_ms']:.1f} ms"
+        if timing["missed_ticks"] is not None:
+            self._rows["Missed ticks"] = str(timing["missed_ticks"])
+
+    def run(self) -> None:
+        """Run until interrupted."""
+        last_s = time.monotonic()
+        while True:
+            time.sleep(FRAME_S)
+            passed_s, last_s = time.monotonic() - last_s, time.monotonic()
+            if self._is_playing and self.page.is_watched:
+                self._time_s = min(self._time_s + passed_s, self._end_s)
+                self._is_playing = self._time_s < self._end_s
+                self._slider.value = round(self._time_s, 2)
+            past = [each.reason for each in self._recording.endings if each.time_s <= self._time_s]
+            self._facts.show(self._rows, self._recording.name, trouble="".join(past[-1:]))
+            doing = "playing" if self._is_playing else "paused"
+            text = f"A recording, {doing} at {self._time_s:.1f} s of {self._end_s:.1f} s"
+            self.page.refresh(Status(text), lambda: self._before(self._whole, WINDOW_S))
+
+    def _before(self, stretch: Stretch, span_s: float) -> Stretch:
+        bounds = self._time_s - span_s, self._time_s
+        return stretch.rows(slice(*stretch.samples.time_s.searchsorted(bounds, "right")))
+
+    def _last_minute(self) -> Recording | None:
+        parts = [self._before(each, SPAN_S) for each in self._recording.episodes]
+        kept = [part for part in parts if len(part.actions) > 1]
+        return dataclasses.replace(self._recording, episodes=kept, free_swings=[]) if kept else None
+
+    def _play(self) -> None:
+        self._time_s = self._start_s if self._time_s >= self._end_s else self._time_s
+        self._is_playing = True
+
+    def _pause(self) -> None:
+        self._is_playing = False
+
+    def _seek(self, time_s: float) -> None:
+        self._time_s, self._is_playing = time_s, False
