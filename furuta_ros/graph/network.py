@@ -16,28 +16,27 @@ from furuta_ros.errors import UserError
 from furuta_ros.resources import share_dir
 
 FAST_DDS, CYCLONE_DDS = "rmw_fastrtps_cpp", "rmw_cyclonedds_cpp"
-# Fast DDS 3 has renamed the variable, and also a setting, so each version gets a file of its own.
-_PROFILES = {
-    "FASTRTPS_DEFAULT_PROFILES_FILE": "{}.xml",
-    "FASTDDS_DEFAULT_PROFILES_FILE": "{}_fastdds3.xml",
-}
+_OLD_PROFILE, _NEW_PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
 
 
 def dds_environment(network: bool) -> dict[str, str]:
-    """Variables for a node's process. With `network`, the user's own ROS settings come first."""
+    """Variables for a node's process. With `network`, the user's own ROS settings come first.
+
+    An empty value stands for a variable that must not be set.
+    """
     middleware = _middleware(network)
     if network:
-        has_own_profile = any(map(os.getenv, _PROFILES))
-        return {"FURUTA_NETWORK": "1"} | ({} if has_own_profile else _profiles("network"))
-    closed = _profiles("loopback") | {
+        has_own_profile = any(map(os.getenv, (_OLD_PROFILE, _NEW_PROFILE)))
+        return {"FURUTA_NETWORK": "1"} | ({} if has_own_profile else _profile("network"))
+    closed = _profile("loopback") | {
         "FURUTA_NETWORK": "0",
         "RMW_IMPLEMENTATION": middleware,
         "CYCLONEDDS_URI": str(share_dir() / "config" / "loopback_cyclone.xml"),
         # Any other range would add transports of its own, which listen on every address.
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
     }
-    others = ("ROS_DISCOVERY_SERVER", "ROS_STATIC_PEERS", "ROS_LOCALHOST_ONLY")
-    return closed | {name: "" for name in others if name in os.environ}
+    others = ("ROS_DISCOVERY_SERVER", "ROS_STATIC_PEERS", "ROS_LOCALHOST_ONLY", _OLD_PROFILE)
+    return {name: "" for name in others if name in os.environ} | closed
 
 
 def require_loopback() -> None:
@@ -92,11 +91,14 @@ def _middleware(network: bool) -> str:
     return name
 
 
-def _is_installed(middleware: str) -> bool:
+def _is_installed(library: str) -> bool:
     prefixes = [sys.prefix, *os.getenv("AMENT_PREFIX_PATH", "").split(os.pathsep)]
     folders = [*(f"{each}/lib" for each in prefixes), *os.getenv("LD_LIBRARY_PATH", "").split(":")]
-    return any(Path(folder, f"lib{middleware}.so").exists() for folder in folders)
+    return any(Path(folder, f"lib{library}.so").exists() for folder in folders)
 
 
-def _profiles(name: str) -> dict[str, str]:
-    return {key: str(share_dir() / "config" / file.format(name)) for key, file in _PROFILES.items()}
+def _profile(name: str) -> dict[str, str]:
+    """Fast DDS 3 has renamed its library, this variable, and a setting in the file."""
+    is_new = _is_installed("fastdds")
+    path = share_dir() / "config" / f"{name}{'_fastdds3' * is_new}.xml"
+    return {_NEW_PROFILE if is_new else _OLD_PROFILE: str(path)}

@@ -39,7 +39,10 @@ def _spin(name: str, signals: Signals) -> int:
     from furuta_ros.graph.network import dds_environment
 
     # ROS reads these as it is imported, before there are parameters: so the opt-in is a variable.
-    os.environ.update(dds_environment(network=os.getenv("FURUTA_NETWORK") == "1"))
+    for key, value in dds_environment(network=os.getenv("FURUTA_NETWORK") == "1").items():
+        os.environ[key] = value
+        if not value:
+            del os.environ[key]
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 
