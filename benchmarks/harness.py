@@ -8,12 +8,19 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from furuta_ros.contract.rig_file import RigParams
+from furuta_ros.contract import Contract, RigParams
+from furuta_ros.contract.settings import DEFAULT_PRESET, read_config
 from furuta_ros.graph.network import dds_environment
 
 FURUTA = [sys.executable, "-P", "-m", "furuta_ros.cli"]
 ENVIRONMENT = {"ROS_DOMAIN_ID": "33", **os.environ} | dds_environment(network=False)
 TRAINED_HEADER = ("CPU s", "success", "up (s)", "chatter", "arm (rad)")
+TARGET_SUCCESS = 0.95
+
+
+def default_contract() -> Contract:
+    """The contract that `furuta train` takes unasked."""
+    return Contract.parse(read_config(DEFAULT_PRESET))
 
 
 def furuta(*words: object) -> str:

@@ -1,5 +1,7 @@
 """Experience from the twins. It needs no torch, so its process is working before torch loads."""
 
+from functools import partial
+
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams
@@ -9,6 +11,7 @@ from furuta_ros.learning.training.rewards import Rewards
 from furuta_ros.learning.training.schedule import TWINS
 from furuta_ros.policy.actor import Actor
 from furuta_ros.sim.batch import StaggeredBatch
+from furuta_ros.sim.twin import Twin
 
 EPISODE_S = 3.0
 # Some episodes start near upright, so that balancing is practised before swinging up works.
@@ -37,6 +40,14 @@ def late_rig(rig: RigParams) -> RigParams:
     return rig.model_copy(update={"delay_s": delay_s, "delay_below_s": 0, "delay_above_s": 0})
 
 
+def start_states(twin: Twin, count: int) -> Array:
+    """True states (count, 4) from which to practise."""
+    states, rng = twin.hanging_states(count), twin.rng
+    upright = rng.random(count) < UPRIGHT_SHARE
+    states[upright, 1] = np.pi + UPRIGHT_SPREAD_RAD * rng.uniform(-1, 1, upright.sum())
+    return states
+
+
 class Collector:
     """Many twins that run under an exploring actor."""
 
@@ -56,7 +67,7 @@ class Collector:
             shaking = self._batch.twin.vibration_rad
             np.maximum(shaking, np.linspace(0, MAX_VIBRATION_RAD, TWINS)[:, None], out=shaking)
         self._returns = Returns(self._recipe.return_steps, self._recipe.discount)
-        self._batch.begin(self._start_states)
+        self._batch.begin(partial(start_states, self._batch.twin))
 
     def collect(self, actor: Actor, steps: int) -> Array:
         """The replay rows that `steps` steps of every twin complete."""
@@ -66,9 +77,3 @@ class Collector:
             step = self._rewards(step, self._batch.reward_terms)
             rows += self._returns.push(for_learning(self._contract, self._recipe, step))
         return np.concatenate(rows)
-
-    def _start_states(self, count: int) -> Array:
-        states = self._batch.twin.hanging_states(count)
-        upright = self._rng.random(count) < UPRIGHT_SHARE
-        states[upright, 1] = np.pi + UPRIGHT_SPREAD_RAD * self._rng.uniform(-1, 1, upright.sum())
-        return states
