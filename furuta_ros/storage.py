@@ -3,10 +3,13 @@
 import contextlib
 import itertools
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from furuta_ros.errors import UserError
+
+LOCK_FILE = ".lock"
 
 
 @contextlib.contextmanager
@@ -33,8 +36,57 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 def require_vacant(path: Path, advice: str = "choose another name") -> None:
     """Refuse an output path that holds more than an empty folder, or that cannot be written."""
+    require_unlocked(path)
+    _require_empty(path, advice)
+
+
+def require_unlocked(folder: Path) -> None:
+    """Refuse a folder that a running program holds."""
+    if os.path.exists(folder / LOCK_FILE):  # noqa: PTH110
+        os.close(take_lock(folder))
+
+
+def take_lock(folder: Path) -> int:
+    """Hold a folder until the descriptor that this returns is closed, or the process ends."""
+    descriptor = os.open(folder / LOCK_FILE, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if not os.fstat(descriptor).st_nlink:  # Its holder has just finished, and removed it.
+            raise BlockingIOError
+    except BlockingIOError:
+        os.close(descriptor)
+        raise UserError(
+            f"another learner is using {folder}; wait until it ends, or choose another folder"
+        ) from None
+    return descriptor
+
+
+@contextlib.contextmanager
+def holding(folder: Path, vacant_advice: str | None = None) -> Iterator[None]:
+    """Be a folder's only writer. With the advice, it must be vacant. Leaves no empty folder."""
+    if vacant_advice:
+        require_vacant(folder, vacant_advice)
+    made = [place for place in (folder, *folder.absolute().parents) if not place.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = take_lock(folder)
+    try:
+        if vacant_advice:
+            _require_empty(folder, vacant_advice)
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            (folder / LOCK_FILE).unlink()
+            for place in made:
+                place.rmdir()
+        os.close(descriptor)
+
+
+def _require_empty(path: Path, advice: str) -> None:
     nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
-    if nearest == path and (not path.is_dir() or any(path.iterdir())):
+    if nearest == path and (not path.is_dir() or {*os.listdir(path)} - {LOCK_FILE}):  # noqa: PTH208
         raise UserError(f"{path} already exists and would be overwritten; {advice}")
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise UserError(f"cannot write {path}: {nearest} is not a writable folder")

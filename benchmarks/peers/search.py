@@ -1,7 +1,7 @@
 """`python -m benchmarks.peers.search sb3|sbx [TRIALS]` looks for that peer's fastest settings.
 
 After a first guess, each trial changes some settings of the best so far: five at first, then two.
-Trials are timed in CPU seconds, so other work may share the machine. A search goes on from its file.
+Trials are timed in CPU seconds, so the machine may be busy. A search resumes from its file.
 """
 
 import json

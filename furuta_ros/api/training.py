@@ -1,5 +1,7 @@
 """Training a policy in the twin."""
 
+import os
+import shlex
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -21,13 +23,13 @@ from furuta_ros.contract.settings import (
 from furuta_ros.contract.training_settings import SETTINGS_FILE, TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.training.course import course_for
-from furuta_ros.learning.training.run import Checkpoint, inherit_rig
+from furuta_ros.learning.training.run import CHECKPOINT_FILE, Checkpoint, inherit_rig
 from furuta_ros.learning.training.schedule import GOOD_SUCCESS_RATE
 from furuta_ros.policy import saved
 from furuta_ros.policy.adaptive.controller import Adaptive
 from furuta_ros.policy.choice import ChosenRig, choose_rig
 from furuta_ros.policy.user_code import UserRewardTerm
-from furuta_ros.storage import require_vacant
+from furuta_ros.storage import holding, require_unlocked, require_vacant
 
 if TYPE_CHECKING:
     from furuta_ros.learning.training.trainer import RoundReport
@@ -74,8 +76,12 @@ class TrainingPlan:
 
         started_s, settings, was_stopped = time.monotonic(), self.settings, False
         what = self.out, self.contract, self.rig.params, settings.seed
-        with closing(Trainer(*what, self.device, self.checkpoint, settings)) as trainer:
-            if self.resume and self.resume.resolve() != self.out.resolve():
+        is_in_place = self.resume and self.resume.resolve() == self.out.resolve()
+        with (
+            holding(self.out, None if is_in_place else "choose another --out"),
+            closing(Trainer(*what, self.device, self.checkpoint, settings)) as trainer,
+        ):
+            if self.resume and not is_in_place:
                 saved.save(self.out, self.contract, saved.read_policy_tensors(self.resume))
             best, steps = None, 0
             for report in trainer.run(settings.steps):
@@ -110,8 +116,11 @@ def plan_training(
     folder = Path(out).expanduser() if out else run
     if folder is None:
         raise UserError("name a folder for the run with --out DIR")
+    require_unlocked(folder)
     if not run or run.resolve() != folder.resolve():
-        require_vacant(folder, "choose another --out, or go on with it by --resume")
+        is_run = os.path.exists(folder / CHECKPOINT_FILE)  # noqa: PTH110
+        or_resume = f", or go on with it: furuta train --resume {shlex.quote(str(folder))}"
+        require_vacant(folder, "choose another --out" + or_resume * is_run)
     given = _keys_of(config, is_resumed=bool(run))
     contract, settings = split_settings(given | keys)
     source = find_settings(config or DEFAULT_PRESET)

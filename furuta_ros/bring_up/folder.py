@@ -11,6 +11,8 @@ from furuta_ros.analysis.plots.run import plot_run
 from furuta_ros.analysis.recordings.npz_log import write_log
 from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.analysis.recordings.recording import Stretch
+from furuta_ros.analysis.summary import summary
+from furuta_ros.analysis.verdict import judge
 from furuta_ros.contract import Contract, RigParams
 from furuta_ros.contract.keys import Keys, read_keys, write_json
 from furuta_ros.policy import saved
@@ -67,7 +69,7 @@ class TuneFolder:
     def write_report(self) -> None:
         """Plot and score the last trial."""
         trial = read_recording(self._logs("trial")[-1])
-        figures = trial.scores()._asdict() | trial.timing()
+        figures = summary(trial, judge(trial))
         write_atomically(self.path / "report.png", plot_run(trial))
         write_atomically(self.path / "report.json", (json.dumps(figures, indent=2) + "\n").encode())
 

@@ -14,6 +14,7 @@ from furuta_ros import api
 from furuta_ros.cli import options
 from furuta_ros.cli.score_table import print_scores
 from furuta_ros.contract import warn_of_lower_caps
+from furuta_ros.contract.scores import window_caveat
 from furuta_ros.errors import UserError
 from furuta_ros.policy import Policy
 from furuta_ros.policy.adaptive.controller import Adaptive
@@ -110,6 +111,8 @@ def command(
         click.echo(json.dumps(result.to_dict()))
     else:
         print_scores({policy: scores})
+    if caveat := window_caveat(max(each.duration_s for each in result.episodes)):
+        click.echo(f" Note: {caveat}.", err=as_json)
     if population:
         plot = _plot_population(f"{policy} on the {population} population", result, out)
         click.echo(f"Wrote {plot}", err=as_json)

@@ -11,7 +11,7 @@ from furuta_ros.contract.settings import whole_config
 from furuta_ros.policy.importers.sb3.checkpoint import read_checkpoint
 from furuta_ros.policy.importers.sb3.contract import contract_of
 from furuta_ros.policy.saved import CONFIG_FILE, save
-from furuta_ros.storage import require_vacant
+from furuta_ros.storage import holding, require_vacant
 
 # A wrong value of one of these makes a good policy fail, and the checkpoint records none of them.
 _VITAL_KEYS = ("action_mode", "max_accel_rad_s2", "max_velocity_rad_s", "velocity_source")
@@ -43,7 +43,8 @@ def command(path: Path, out: Path, config: str | None = None, **flags: Any) -> N
             "policy is wrong: export it as ONNX instead, as examples/train_ppo.py does",
             err=True,
         )
-    save(out, contract, checkpoint.actor.to_tensors())
+    with holding(out, "choose another --out"):
+        save(out, contract, checkpoint.actor.to_tensors())
     click.echo(
         f"Wrote {out}: {contract.control_freq_hz:g} Hz, {contract.obs_history_len} frame(s) of "
         f"[{', '.join(frame_fields(contract))}]"

@@ -1,23 +1,31 @@
 """`furuta report`."""
 
 import json
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from furuta_ros import api
+from furuta_ros.analysis.envelope import Envelope
 from furuta_ros.analysis.recordings.recording import Recording
+from furuta_ros.analysis.summary import summary
+from furuta_ros.analysis.verdict import NextSteps, Verdict, judge
 from furuta_ros.api.recordings import contract_of
 from furuta_ros.cli.options import PATH, json_option, policy_option, recording_options
 from furuta_ros.cli.score_table import print_scores
 from furuta_ros.contract import RigParams
+from furuta_ros.contract.scores import window_caveat
 from furuta_ros.errors import UserError
 from furuta_ros.policy.choice import choose_rig
 from furuta_ros.storage import require_vacant, write_atomically
 
 if TYPE_CHECKING:
     from furuta_ros.analysis.identification.prediction import Prediction
+
+_MOST_LINES = 20
 
 
 @click.command("report")
@@ -37,7 +45,7 @@ def command(
     as_json: bool = False,
     **layout: Any,
 ) -> None:
-    """Scores, timing and plots of a recorded run.
+    """Say how a recorded run went and why, with its scores, timing and plots.
 
     RECORDING is a rosbag2 (its folder or one of its files), a CSV file or an .npz log.
 
@@ -49,16 +57,20 @@ def command(
         raise UserError(f"--video is {video}, but it must end in .gif or .mp4")
     chosen_rig = choose_rig(rig, policy)
     predicts = bool(chosen_rig.source)
-    if policy and not predicts:
-        raise UserError("--policy serves the twin's prediction, so it needs --rig")
     names = ["report.png", "report.json", *(["prediction.png"] if predicts else [])]
     paths = [*([out / name for name in names] if out else []), *([video] if video else [])]
     for path in paths:
         require_vacant(path)
     params, run = chosen_rig.params, api.load_recording(recording, **layout)
-    scores, timing = run.scores(), run.timing()
-    prediction = _predict(run, params, policy) if predicts else None
-    figures = scores._asdict() | timing | (prediction.errors() if prediction else {})
+    if policy:
+        made_for = Envelope.of_policy(policy, params)
+        run = replace(run, made_for=made_for, contract=run.contract or contract_of(policy))
+    verdict = judge(run, NextSteps.for_recording(str(recording), *_flags(layout)))
+    figures, prediction, fit = summary(run, verdict), None, ""
+    if predicts:
+        prediction, flaw = _predict(run, params, policy)
+        figures |= prediction.errors() | {"twin_fits": not flaw}
+        fit = f"The twin does not fit: {flaw}." if flaw else "The twin fits."
 
     if predicts or video:
         click.echo(chosen_rig, err=True)
@@ -67,35 +79,68 @@ def command(
 
         write_atomically(video, render_video(run, params, video.suffix.lower()))
     if out:
-        _write_plots(out, run, prediction)
+        _write_plots(out, run, verdict, prediction, fit)
         write_atomically(out / "report.json", (json.dumps(figures, indent=2) + "\n").encode())
     if as_json:
         click.echo(json.dumps(figures))
         return
-    print_scores({run.name: scores})
-    click.echo(_timing_text(timing))
+    print_scores({run.name: run.scores()})
+    if caveat := window_caveat(max(each["duration_s"] for each in figures["each_episode"])):
+        click.echo(f" Note: {caveat}.")
+    click.echo(_timing_text(run.timing()))
+    for line in _episode_lines(figures):
+        click.echo(line)
     if prediction:
-        click.echo(f" The twin: {prediction.summary()}")
+        click.echo(f" The twin: {prediction.summary()}\n {fit}")
     for path in paths:
         click.echo(f"Wrote {path}")
+    click.echo(f"\nVerdict: {verdict}")
 
 
-def _predict(recording: Recording, rig: RigParams, policy: Path | None) -> "Prediction":
+def _flags(layout: dict[str, Any]) -> Iterator[str]:
+    """The options that say how to read the recording, as they were typed."""
+    for name, value in layout.items():
+        if value:
+            yield f"--{name.replace('_', '-')}"
+            yield ",".join(map("=".join, value.items())) if isinstance(value, dict) else value
+
+
+def _predict(recording: Recording, rig: RigParams, policy: Path | None) -> tuple["Prediction", str]:
     from furuta_ros.analysis.identification.commands import with_contract
-    from furuta_ros.analysis.identification.prediction import predict
+    from furuta_ros.analysis.identification.prediction import misfit, predict
     from furuta_ros.analysis.identification.windows import Timeline
 
     runs = [with_contract(recording, contract_of(policy))]
-    return predict(runs, Timeline(runs), rig)
+    prediction = predict(runs, Timeline(runs), rig)
+    return prediction, misfit(prediction, recording, rig)
 
 
-def _write_plots(out: Path, recording: Recording, prediction: "Prediction | None") -> None:
+def _write_plots(
+    out: Path, recording: Recording, verdict: Verdict, prediction: "Prediction | None", fit: str
+) -> None:
     from furuta_ros.analysis.plots.run import plot_prediction, plot_run
 
     overlay = (prediction.time_s, prediction.predicted) if prediction else None
-    write_atomically(out / "report.png", plot_run(recording, overlay))
+    write_atomically(out / "report.png", plot_run(recording, overlay, verdict.text))
     if prediction:
-        write_atomically(out / "prediction.png", plot_prediction(prediction, recording.name))
+        title = f"{recording.name}\n{fit}"
+        write_atomically(out / "prediction.png", plot_prediction(prediction, title))
+
+
+def _episode_lines(figures: dict[str, Any]) -> Iterator[str]:
+    episodes, faults = figures["each_episode"], figures["faults"]
+    if len(episodes) > 1 or faults:
+        yield ""
+        for number, each in enumerate(episodes[:_MOST_LINES], 1):
+            outcome = "success" if each["success"] else "no success"
+            yield (
+                f" episode {number} at {each['start_s']:.1f} s, {each['duration_s']:.1f} s long: "
+                f"{outcome}, upright {each['upright_fraction']:.0%}"
+            ) + f" ({each['ended']})" * bool(each["ended"])
+    for fault in faults[:_MOST_LINES]:
+        yield f" fault at {fault['time_s']:.1f} s: {fault['reason']}"
+    if max(len(episodes), len(faults)) > _MOST_LINES:
+        yield f" These are the first {_MOST_LINES}; --json lists them all."
 
 
 def _timing_text(timing: dict[str, float | None]) -> str:

@@ -8,7 +8,12 @@ from rich.text import Text
 
 from furuta_ros.analysis.intervals import Interval
 from furuta_ros.contract import Scores
-from furuta_ros.contract.scores import caveats
+from furuta_ros.contract.scores import FINAL_WINDOW_S, SUCCESS_SHARE, caveats
+
+_SUCCESS = (
+    f" An episode is a success if it is balanced for {SUCCESS_SHARE:.0%} of its last "
+    f"{FINAL_WINDOW_S:g} s, with no hard stop."
+)
 
 
 def print_scores(columns: Mapping[str, Scores]) -> None:
@@ -19,6 +24,7 @@ def print_scores(columns: Mapping[str, Scores]) -> None:
     for name, *values in zip(Scores._fields, *columns.values(), strict=True):
         table.add_row(name, *map(_cell, values))
     Console().print(table)
+    print(_SUCCESS)
     for title, scores in columns.items():
         for caveat in caveats(scores):
             print(f" Note on {title}: {caveat}.")
@@ -34,6 +40,7 @@ def print_intervals(columns: Mapping[str, Mapping[str, Interval]]) -> None:
         cells = (str(column[name]).replace(" [", "\n[") for column in columns.values())
         table.add_row(name, *map(Text, cells))
     Console(width=max(Console().width, 26 + 16 * len(columns))).print(table)
+    print(_SUCCESS)
     print(" In brackets: the 95% confidence interval.")
 
 

@@ -16,7 +16,7 @@ from furuta_ros.cli.research.seeds import parse_seeds, train_seeds
 from furuta_ros.cli.score_table import print_scores
 from furuta_ros.contract.settings import split_settings
 from furuta_ros.errors import UserError
-from furuta_ros.storage import require_vacant
+from furuta_ros.storage import holding
 
 if TYPE_CHECKING:
     from furuta_ros.learning.training.trainer import RoundReport
@@ -94,8 +94,8 @@ def command(
     if task == "cartpole":
         if config or rig or resume or keys or terms or seeds or flags.keys() - {"seed"} or not out:
             raise UserError("--task cartpole takes only --out, --seed and --device")
-        require_vacant(out, "choose another --out")
-        _train_cartpole(out, seed or 0, device)
+        with holding(out, "choose another --out"):
+            _train_cartpole(out, seed or 0, device)
         return
     if seeds and (resume or "seed" in keys | flags):
         raise UserError("--seeds goes with neither --seed nor --resume")
@@ -103,7 +103,8 @@ def command(
     keys |= flags | {"config": config, "rig": rig, "resume": resume, "device": device}
     plan = api.plan_training(out, reward_terms=terms, **keys)
     if numbers:
-        train_seeds(plan, numbers)
+        with holding(plan.out, "choose another --out"):
+            train_seeds(plan, numbers)
     else:
         _conclude(_train(plan))
 

@@ -11,6 +11,7 @@ from furuta_ros.contract.frame import Array, Sample, at_hard_stop, is_balanced, 
 STREAK_S = 1.0
 FINAL_WINDOW_S = 4.0
 SUCCESS_SHARE = 0.95
+_SWING_UP_S = 2.0
 FALLEN_RAD = math.pi / 2
 _EPSILON_S = 1e-6  # Rounding in timestamps must not move a sample across a boundary.
 
@@ -151,3 +152,15 @@ def caveats(scores: Scores) -> list[str]:
     if scores.held_rate > scores.success_rate + 1 - SUCCESS_SHARE:
         found.append("the pendulum stayed upright, but shook too fast to count as balanced")
     return found
+
+
+def window_caveat(duration_s: float) -> str:
+    """What episodes this short do to `success_rate`, in words. Empty if they are long enough."""
+    left_s = duration_s - SUCCESS_SHARE * FINAL_WINDOW_S
+    if left_s > _SWING_UP_S:
+        return ""
+    effect = f"only {left_s:.1f} s" if left_s > 0.25 else "no time"
+    return (
+        f"success means balancing through the last {FINAL_WINDOW_S:g} s, so an episode of "
+        f"{duration_s:.1f} s leaves {effect} to swing up; 8 s or more give a fair success_rate"
+    )

@@ -141,9 +141,15 @@ def read_settings(preset_or_file: str) -> tuple[Contract, TrainingSettings]:
     return split_settings(read_keys(path), path)
 
 
+def preset_files() -> dict[str, Path]:
+    """The presets by name. The example of a ROS parameter file lies among them, and is none."""
+    files = sorted((share_dir() / "config").glob("*.yaml"))
+    return {path.stem: path for path in files if path.stem != "params"}
+
+
 def find_settings(preset_or_file: str) -> Path:
     """The file that `read_settings` reads."""
-    presets = {path.stem: path for path in (share_dir() / "config").glob("*.yaml")}
+    presets = preset_files()
     path = presets.get(preset_or_file.lower(), Path(preset_or_file).expanduser())
     if not path.exists() and path.name == path.stem == preset_or_file:
         raise unknown_name("preset", preset_or_file, presets)

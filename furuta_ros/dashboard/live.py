@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from furuta_ros.analysis.verdict import Code
 from furuta_ros.contract.frame import is_upright
 from furuta_ros.dashboard.page import Facts, Page, Status
 from furuta_ros.dashboard.plots import WINDOW_S, add_plot
@@ -21,7 +22,7 @@ from furuta_ros.policy.controller import GAIN_PREFIX, Gain
 from furuta_ros.sim.twin_rig import with_dial
 
 _SILENCE_S = 1.0
-_FACTS_S = 0.5
+_FACTS_S, _VERDICT_S = 0.5, 5.0
 _MAX_EPISODES = 2000
 _DEGREES = math.degrees(1)
 # For each dial that is no gain: its label, and what turns its value into the label's unit.
@@ -53,13 +54,14 @@ class LivePage:
     """Tell it what the rig does, and call `refresh` often."""
 
     def __init__(self, setup: GraphSetup, remote: Remote) -> None:
-        self.history = History(setup.contract.control_freq_hz, contract=setup.contract)
+        self.history = History.of(setup)
         self.figures: dict[str, str] = {}
         """The loop's rate, latency and so on, by label."""
         self.findings: Findings | None = None
         self.warnings: dict[str, str] = {}
         """What is wrong, by who says so."""
-        self._rig, self._remote = setup.rig, remote
+        self._rig, self._remote, self._steps = setup.rig, remote, setup.next_steps
+        self._verdict, self._judged_s = "", math.inf if setup.arguments.learn else 0.0
         self._state: State | None = None
         self._is_on, self._reason, self._episode = False, "", 0
         self._heard_s = self._told_s = 0.0
@@ -145,7 +147,11 @@ class LivePage:
             sentences.append("Put that right, and then press Start.")
         hint = "Press Start to go on." * (self._state is State.STOPPED)
         rows = {"Episode": str(self._episode)} | self.figures
-        self._facts.show(rows, hint, trouble=" ".join(sentences))
+        if self._told_s > self._judged_s + _VERDICT_S:
+            self._judged_s, verdict = self._told_s, self.history.verdict(self._steps)
+            is_news = verdict and verdict.code not in (Code.TOO_SHORT, Code.FAULT)
+            self._verdict = str(verdict) if is_news else ""
+        self._facts.show(rows, self._verdict, hint, trouble=" ".join(sentences))
         if found := self.findings:
             self._controller.visible = True
             rows = {

@@ -6,6 +6,7 @@ import time
 import numpy as np
 
 from furuta_ros.analysis.recordings.recording import Recording, Stretch
+from furuta_ros.analysis.verdict import judge
 from furuta_ros.contract import RigParams, Sample
 from furuta_ros.dashboard.page import FRAME_S, Facts, Page, Status
 from furuta_ros.dashboard.plots import WINDOW_S
@@ -33,6 +34,7 @@ class Replay:
         self._slider = page.add_slider("Time (s)", span, self._seek, 0.01)
         page.add_csv_button(self._last_minute)
         scores, timing = recording.scores(), recording.timing()
+        self._notes = recording.name, judge(recording).text
         self._rows = {
             "Episodes": str(scores.episodes),
             "Upright": f"{scores.upright_fraction:.0%} of the time",
@@ -54,7 +56,7 @@ class Replay:
                 self._is_playing = self._time_s < self._end_s
                 self._slider.value = round(self._time_s, 2)
             past = [each.reason for each in self._recording.endings if each.time_s <= self._time_s]
-            self._facts.show(self._rows, self._recording.name, trouble="".join(past[-1:]))
+            self._facts.show(self._rows, *self._notes, trouble="".join(past[-1:]))
             doing = "playing" if self._is_playing else "paused"
             text = f"A recording, {doing} at {self._time_s:.1f} s of {self._end_s:.1f} s"
             self.page.refresh(Status(text), lambda: self._before(self._whole, WINDOW_S))

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from furuta_ros.analysis.recordings.recording import EndingLog, Recording, Stretch
+from furuta_ros.analysis.verdict import Code, NextSteps, Verdict, fault_text, judge
 from furuta_ros.contract import Array, Sample
+from furuta_ros.graph.resolution import GraphSetup
 from furuta_ros.graph.rig_loop import State
 
 SPAN_S = 60.0
@@ -21,6 +23,12 @@ class History:
         self._rows = np.full((math.ceil(SPAN_S * rate_hz) + 1, 8), np.nan)
         self._facts, self._count, self._start_s = facts, 0, math.nan
         self._log = EndingLog()
+
+    @classmethod
+    def of(cls, setup: GraphSetup) -> "History":
+        """An empty one that knows what the graph runs."""
+        contract = setup.contract
+        return cls(contract.control_freq_hz, contract=contract, made_for=setup.made_for)
 
     def add(self, sample: Sample, episode: int = 1) -> None:
         """Note a sample. Episode 0 is the time between episodes."""
@@ -59,6 +67,17 @@ class History:
             return None
         endings = [each for each in self._log.endings if each.time_s >= table[0, 0]]
         return Recording("the last minute", [*map(_stretch, kept)], endings=endings, **self._facts)
+
+    def verdict(self, steps: NextSteps) -> Verdict | None:
+        """How the last minute went. None if no episode has run in it, and there was no fault."""
+        if not (recording := self.recording()):
+            faults = [each.reason for each in self._log.endings if each.kind == "fault"]
+            return Verdict(Code.FAULT, fault_text(faults[-1]), steps.check) if faults else None
+        verdict = judge(recording, steps)
+        if self._count > len(self._rows):
+            text = f"In the last minute, {verdict.text[0].lower()}{verdict.text[1:]}"
+            return verdict._replace(text=text)
+        return verdict
 
     def _own_time_s(self, time_s: float) -> float:
         if math.isnan(self._start_s):

@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from furuta_ros.analysis.envelope import Envelope
+from furuta_ros.analysis.verdict import NextSteps
 from furuta_ros.contract import Contract, RigParams
 from furuta_ros.contract.settings import RIG_EPISODE_LENGTH_S
 from furuta_ros.errors import unknown_name
@@ -37,11 +39,26 @@ class GraphSetup(BaseModel):
     gains: dict[str, str] = {}
     rig_note: str = ""
     """Which rig this is, in words."""
+    rig_source: str = ""
+    """Its file or published name. Empty for the default rig."""
+    is_real: bool = False
 
     @cached_property
     def policy(self) -> Policy:
         """The policy itself, which is loaded only in a process that asks for it."""
         return choose_policy(self.policy_name, self.rig, self.contract.model_dump(), self.gains)
+
+    @cached_property
+    def made_for(self) -> Envelope:
+        """The rigs that the policy was made for."""
+        return Envelope.of_policy(self.policy_name, self.rig)
+
+    @property
+    def next_steps(self) -> NextSteps:
+        """What to advise after a run that failed."""
+        if self.is_real:
+            return NextSteps.for_rig(self.arguments.port, self.arguments.rig)
+        return NextSteps.for_twin(self.rig_source)
 
     @property
     def policy_folder(self) -> Path | None:
@@ -97,4 +114,6 @@ def resolve(values: Mapping[str, Any], real: bool = False) -> GraphSetup:
         policy_name=name,
         gains=gains,
         rig_note=str(rig),
+        rig_source=rig.source,
+        is_real=real,
     )

@@ -45,7 +45,7 @@ class RigLoop:
     def __init__(self, rig: Rig, setup: GraphSetup, keeps_zero: bool = False) -> None:
         self.state, self.reason, self.awaits_answer = State.RESETTING, "", False
         self.episode = 1
-        self.last_ended_episode = self.completed = 0
+        self.last_ended_episode = self.completed = self.ran_to_time = 0
         self._rig, self._setup, self._keeps_zero = rig, setup, keeps_zero
         self._period_s = 1 / setup.contract.control_freq_hz
         self._episode_steps = setup.episode_steps
@@ -203,6 +203,7 @@ class RigLoop:
             self.fail(reason)
             return
         self.completed += 1
+        self.ran_to_time += ended == "time"
         is_fault = ended in _FAULTY_ENDS
         if self.is_complete:
             (self.stop if is_fault else self.finish)(reason or "the run is complete")

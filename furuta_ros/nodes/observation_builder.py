@@ -10,6 +10,7 @@ from std_msgs.msg import Header
 from furuta_ros.contract import Array, Sample, Scores
 from furuta_ros.contract.scores import caveats, summarize
 from furuta_ros.graph.episode_tracker import EpisodeTracker
+from furuta_ros.graph.history import History
 from furuta_ros.graph.sequence_filter import SequenceFilter
 from furuta_ros.msg import Action, Episode, Observation, RigStatus, Transition
 from furuta_ros.nodes import topics
@@ -34,6 +35,7 @@ class ObservationBuilder(GraphNode):
         self.subscribe(topics.ACTION, self._on_action)
         self._tracker: EpisodeTracker | None = None
         self._sequence, self._last = SequenceFilter(), Observation()
+        self._history = History.of(self.setup)
         self._version = self._explored_episode = self._mixed_episode = 0
         self.counts.update(lost_samples=0, doubled_samples=0, late_transitions=0)
 
@@ -42,10 +44,13 @@ class ObservationBuilder(GraphNode):
             self.refuse("foreign_statuses", "Ignoring a rig node that runs another contract")
         elif not all(map(math.isfinite, (status.applied_action, status.tick_s))):
             self.refuse("bad_statuses", "Ignoring a status that is not finite")
-        elif status.state in (RigStatus.READY, RigStatus.RUNNING):
-            self._pairing.add_status(status)
-        elif status.ended and is_next(self._sequence, status):
-            self._finish(status.header, status.ended)
+        else:
+            if status.state in (RigStatus.READY, RigStatus.RUNNING):
+                self._pairing.add_status(status)
+            elif status.ended and is_next(self._sequence, status):
+                self._finish(status.header, status.ended)
+            stamp = status.header.stamp
+            self._history.add_status(stamp.sec + stamp.nanosec / 1e9, status, status.reason)
 
     def _on_joint_state(self, message: JointState) -> None:
         self._pairing.add_joint_state(message)
@@ -68,11 +73,13 @@ class ObservationBuilder(GraphNode):
         tracker = self._tracker
         if tracker and status.episode == tracker.episode and status.step > tracker.step:
             self._advance(tracker, status, sample)
-            return
-        self._finish(status.header, "interrupted")
-        if not status.ended:
-            self._tracker = EpisodeTracker(self.setup.contract, status.episode, status.step, sample)
-            self._publish_observation(status, sample, self._tracker.observation)
+        else:
+            self._finish(status.header, "interrupted")
+            if not status.ended:
+                tracker = EpisodeTracker(self.setup.contract, status.episode, status.step, sample)
+                self._tracker = tracker
+                self._publish_observation(status, sample, tracker.observation)
+        self._history.add_tick(sample, status, status.latency_s)
 
     def _advance(self, tracker: EpisodeTracker, status: RigStatus, sample: Sample) -> None:
         self.counts["lost_samples"] += status.step - tracker.step - 1
@@ -137,6 +144,11 @@ class ObservationBuilder(GraphNode):
 
     def close(self) -> None:
         self._finish(self._last.header, "interrupted")
+        # While it learns, a policy is meant to fail at first, and the learner says how it went.
+        if not self.setup.arguments.learn and (
+            verdict := self._history.verdict(self.setup.next_steps)
+        ):
+            self.get_logger().info(f"Verdict: {verdict}")
 
 
 def describe_episode(episode: Episode, scores: Scores | None = None) -> str:

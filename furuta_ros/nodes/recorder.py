@@ -1,13 +1,16 @@
 """`recorder`: writes the graph's topics to a rosbag2 bag."""
 
+import contextlib
 import functools
 import json
+import shutil
 import time
 from pathlib import Path
 
 from rosbags.interfaces import Connection
 from rosbags.rosbag2 import StoragePlugin, Writer
 
+from furuta_ros.analysis.envelope import ENVELOPE_VERSION
 from furuta_ros.analysis.recordings.bag.tables import typestore
 from furuta_ros.analysis.recordings.recording import WIRING_VERSION
 from furuta_ros.errors import UserError
@@ -29,6 +32,7 @@ class Recorder(GraphNode):
             raise UserError("set the parameter `record` to a new folder")
         self._folder = Path(self.setup.arguments.record).expanduser()
         require_vacant(self._folder)
+        self._new_parents = [each for each in self._folder.absolute().parents if not each.exists()]
         if self._folder.exists():
             self._folder.rmdir()
         self._writer = Writer(self._folder, version=8, storage_plugin=StoragePlugin.MCAP)
@@ -37,7 +41,10 @@ class Recorder(GraphNode):
         )
         wiring = {"format_version": WIRING_VERSION} | self.setup.rig.wiring
         self._writer.set_custom_data("furuta_wiring", json.dumps(wiring))
+        made_for = {"format_version": ENVELOPE_VERSION} | self.setup.made_for._asdict()
+        self._writer.set_custom_data("furuta_made_for", json.dumps(made_for))
         self._writer.open()
+        self._has_samples = False
         for topic in topics.ALL:
             type_name = f"{topic.type.__module__.split('.')[0]}/msg/{topic.type.__name__}"
             full_name = self.resolve_topic_name(topic.name)
@@ -58,8 +65,15 @@ class Recorder(GraphNode):
         waited_ns *= 0 <= waited_ns <= _LONGEST_WAIT_NS
         self._writer.write(connection, self.steady_time_ns() - waited_ns, data)
         self.counts["messages"] += 1
+        self._has_samples |= connection.topic.endswith(topics.JOINT_STATES.name)
         self._batches.note_message()
 
     def close(self) -> None:
         self._writer.close()
+        if not self._has_samples:  # The rig never started, and an empty bag would block the retry.
+            shutil.rmtree(self._folder)
+            for folder in self._new_parents:
+                with contextlib.suppress(OSError):
+                    folder.rmdir()
+            return
         self.get_logger().info(f"Recorded {self.counts['messages']} messages in {self._folder}")

@@ -164,7 +164,9 @@ class RigNode(GraphNode):
         self._exit_s = self._exit_s or time.monotonic() + _LINGER_S
         scored = self._scored_episode == loop.last_ended_episode
         if time.monotonic() > self._exit_s or (scored and not failed):
-            self.exit_status = int(failed)
+            self.exit_status = int(failed or not loop.ran_to_time)
+            if not (failed or loop.ran_to_time):
+                self.get_logger().error("No episode of this run was completed")
 
     def _on_action(self, message: Action) -> None:
         status = self._status

@@ -9,9 +9,8 @@ from furuta_ros.analysis.recordings.recording import Recording, Stretch
 from furuta_ros.contract import Array, Contract, Sample
 from furuta_ros.contract.action import ActionMapper
 from furuta_ros.contract.frame import ONLY_ROW, SOFT_LIMIT_RAD
-from furuta_ros.contract.settings import read_config
+from furuta_ros.contract.settings import preset_files, read_config
 from furuta_ros.errors import UserError, UserNotice
-from furuta_ros.resources import share_dir
 
 # Where the contract is not known, any cap that shows is taken to be the rig's.
 _NO_SPEED_CAP = Contract.parse({"max_velocity_rad_s": 20})
@@ -30,7 +29,7 @@ def known_contract(recording: Recording, given: Contract | None) -> Contract | N
     """The contract is `given`, or the bag's own, or the preset whose identity the bag names."""
     if given and recording.contract_id not in ("", given.identity):
         raise UserError(f"{recording.name} was recorded under another contract than the one named")
-    presets = (Contract.parse(read_config(str(path))) for path in share_dir().glob("config/*.yaml"))
+    presets = (Contract.parse(read_config(name)) for name in preset_files())
     preset = next((each for each in presets if each.identity == recording.contract_id), None)
     return given or recording.contract or preset
 

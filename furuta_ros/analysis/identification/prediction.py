@@ -17,11 +17,14 @@ from furuta_ros.analysis.identification.fitting import Values, typical_error, ve
 from furuta_ros.analysis.identification.pendulum_track import track_pendulum
 from furuta_ros.analysis.identification.tracking import Track
 from furuta_ros.analysis.identification.windows import MIN_SAMPLES, Timeline, Windows
+from furuta_ros.analysis.motion import fit_motion
+from furuta_ros.analysis.recordings.recording import Recording
 from furuta_ros.contract import Array, RigParams, accel_cap, speed_cap
 from furuta_ros.errors import UserError
 
 HORIZON_S = 0.15
 MAX_PREDICTIONS = 400  # The first minute.
+MAX_ERROR_RAD = np.radians(5)
 _LEAD_IN_SAMPLES = 24
 
 
@@ -77,6 +80,22 @@ def predict(
     ends = np.cumsum([len(after) for _, after in pieces])
     columns = (timeline.own_time_s[rows], measured, predicted)
     return Prediction(*(np.insert(each, ends, np.nan, axis=-1) for each in columns))
+
+
+def misfit(prediction: Prediction, recording: Recording, rig: RigParams) -> str:
+    """Why `rig` is no good model of the recording, in words. Empty if it is one.
+
+    A small error alone proves little, since a pendulum that stands still suits any model.
+    """
+    motion = fit_motion(recording.episodes)
+    for name, found, own, tolerance in (
+        ("swing frequency (rad/s)", motion.swing_freq_rad_s, rig.swing_freq_rad_s, 0.06),
+        ("coupling to the arm", motion.coupling, rig.coupling, 0.2),
+    ):
+        if abs(found / own - 1) > tolerance:
+            return f"the pendulum's {name} is {found:.3g} as recorded, and {own:.3g} in the twin"
+    worst_rad = max(error or 0.0 for error in prediction.errors().values())
+    return f"its error is over {np.degrees(MAX_ERROR_RAD):g}°" if worst_rad > MAX_ERROR_RAD else ""
 
 
 def _pieces(timeline: Timeline, rows: Array) -> list[tuple[Array, Array]]:

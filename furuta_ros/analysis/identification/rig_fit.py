@@ -1,6 +1,5 @@
 """Recordings in, a rig out, and whether that rig can be trusted."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,12 +7,11 @@ from typing import NamedTuple
 from furuta_ros.analysis.identification.calibration import Calibration
 from furuta_ros.analysis.identification.commands import Run
 from furuta_ros.analysis.identification.measurement import measure
-from furuta_ros.analysis.identification.prediction import Prediction, predict
+from furuta_ros.analysis.identification.prediction import MAX_ERROR_RAD, Prediction, predict
 from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
 from furuta_ros.storage import write_atomically
 
-MAX_ERROR_RAD = math.radians(5)
 _GAIN_TOLERANCE = 0.3
 
 
@@ -31,7 +29,8 @@ class RigFit(NamedTuple):
         """Write the rig file, and beside it a plot of the prediction."""
         from furuta_ros.analysis.plots.run import plot_prediction  # The learner draws nothing.
 
-        title = f"{self.predicted_name}: samples left out of the fit"
+        title = f"{self.predicted_name}: samples left out of the fit\n"
+        title += "The twin does not fit." if self.doubt else "The twin fits."
         write_atomically(path.with_suffix(".png"), plot_prediction(self.prediction, title))
         write_atomically(path, self.calibration.to_yaml().encode())
 

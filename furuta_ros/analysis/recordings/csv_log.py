@@ -2,7 +2,6 @@
 
 import csv
 import math
-import warnings
 from array import array
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from furuta_ros.analysis.recordings.checks import whole_rows
 from furuta_ros.analysis.recordings.csv_header import MAX_TITLE_LINES, REQUIRED, Header, find_header
 from furuta_ros.analysis.recordings.layout import COLUMNS, Layout
 from furuta_ros.analysis.recordings.recording import (
@@ -22,7 +22,7 @@ from furuta_ros.analysis.recordings.recording import (
 from furuta_ros.contract import Array, Contract, Sample
 from furuta_ros.contract.keys import read_keys, write_json
 from furuta_ros.contract.rig_file import WIRING_KEYS
-from furuta_ros.errors import UserError, UserNotice
+from furuta_ros.errors import UserError
 from furuta_ros.storage import replacing
 
 MAX_MIB = 400
@@ -152,13 +152,9 @@ def _checked(table: dict[str, Array]) -> dict[str, Array]:
     for name in (*REQUIRED, "episode"):
         if len(table[name]) and not np.isfinite(table[name]).any():
             raise UserError(f"its column for the {name} holds no number")
-    is_whole = np.isfinite([table[name] for name in (*REQUIRED, "episode")]).all(axis=0)
-    if not is_whole.all():
-        notice = (
-            f"leaving out {(~is_whole).sum():,} of {is_whole.size:,} rows, which lack the time, an "
-            f"angle or the episode; the first is line {table['line'][~is_whole][0]:.0f}"
-        )
-        warnings.warn(notice, UserNotice, stacklevel=1)
+    is_whole = np.all([np.isfinite(table[name]) for name in (*REQUIRED, "episode")], axis=0)
+    first_missing = f"line {table['line'][~is_whole][:1].sum():.0f}"
+    is_whole = whole_rows(table["time"], is_whole, first_missing)
     return {name: column[is_whole] for name, column in table.items()}
 
 
@@ -169,8 +165,9 @@ def _stretches(table: dict[str, Array]) -> Iterator[tuple[float, Stretch]]:
         own = {name: column[rows] for name, column in table.items()}
         if (is_stuck := np.diff(own["time"]) <= 0).any():
             raise UserError(
-                f"the time does not advance at line {own['line'][1:][is_stuck][0]:.0f}. Save it "
-                "with more digits, sort the rows, or number the runs in a column `episode`"
+                f"the time does not advance at line {own['line'][1:][is_stuck][0]:.0f}. If the "
+                "clock restarted or logs were joined, number the runs in a column `episode`; "
+                "otherwise save the time with more digits, or sort the rows"
             )
         if len(rows) < 2:
             continue

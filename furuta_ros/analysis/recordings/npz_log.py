@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from furuta_ros.analysis.recordings import recording
+from furuta_ros.analysis.recordings.checks import LONGEST_TICK_S, whole_rows
 from furuta_ros.analysis.recordings.recording import Recording, Stretch
 from furuta_ros.contract import Array, Sample
 from furuta_ros.contract.rig_file import WIRING_KEYS
@@ -42,21 +43,29 @@ def read_log(path: Path) -> Recording:
     unknown = np.full(count, np.nan)
     actions, accel_rad_s2 = (arrays.get(name, unknown) for name in _COMMANDS)
     whole = Stretch(Sample(*(arrays[name] for name in _STATE)), actions, unknown, accel_rad_s2)
-    whole = whole.rows(np.isfinite(np.sum(whole.samples, axis=0)))
+    is_whole = np.isfinite(np.sum(whole.samples[:3], axis=0))
+    first_missing = f"row {np.argmin(is_whole) if count else 0}"
+    whole = whole.rows(whole_rows(whole.samples.time_s / 1e6, is_whole, first_missing))
     # A logger that stops early leaves the rest of its preallocated rows at zero.
     whole = whole.rows(slice(len(np.trim_zeros(whole.samples.time_s, "b"))))
     if len(whole.actions) < 2:
         raise UserError("it holds fewer than two samples")
     ticks_us = np.diff(whole.samples.time_s, prepend=whole.samples.time_s[0])
-    ticks_us[ticks_us < -_CLOCK_WRAP_US / 2] += _CLOCK_WRAP_US
+    # The board's clock wraps every 72 minutes, but then it goes back by nearly all of them.
+    ticks_us[ticks_us < 1e6 * LONGEST_TICK_S - _CLOCK_WRAP_US] += _CLOCK_WRAP_US
     if (ticks_us < 0).any():
-        raise UserError(f"time_us runs backwards at row {np.argmax(ticks_us < 0)}")
+        raise UserError(
+            f"time_us runs backwards at row {np.argmax(ticks_us < 0)}: the clock restarted, or "
+            "logs were joined end to end. Keep each run in a file of its own"
+        )
     if not ticks_us.any():
         raise UserError("time_us never advances")
     whole = whole._replace(samples=whole.samples._replace(time_s=np.cumsum(ticks_us) / 1e6))
     is_new = ticks_us > 0
     is_new[0] = True
-    return Recording(path.name, [whole.rows(is_new)], wiring=recording.parse_wiring(stored))
+    whole = whole.rows(is_new)
+    whole = whole._replace(samples=recording.with_speeds(whole.samples))
+    return Recording(path.name, [whole], wiring=recording.parse_wiring(stored))
 
 
 def write_log(path: Path, episode: Stretch, wiring: dict[str, Any]) -> None:

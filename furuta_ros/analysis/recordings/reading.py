@@ -4,6 +4,7 @@ from pathlib import Path
 
 from furuta_ros.analysis.recordings.bag.episodes import read_bag
 from furuta_ros.analysis.recordings.bag.files import STORAGE_SUFFIXES
+from furuta_ros.analysis.recordings.checks import checked
 from furuta_ros.analysis.recordings.csv_log import read_csv
 from furuta_ros.analysis.recordings.layout import Layout
 from furuta_ros.analysis.recordings.npz_log import read_log
@@ -32,10 +33,10 @@ def read_recording(
         if not is_csv and (layout.columns or layout.angle_unit or layout.time_unit):
             raise UserError("--columns, --angle-unit and --time-unit are for a CSV file")
         if is_csv:
-            return read_csv(path, layout)
+            return checked(read_csv(path, layout))
         if path.name == "metadata.yaml" or path.is_dir() or path.name.endswith(STORAGE_SUFFIXES):
             folder = path.parent if path.name == "metadata.yaml" else path
-            return read_bag(folder, namespace, layout.joint_names)
+            return checked(read_bag(folder, namespace, layout.joint_names))
         if path.suffix.lower() == ".npz":
-            return read_log(path)
+            return checked(read_log(path))
         raise UserError("a recording is a rosbag2's folder, or an .mcap, .db3, .csv or .npz file")

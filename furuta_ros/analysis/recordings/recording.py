@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from furuta_ros.contract.keys import require_version
 from furuta_ros.contract.rig_file import WIRING_KEYS
 from furuta_ros.contract.scores import Tally, summarize
 from furuta_ros.errors import UserError
+
+if TYPE_CHECKING:
+    from furuta_ros.analysis.envelope import Envelope
 
 MAX_SAMPLES = 1_000_000  # Over five hours at 50 Hz.
 MAX_ENDINGS = 1000
@@ -78,6 +81,8 @@ class Recording:
     """The pendulum swinging on an arm that stands still, between the episodes."""
     endings: list[Ending] = field(default_factory=list)
     """Only a bag and a live rig tell of these."""
+    made_for: "Envelope | None" = None
+    """The rigs that the policy was made for, if this package recorded the run."""
 
     def scores(self) -> Scores:
         """The contract's scores."""

@@ -16,6 +16,7 @@ from furuta_ros.policy import saved
 from furuta_ros.policy.choice import choose_rig
 from furuta_ros.policy.student import Student
 from furuta_ros.resources import bundled_policy
+from furuta_ros.storage import holding
 
 
 @click.command("tune")
@@ -58,6 +59,7 @@ def command(
     from furuta_ros.bring_up.terminal import AtTerminal
 
     started_s, folder = time.monotonic(), TuneFolder(out)
+    click.get_current_context().with_resource(holding(out))
     if policy and isinstance(saved.load(policy).controller, Student):
         raise UserError(f"{policy} is a student, which cannot learn; start from its teacher")
     starts = (

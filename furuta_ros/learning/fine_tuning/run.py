@@ -1,6 +1,5 @@
 """The learner's folder: the best policy, `latest/`, and every episode's data in `replay/`."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from furuta_ros.errors import UserError
 from furuta_ros.learning.fine_tuning.episodes import joined, with_rewards
 from furuta_ros.policy import saved
 from furuta_ros.policy.tensor_file import read_tensors, write_tensors
-from furuta_ros.storage import require_vacant
+from furuta_ros.storage import LOCK_FILE, require_unlocked, require_vacant, take_lock
 
 EPISODE_VERSION = 1
 _MAX_EPISODE_MIB = 256
@@ -41,7 +40,7 @@ class FineTuningRun:
     def __init__(self, folder: Path) -> None:
         self.folder, self.latest = folder, folder / "latest"
         self._score_file, self._replay = folder / "learner.json", folder / "replay"
-        self._lock, self._earlier_file = folder / ".lock", folder / "earlier_rewards.json"
+        self._lock, self._earlier_file = folder / LOCK_FILE, folder / "earlier_rewards.json"
 
     def exists(self) -> bool:
         return self._score_file.is_file()
@@ -51,14 +50,13 @@ class FineTuningRun:
         # A learner that was killed while it made the run has left its lock file, and no data.
         if not self.exists() and (self._episode_files() or not self._lock.exists()):
             require_vacant(self.folder, "it is no run of the learner, so choose another out:=")
-        if self._lock.exists():
-            os.close(self._take_lock())
+        require_unlocked(self.folder)
 
     def claim(self) -> None:
         """Hold the folder until this process ends."""
         self.require_available()
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._take_lock()
+        take_lock(self.folder)
 
     def require_contract(self, contract: Contract, source: object) -> None:
         """Refuse to mix this run's data with that of a contract that differs beyond its reward."""
@@ -129,17 +127,6 @@ class FineTuningRun:
         keys = read_keys(self._earlier_file) if self._earlier_file.exists() else {}
         earlier = _EarlierRewards.parse(keys, self._earlier_file).contract_ids.split(",")
         return {saved.read_contract(self.folder).identity, *filter(None, earlier)}
-
-    def _take_lock(self) -> int:
-        import fcntl  # Here, because reading a run works on any system.
-
-        descriptor = os.open(self._lock, os.O_RDWR | os.O_CREAT, 0o666)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(descriptor)
-            raise UserError(f"another learner is using {self.folder}") from None
-        return descriptor
 
     def _episode_files(self) -> list[Path]:
         return sorted(self._replay.glob("[0-9]" * 6 + ".safetensors"))

@@ -85,6 +85,7 @@ class Trainer:
             save_rig(out, rig)
             if not checkpoint:
                 save(out, contract, self.sac.policy_tensors() | course.label)
+                self._save_checkpoint()  # So that a run can be resumed however early it is killed.
         except BaseException:
             self._worker.close()
             raise

@@ -8,6 +8,7 @@ import numpy as np
 
 from furuta_ros.analysis.recordings.bag.metadata import Metadata
 from furuta_ros.analysis.recordings.bag.tables import RigTopics, Table, read_topics, typestore
+from furuta_ros.analysis.recordings.checks import whole_rows
 from furuta_ros.analysis.recordings.recording import Recording, Stretch, with_speeds
 from furuta_ros.contract import Array, Sample
 from furuta_ros.contract.frame import JOINTS
@@ -56,6 +57,8 @@ def read_bag(path: Path, namespace: str | None, joints: Sequence[str] = JOINTS) 
         metadata.contract,
         metadata.wiring,
         _free_swings(whole, is_between & bool(episodes), is_held),
+        [each._replace(time_s=each.time_s - stamps_ns[0] / 1e9) for each in topics.log.endings],
+        metadata.made_for,
     )
 
 
@@ -91,7 +94,8 @@ def _samples(joints: Table, observation: Table) -> tuple[Array, Sample]:
     if not _length(joints):
         table = observation | {"pendulum_pos": np.unwrap(observation["theta"] + np.pi)}
     kept = np.isfinite(table["motor_pos"] + table["pendulum_pos"])
-    stamps_ns = table["stamp_ns"][kept]
+    first_missing = f"message {np.argmin(kept) + 1 if len(kept) else 0}"
+    stamps_ns = table["stamp_ns"][whole_rows(table["stamp_ns"] / 1e9, kept, first_missing)]
     if len(stamps_ns) < 2:
         raise UserError("it has fewer than two samples with different stamps on joint_states")
     time_s = (stamps_ns - stamps_ns[0]) / 1e9

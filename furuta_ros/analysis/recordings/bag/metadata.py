@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from furuta_ros.analysis.envelope import ENVELOPE_VERSION, Envelope
 from furuta_ros.analysis.recordings.recording import parse_wiring, require_sample_count
 from furuta_ros.contract import Contract
 from furuta_ros.errors import UserError
@@ -56,6 +57,17 @@ class Metadata(BaseModel):
         try:
             return Contract.parse(keys) if (keys := self._stored("furuta_contract")) else None
         except UserError:
+            return None
+
+    @property
+    def made_for(self) -> Envelope | None:
+        """The rigs that the policy was made for, which this package's recorder stores."""
+        keys = self._stored("furuta_made_for")
+        if keys.pop("format_version", None) != ENVELOPE_VERSION:
+            return None
+        try:
+            return Envelope(**{key: float(value) for key, value in keys.items()})
+        except (TypeError, ValueError):
             return None
 
     @property

@@ -21,7 +21,7 @@ from rosbags.typesys import (
 from rosbags.typesys.store import Typestore
 
 from furuta_ros.analysis.recordings.bag.files import bag_messages
-from furuta_ros.analysis.recordings.recording import require_sample_count
+from furuta_ros.analysis.recordings.recording import EndingLog, require_sample_count
 from furuta_ros.contract import Array, Sample
 from furuta_ros.contract.frame import JOINTS, joint_values
 from furuta_ros.errors import UserError
@@ -71,7 +71,7 @@ class RigTopics:
     """What one namespace holds."""
 
     def __init__(self) -> None:
-        self.contract_id = ""
+        self.contract_id, self.log = "", EndingLog()
         self._stamps_ns = {topic: array("q") for topic in _TOPICS}
         self._values = {topic: array("d") for topic in _TOPICS}
 
@@ -81,6 +81,10 @@ class RigTopics:
         self._values[topic].extend(values)
         self.contract_id = getattr(message, "contract_id", self.contract_id)
         require_sample_count(len(self._stamps_ns[topic]))
+        if topic == "rig/status":
+            is_fault = message.state == getattr(message, "FAULT", None)
+            words = (_printable(getattr(message, name, "")) for name in ("ended", "reason"))
+            self.log.add(self._stamps_ns[topic][-1] / 1e9, is_fault, *words)
 
     def table(self, topic: str) -> Table:
         """A topic's rows. Where a stamp is repeated, the last message counts."""
@@ -88,6 +92,11 @@ class RigTopics:
         stamps_ns, rows = np.unique(np.array(self._stamps_ns[topic])[::-1], return_index=True)
         values = np.array(self._values[topic]).reshape(-1, len(names))[::-1][rows]
         return {"stamp_ns": stamps_ns} | dict(zip(names, values.T, strict=True))
+
+
+def _printable(text: object) -> str:
+    """A short line of a bag's text, which cannot steer a terminal."""
+    return "".join(each if each.isprintable() else " " for each in str(text)[:500])
 
 
 def read_topics(path: Path, joints: Sequence[str] = JOINTS) -> dict[str, RigTopics]:

@@ -1,0 +1,44 @@
+"""The range of rigs that a policy was made for."""
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+from furuta_ros.contract import RigParams
+from furuta_ros.policy import saved
+from furuta_ros.policy.adaptive.controller import FORMAT_TENSOR
+from furuta_ros.policy.choice import Kind, choose_rig, kind_of
+from furuta_ros.sim.population import POPULATIONS
+
+ENVELOPE_VERSION = 1
+
+
+class Envelope(NamedTuple):
+    """Limits on what a recording shows of a rig: its swing, its coupling and its delay."""
+
+    slowest_swing_rad_s: float
+    fastest_swing_rad_s: float
+    least_coupling: float
+    most_coupling: float
+    longest_delay_s: float
+    """From a sample until the arm follows the command that answers it."""
+
+    @classmethod
+    def of_rigs(cls, *rigs: RigParams) -> "Envelope":
+        """What training meets on these rigs, with their randomisation."""
+        stretched = [(rig, 1 + side * rig.com_spread) for rig in rigs for side in (-1, 1)]
+        swings = [rig.swing_freq_rad_s / math.sqrt(factor) for rig, factor in stretched]
+        couplings = [rig.coupling / factor for rig, factor in stretched]
+        delays = (r.delay_s + r.delay_above_s + r.motor_lag_s + r.lag_above_s for r in rigs)
+        return cls(min(swings), max(swings), min(couplings), max(couplings), max(delays))
+
+    @classmethod
+    def of_policy(cls, name: str | Path, rig: RigParams) -> "Envelope":
+        """That of a trained policy. Any other controller is told that it runs on `rig`."""
+        kind = kind_of(str(name))
+        if kind is Kind.SAVED and FORMAT_TENSOR in saved.read_policy_tensors(
+            saved.find_policy(name)
+        ):
+            return cls.of_rigs(*POPULATIONS["wide"].draw_many(100, seed=0))
+        is_trained = kind in (Kind.SAVED, Kind.ONNX)
+        return cls.of_rigs(choose_rig(None, name).params if is_trained else rig)

@@ -1,0 +1,40 @@
+"""All that a report says of a recording, as the keys of `report.json`."""
+
+from typing import Any
+
+from furuta_ros.analysis.recordings.recording import Ending, Recording
+from furuta_ros.analysis.verdict import Verdict
+
+
+def summary(recording: Recording, verdict: Verdict) -> dict[str, Any]:
+    """The scores, the timing, the verdict, each episode and each fault."""
+    faults = [
+        {"time_s": round(each.time_s, 3), "reason": each.reason}
+        for each in recording.endings
+        if each.kind == "fault"
+    ]
+    figures = recording.scores()._asdict() | recording.timing() | verdict.figures()
+    return figures | {"each_episode": episode_rows(recording), "faults": faults}
+
+
+def episode_rows(recording: Recording) -> list[dict[str, Any]]:
+    """Each episode's start, length and outcome. `ended` is empty unless something cut it short."""
+    endings = recording.endings
+    starts_s = [float(each.samples.time_s[0]) for each in recording.episodes]
+    spans = zip(starts_s, [*starts_s[1:], float("inf")], recording.tallies(), strict=True)
+    return [
+        {
+            "start_s": round(start_s, 3),
+            "duration_s": round(tally.duration_s, 3),
+            "success": tally.success,
+            "upright_fraction": tally.upright / tally.samples,
+            "ended": _ending(
+                recording.endings, start_s, min(next_s, start_s + tally.duration_s + 1)
+            ),
+        }
+        for start_s, next_s, tally in spans
+    ]
+
+
+def _ending(endings: list[Ending], start_s: float, end_s: float) -> str:
+    return next((each.kind for each in endings if start_s < each.time_s <= end_s), "")

@@ -1,0 +1,232 @@
+"""How a run went and why, in a sentence or two. The report, the launch and the page all ask here.
+
+A cause is named before a symptom: reversed wiring also never swings up, and a late loop also falls.
+"""
+
+import enum
+import math
+import shlex
+from typing import NamedTuple
+
+import numpy as np
+
+from furuta_ros.analysis.delay import delay_of
+from furuta_ros.analysis.envelope import Envelope
+from furuta_ros.analysis.motion import Motion, fit_motion
+from furuta_ros.analysis.recordings.recording import Recording, Stretch
+from furuta_ros.contract import RigParams
+from furuta_ros.contract.frame import SOFT_LIMIT_RAD, is_upright
+from furuta_ros.contract.scores import FINAL_WINDOW_S, STREAK_S, Tally
+
+# A policy copes a little beyond what it has met, and the quick fits are a little off.
+_SWING_MARGIN, _COUPLING_MARGIN, _DELAY_MARGIN_S = 1.05, 1.25, 0.004
+_BUSY_SHARE = 0.15
+_SPINNING_TURNS_PER_S = 0.75
+_NEAR_LIMIT_RAD = SOFT_LIMIT_RAD - math.radians(10)
+
+
+class Code(enum.StrEnum):
+    """The verdicts. These names are stable, so scripts may rely on them."""
+
+    BALANCED = "balanced"
+    NEVER_SWUNG_UP = "never_swung_up"
+    SPINNING = "spinning"
+    FELL = "fell"
+    SHAKING = "shaking"
+    ARM_AT_LIMIT = "arm_at_limit"
+    REVERSED_WIRING = "reversed_wiring"
+    UNLIKE_RIG = "unlike_rig"
+    DELAY = "delay"
+    BUSY_COMPUTER = "busy_computer"
+    FAULT = "fault"
+    TOO_SHORT = "too_short"
+
+
+class Verdict(NamedTuple):
+    """What happened, its likely cause, and what to type next, if anything."""
+
+    code: Code
+    text: str
+    next_command: str = ""
+
+    def __str__(self) -> str:
+        return self.text + f" Next: {self.next_command}" * bool(self.next_command)
+
+    def figures(self) -> dict[str, str | None]:
+        """The keys that a report's JSON has for it."""
+        next_command = self.next_command or None
+        return {"verdict": self.code, "verdict_text": self.text, "next_command": next_command}
+
+
+class NextSteps(NamedTuple):
+    """The commands that fit where a run came from. A step that does not apply is empty."""
+
+    check: str = ""
+    """Checks the rig, its link and the computer."""
+    adapt: str = ""
+    """Leads to a policy for this very rig."""
+
+    @classmethod
+    def for_recording(cls, *arguments: str) -> "NextSteps":
+        """`arguments` name the recording, and say how to read it."""
+        return cls("furuta doctor", _command("identify", *arguments, "--out", "measured_rig.yaml"))
+
+    @classmethod
+    def for_rig(cls, port: str = "", rig_file: str = "") -> "NextSteps":
+        flags = [*["--port", port] * bool(port), *["--rig", rig_file] * bool(rig_file)]
+        return cls(_command("doctor", *flags), _command("tune", *flags, "--out", "my_rig"))
+
+    @classmethod
+    def for_twin(cls, rig_file: str = "") -> "NextSteps":
+        flags = ["--rig", rig_file] * bool(rig_file)
+        return cls(adapt=_command("train", *flags, "--out", "my_policy"))
+
+
+def judge(recording: Recording, steps: NextSteps | None = None) -> Verdict:
+    """The verdict on a run. It is `balanced` only if no episode failed."""
+    steps, motion = steps or NextSteps(), fit_motion(recording.episodes)
+    faults = [each.reason for each in recording.endings if each.kind == "fault"]
+    if motion.coupling < 0 or any("is reversed" in reason for reason in faults):
+        return Verdict(
+            Code.REVERSED_WIRING,
+            "The pendulum answers the arm the wrong way round, so either the motor or the encoder "
+            "is reversed. One key in the rig file mends that.",
+            steps.check and f"{steps.check} --move",
+        )
+    outcomes = _outcomes(recording)
+    failures = [code for code in outcomes if code is not Code.BALANCED]
+    if not (failures or faults):
+        return Verdict(Code.BALANCED, _success_text(recording, len(outcomes)))
+    if busy := _lateness(recording, faults):
+        text = f"{busy} Close other programs, or lower the control rate."
+        return Verdict(Code.BUSY_COMPUTER, text, steps.check)
+    if faults:
+        count = f" It was the first of {len(faults)} faults." * (len(faults) > 1)
+        return Verdict(Code.FAULT, f"{fault_text(faults[0])}{count}", steps.check)
+    code = max(failures, key=failures.count)
+    what, likely = _SYMPTOMS[code]
+    what += f" in {failures.count(code)} of {len(outcomes)} episodes" * (len(outcomes) > 1)
+    if cause := _unlike(motion, recording.made_for):
+        return Verdict(Code.UNLIKE_RIG, f"{what}. {cause}", steps.adapt)
+    if cause := _delay(recording):
+        return Verdict(Code.DELAY, f"{what}. {cause}", steps.adapt)
+    return Verdict(code, f"{what}. {likely}", steps.adapt * (code is not Code.TOO_SHORT))
+
+
+def fault_text(reason: str) -> str:
+    return f"A fault turned the motor off: {reason.rstrip('.')}."
+
+
+_SYMPTOMS = {
+    Code.NEVER_SWUNG_UP: (
+        "The pendulum never came to stand upright",
+        "The policy may need more training on this rig, or the motor may be losing steps.",
+    ),
+    Code.SPINNING: (
+        "The pendulum spun round instead of stopping at the top",
+        "The policy gives it more energy than this rig needs.",
+    ),
+    Code.FELL: (
+        "The pendulum stood upright and then fell",
+        "Unless it was pushed, the policy has too little margin on this rig.",
+    ),
+    Code.SHAKING: (
+        "The pendulum stayed upright, but shook too fast to count as balanced",
+        "That comes of delay, or of a loose or noisy sensor.",
+    ),
+    Code.ARM_AT_LIMIT: (
+        "The arm drifted to its limit",
+        "The policy is holding the pendulum off true upright: the base may be tilted, or the "
+        "sensor's zero may be off.",
+    ),
+    Code.TOO_SHORT: (
+        "There was too little time to tell",
+        f"Success means balancing through the last {FINAL_WINDOW_S:g} s, so run for 10 s or more.",
+    ),
+}
+
+
+def _outcomes(recording: Recording) -> list[Code]:
+    """What each episode came to. One that was cut short counts only if all were."""
+    pairs = zip(recording.episodes, recording.tallies(), strict=True)
+    outcomes = [_outcome(episode, tally) for episode, tally in pairs]
+    return [code for code in outcomes if code is not Code.TOO_SHORT] or outcomes
+
+
+def _outcome(episode: Stretch, tally: Tally) -> Code:
+    time_s, arm, pendulum, *_ = episode.samples
+    if tally.success and not tally.falls and tally.duration_s >= FINAL_WINDOW_S - 0.1:
+        return Code.BALANCED
+    upright, has_stood = is_upright(episode.samples.theta), tally.longest_upright_s >= STREAK_S / 2
+    # It has been upright for the last third of a second, which a passing swing is not.
+    last_down_s = np.maximum.accumulate(np.where(upright, time_s[0], time_s))
+    is_standing = time_s - last_down_s > STREAK_S / 3
+    if tally.hard_stop or (has_stood and (np.abs(arm[is_standing]) > _NEAR_LIMIT_RAD).any()):
+        return Code.ARM_AT_LIMIT
+    if tally.falls:
+        return Code.FELL
+    turned = np.unwrap(pendulum)[time_s >= time_s[-1] - FINAL_WINDOW_S]
+    if np.ptp(turned) / (2 * math.pi) > _SPINNING_TURNS_PER_S * FINAL_WINDOW_S:
+        return Code.SPINNING
+    if tally.duration_s < FINAL_WINDOW_S - 0.1:
+        return Code.TOO_SHORT
+    if tally.held and time_s[-1] - last_down_s[-1] > FINAL_WINDOW_S + STREAK_S / 2:
+        return Code.SHAKING
+    if is_standing[-1] and last_down_s[-1] - time_s[0] < FINAL_WINDOW_S:
+        return Code.TOO_SHORT
+    return Code.FELL if math.isfinite(tally.time_to_upright_s) else Code.NEVER_SWUNG_UP
+
+
+def _success_text(recording: Recording, episodes: int) -> str:
+    up_s = recording.scores().time_to_upright_s
+    when = f" in {up_s:.1f} s" if up_s else ""
+    count = f", in all {episodes} episodes" * (episodes > 1)
+    return f"The pendulum came upright{when} and stayed balanced{count}."
+
+
+def _lateness(recording: Recording, faults: list[str]) -> str:
+    """In words, if the computer did not keep the control loop's pace."""
+    if busy := [reason for reason in faults if "too busy" in reason]:
+        return fault_text(busy[0])
+    if not recording.contract:
+        return ""
+    late = np.mean(recording.ticks_s() * recording.contract.control_freq_hz > 1.5)
+    # A tick with no latency went unanswered. A controller that has died answers no later tick.
+    answered = [np.isfinite(each.latency_s) for each in recording.episodes]
+    unanswered = np.concatenate([~np.trim_zeros(each, "b") for each in answered])
+    share = max(late, unanswered.sum() / max(len(unanswered), 10))
+    if share <= _BUSY_SHARE:
+        return ""
+    return f"The computer did not keep up: {share:.0%} of the ticks or their actions came late."
+
+
+def _unlike(motion: Motion, made_for: Envelope | None) -> str:
+    if not made_for:
+        return ""
+    slowest, fastest, least, most, _ = made_for
+    swing, start = motion.swing_freq_rad_s, "This rig is unlike those that the policy was made for"
+    if swing < slowest / _SWING_MARGIN or swing > fastest * _SWING_MARGIN:
+        return (
+            f"{start}: its pendulum is {'longer' if swing < slowest else 'shorter'}, and swings "
+            f"at {swing:.1f} rad/s rather than {slowest:.1f} to {fastest:.1f}."
+        )
+    if motion.coupling < least / _COUPLING_MARGIN or motion.coupling > most * _COUPLING_MARGIN:
+        return (
+            f"{start}: its arm moves the pendulum {2 * motion.coupling / (least + most):.1f} times "
+            "as strongly, so the arm's length or the motor's steps per turn differ."
+        )
+    return ""
+
+
+def _delay(recording: Recording) -> str:
+    longest_s = (recording.made_for or Envelope.of_rigs(RigParams.parse({}))).longest_delay_s
+    if (delay_s := delay_of(recording)) > longest_s + _DELAY_MARGIN_S:
+        return (
+            f"There is too much delay: the arm follows each command after {delay_s * 1e3:.0f} ms, "
+            f"and the policy expects {longest_s * 1e3:.0f} ms at most."
+        )
+    return ""
+
+
+def _command(*words: str) -> str:
+    return shlex.join(["furuta", *words])
