@@ -4,6 +4,7 @@ import fcntl
 import itertools
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -67,6 +68,12 @@ def furuta():
         return subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def printed():
+    """Gives the words, after `furuta`, of the last command that a text says to run."""
+    return lambda text: shlex.split(re.findall(r": furuta (.+)", text)[-1])
 
 
 @pytest.fixture(scope="session")

@@ -22,6 +22,7 @@ _WINDOW = np.hanning(31) / np.hanning(31).sum()
 _STRIDE = 10  # Smoothed rows that are this far apart are nearly independent.
 _MOST_S, _LEAST_ROWS = 120.0, 12
 _LEAST_EXPLAINED, _LEAST_SIGNAL = 0.7, 8.0
+_LEAST_PUSH_RAD_S2 = 8.0  # Gentler ones drown in the arm's whole steps.
 
 
 class Motion(NamedTuple):
@@ -54,9 +55,10 @@ def fit_motion(stretches: Sequence[Stretch]) -> Motion:
     doubts = _LEAST_SIGNAL * np.sqrt(miss * np.diag(covariance))
     gravity = math.hypot(along, across)
     swings = gravity > math.hypot(*doubts[:2]) and np.ptp(terms[:, 0]) > 0.02
+    is_pushed = np.percentile(np.abs(terms[:, 2]), 98) > _LEAST_PUSH_RAD_S2
     return Motion(
         math.sqrt(gravity) if swings else math.nan,
-        float(coupling) if abs(coupling) > max(doubts[2], 0.05) else math.nan,
+        float(coupling) if is_pushed and abs(coupling) > max(doubts[2], 0.05) else math.nan,
         math.atan2(-across, along) if swings else math.nan,
     )
 

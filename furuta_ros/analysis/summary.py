@@ -19,7 +19,6 @@ def summary(recording: Recording, verdict: Verdict) -> dict[str, Any]:
 
 def episode_rows(recording: Recording) -> list[dict[str, Any]]:
     """Each episode's start, length and outcome. `ended` is empty unless something cut it short."""
-    endings = recording.endings
     starts_s = [float(each.samples.time_s[0]) for each in recording.episodes]
     spans = zip(starts_s, [*starts_s[1:], float("inf")], recording.tallies(), strict=True)
     return [

@@ -17,11 +17,13 @@ from furuta_ros.analysis.recordings.recording import Recording, Stretch
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.frame import SOFT_LIMIT_RAD, is_upright
 from furuta_ros.contract.scores import FINAL_WINDOW_S, STREAK_S, Tally
+from furuta_ros.storage import free_name
 
 # A policy copes a little beyond what it has met, and the quick fits are a little off.
 _SWING_MARGIN, _COUPLING_MARGIN, _DELAY_MARGIN_S = 1.05, 1.25, 0.004
-_BUSY_SHARE = 0.15
+_BUSY_SHARE, _STEADY_SHARE = 0.15, 0.9
 _SPINNING_TURNS_PER_S = 0.75
+_MOST_ZERO_ERROR_RAD = math.radians(5)
 _NEAR_LIMIT_RAD = SOFT_LIMIT_RAD - math.radians(10)
 
 
@@ -69,17 +71,17 @@ class NextSteps(NamedTuple):
     @classmethod
     def for_recording(cls, *arguments: str) -> "NextSteps":
         """`arguments` name the recording, and say how to read it."""
-        return cls("furuta doctor", _command("identify", *arguments, "--out", "measured_rig.yaml"))
+        return cls("furuta doctor", _command("identify", *arguments, *_out("my_rig", ".yaml")))
 
     @classmethod
     def for_rig(cls, port: str = "", rig_file: str = "") -> "NextSteps":
         flags = [*["--port", port] * bool(port), *["--rig", rig_file] * bool(rig_file)]
-        return cls(_command("doctor", *flags), _command("tune", *flags, "--out", "my_rig"))
+        return cls(_command("doctor", *flags), _command("tune", *flags, *_out("my_rig")))
 
     @classmethod
     def for_twin(cls, rig_file: str = "") -> "NextSteps":
         flags = ["--rig", rig_file] * bool(rig_file)
-        return cls(adapt=_command("train", *flags, "--out", "my_policy"))
+        return cls(adapt=_command("train", *flags, *_out("my_policy")))
 
 
 def judge(recording: Recording, steps: NextSteps | None = None) -> Verdict:
@@ -110,6 +112,9 @@ def judge(recording: Recording, steps: NextSteps | None = None) -> Verdict:
         return Verdict(Code.UNLIKE_RIG, f"{what}. {cause}", steps.adapt)
     if cause := _delay(recording):
         return Verdict(Code.DELAY, f"{what}. {cause}", steps.adapt)
+    if abs(motion.zero_rad) > _MOST_ZERO_ERROR_RAD:
+        zero = f"{math.degrees(motion.zero_rad):+.0f}°"
+        likely = f"The sensor's zero is off, or the base is tilted: hanging, it reads {zero}."
     return Verdict(code, f"{what}. {likely}", steps.adapt * (code is not Code.TOO_SHORT))
 
 
@@ -155,7 +160,9 @@ def _outcomes(recording: Recording) -> list[Code]:
 
 def _outcome(episode: Stretch, tally: Tally) -> Code:
     time_s, arm, pendulum, *_ = episode.samples
-    if tally.success and not tally.falls and tally.duration_s >= FINAL_WINDOW_S - 0.1:
+    # A real sensor's noise takes a good run past the score's limit on speed now and then.
+    is_steady = tally.success or (tally.held and tally.balanced >= _STEADY_SHARE * tally.upright)
+    if is_steady and not tally.falls and tally.duration_s >= FINAL_WINDOW_S - 0.1:
         return Code.BALANCED
     upright, has_stood = is_upright(episode.samples.theta), tally.longest_upright_s >= STREAK_S / 2
     # It has been upright for the last third of a second, which a passing swing is not.
@@ -178,10 +185,12 @@ def _outcome(episode: Stretch, tally: Tally) -> Code:
 
 
 def _success_text(recording: Recording, episodes: int) -> str:
-    up_s = recording.scores().time_to_upright_s
-    when = f" in {up_s:.1f} s" if up_s else ""
+    scores = recording.scores()
+    when = f" in {scores.time_to_upright_s:.1f} s" if scores.time_to_upright_s else ""
     count = f", in all {episodes} episodes" * (episodes > 1)
-    return f"The pendulum came upright{when} and stayed balanced{count}."
+    shook = " It trembled a little, which `success_rate` counts against it."
+    shook *= scores.held_rate > scores.success_rate
+    return f"The pendulum came upright{when} and stayed balanced{count}.{shook}"
 
 
 def _lateness(recording: Recording, faults: list[str]) -> str:
@@ -230,3 +239,7 @@ def _delay(recording: Recording) -> str:
 
 def _command(*words: str) -> str:
     return shlex.join(["furuta", *words])
+
+
+def _out(stem: str, suffix: str = "") -> list[str]:
+    return ["--out", str(free_name(stem, suffix))]

@@ -1,5 +1,6 @@
 """`furuta identify`."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import click
 from furuta_ros import api
 from furuta_ros.api.recordings import require_few, require_rig_outputs
 from furuta_ros.cli.options import PATH, policy_option, recording_options
+from furuta_ros.storage import free_name
 
 
 @click.command("identify")
@@ -42,3 +44,5 @@ def command(
     click.echo("\n".join(map(str, found.fit.calibration.findings)))
     click.echo(f"\nOn samples left out of the fit: {found.fit.prediction.summary()}")
     click.echo(f"Wrote {out} and {out.with_suffix('.png')}")
+    words = ["furuta", "train", "--rig", str(out), "--out", str(free_name("my_policy", ""))]
+    click.echo(f"To train a policy for this rig: {shlex.join(words)}")

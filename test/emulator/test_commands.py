@@ -102,6 +102,9 @@ def test_flash_programs_a_blank_board_through_its_bootloader(
     assert ("the policy has passed its check" in done.stdout) == bool(policy)
     assert f"through the {bootloader}" in done.stdout and "Firmware 2 answers" in done.stdout
     assert rig.chip.counters.angle_reads > 0 and rig.chip.counters.pulses == 0
+    if bootloader == "new":
+        assert printed(done.stdout) == ["doctor", "--port", str(rig.link)]
+        assert furuta(*printed(done.stdout)).returncode == 0
 
 
 @pytest.mark.realtime

@@ -1,6 +1,7 @@
 """`furuta doctor`."""
 
 import contextlib
+import shlex
 import sys
 from pathlib import Path
 
@@ -59,7 +60,7 @@ def command(port: str | None, rig: Path | None, move: bool, out: Path | None = N
     mends: dict[str, float] = {}
     if out:
         require_vacant(out)
-    with contextlib.closing(SerialPort(choose_port(port))) as opened:
+    with contextlib.closing(SerialPort(device := choose_port(port))) as opened:
         click.echo(chosen_rig, err=True)
         for check in examine(opened, params, move, _AtTerminal()):
             click.echo(check)
@@ -67,12 +68,13 @@ def command(port: str | None, rig: Path | None, move: bool, out: Path | None = N
                 failed.append(check.name)
             mends |= dict(check.mend)
     if mends:
-        _write(params.replace(**mends), out)
+        _write(params.replace(**mends), out, ["--port", device, *["--move"] * move])
     if failed:
         raise UserError(f"the rig is not ready: {', '.join(failed)}")
 
 
-def _write(rig: RigParams, out: Path | None) -> None:
+def _write(rig: RigParams, out: Path | None, flags: list[str]) -> None:
     out = out or free_name("rig", ".yaml")
     write_atomically(out, rig.to_yaml().encode())
-    click.echo(f"Wrote {out}. Check again with --rig {out}, and launch with rig:={out}.")
+    again = shlex.join(["furuta", "doctor", *flags, "--rig", str(out)])
+    click.echo(f"Wrote {out}, which a launch takes as rig:={out}. Check again with: {again}")

@@ -1,6 +1,7 @@
 """`furuta flash`."""
 
 import contextlib
+import shlex
 from pathlib import Path
 
 import click
@@ -52,7 +53,9 @@ def command(port: str | None, policy: Path | None, rig: Path | None) -> None:
     with contextlib.closing(SerialPort(device)) as opened:
         if not program:
             version = await_firmware(opened)
-            click.echo(f"Firmware {version} answers. Next: furuta doctor --port {device}")
+            click.echo(
+                f"Firmware {version} answers. Next: furuta doctor --port {shlex.quote(device)}"
+            )
             return
         version = StandaloneBoard(opened, program).version
     click.echo(

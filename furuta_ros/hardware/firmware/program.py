@@ -39,7 +39,8 @@ def pack_program(contract: Contract, rig: RigParams, network: Student) -> bytes:
     if width > (widest := widest_network(contract)):
         raise UserError(
             f"the student does not fit the board: its layers have {width} units, and {widest} is "
-            "the most for its observation; run `furuta distill` on it"
+            "the most for its observation; make a student of it with "
+            "`furuta distill POLICY --out DIR`"
         )
     trim_gain = getattr(network, "trim_gain", 0)
     body = _SETTINGS.pack(

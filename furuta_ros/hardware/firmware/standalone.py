@@ -82,7 +82,10 @@ class StandaloneBoard:
         elif held.checksum != checksum(program):
             problem = "holds another policy, or this one for another rig file"
         if problem:
-            raise UserError(f"the board on {port.name} {problem}; run `furuta flash --policy`")
+            raise UserError(
+                f"the board on {port.name} {problem}; put the student on it with `furuta flash "
+                f"--port {port.name} --policy DIR`, where DIR is the student's folder"
+            )
 
     def describe(self) -> Description:
         """Like any request but `go`, this holds a board that is about to start."""
