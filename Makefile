@@ -96,4 +96,5 @@ test-kilted: debian $(BIN)/uv
 	$(KILTED)/bin/pytest test/nodes/test_sockets.py test/nodes/test_lockstep.py
 
 bench: setup
+	$(call uv_install,bench)
 	$(BIN)/python -m benchmarks

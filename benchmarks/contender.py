@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 STARTED_S = time.monotonic()
-ENV_ID, PRESET = "furuta_ros.envs:Furuta-v0", "robust"
+PRESET = "robust"
 Snapshot = Callable[[Callable[[], dict[str, Any]], int, int], bool]
 
 
@@ -32,13 +32,14 @@ def ours(folder: Path, seed: int, snapshot: Snapshot) -> None:
     )
 
 
-def sb3(tuned: bool, seed: int, snapshot: Snapshot) -> None:
-    from benchmarks.sb3_peer import actor_tensors, default_model, tuned_model
+def peer(name: str, seed: int, snapshot: Snapshot) -> None:
+    from benchmarks.harness import default_contract
+    from benchmarks.peers.models import actor_of, build, winner
 
-    model = (tuned_model if tuned else default_model)(ENV_ID, PRESET, seed)
+    model = build(name, winner(name), default_contract(), seed)
 
     def on_step(*_: object) -> bool:
-        return snapshot(lambda: actor_tensors(model), model.num_timesteps, model._n_updates)
+        return snapshot(lambda: actor_of(model).to_tensors(), model.num_timesteps, model._n_updates)
 
     model.learn(10**9, callback=on_step)
 
@@ -59,7 +60,7 @@ def main(name: str, folder: Path, seed: int, cap_s: float) -> None:
     if name == "furuta":
         ours(folder, seed, snapshot)
     else:
-        sb3(name == "sb3-tuned", seed, snapshot)
+        peer(name, seed, snapshot)
     usage = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     print(json.dumps({"snapshots": log, "peak_mib": sum(u.ru_maxrss for u in usage) / 1024}))
 

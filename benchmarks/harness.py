@@ -47,7 +47,7 @@ def train(out: Path, seed: int, *words: str) -> tuple[object, ...]:
     )
     scores = evaluate(out)
     keys = ("success_rate", "time_to_upright_s", "mean_abs_action_change", "arm_offset_rad")
-    return round(wall_s), round(user_s + system_s), *(scores[key] for key in keys)
+    return round(wall_s, 1), round(user_s + system_s), *(scores[key] for key in keys)
 
 
 def write_rig(folder: Path, **keys: float) -> Path:

@@ -7,7 +7,7 @@ import time
 
 from benchmarks.harness import FURUTA, print_table
 from furuta_ros.learning.sac.returns import row_width
-from furuta_ros.learning.training.trainer import REPLAY_CAPACITY
+from furuta_ros.learning.training.schedule import REPLAY_CAPACITY
 
 STEPS = (43_000, 430_000)
 ROW_BYTES = 4 * row_width(24)

@@ -1,4 +1,4 @@
-"""Wall time to a success rate of 0.95: ours against Stable-Baselines3, tuned and as it comes."""
+"""Wall time to a success rate of 0.95: ours against Stable-Baselines3 and SBX, both tuned."""
 
 import json
 import statistics
@@ -9,19 +9,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.contender import PRESET
-from benchmarks.harness import print_table
+from benchmarks.harness import TARGET_SUCCESS, print_table
 from furuta_ros.contract.observation import observation_fields
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.scores import Scores
 from furuta_ros.contract.settings import Contract, read_config
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.tensor_file import read_tensors
+from furuta_ros.resources import available_cores
 from furuta_ros.sim.evaluation import evaluate
+from furuta_ros.sim.physics import Physics
 
-TARGET, EPISODES, SCREEN_EPISODES = 0.95, 128, 8
-# Each peer runs for this multiple of our median time, and for 15 minutes at the most.
-CAP_RATIOS, CAP_S = {"sb3-tuned": 6.0, "sb3-default": 52.0}, 900.0
-SEEDS = {"furuta": 5, "sb3-tuned": 5, "sb3-default": 1}
+EPISODES, SCREEN_EPISODES = 128, 8
+LEARNERS, SEEDS = ("furuta", "sb3", "sbx"), range(100, 105)  # The search never met these seeds.
+CAPS_S = (30.0, 120.0, 900.0)  # A peer that has not arrived is run again, for longer.
 
 
 class Result(NamedTuple):
@@ -57,7 +58,7 @@ def race(name: str, seed: int, cap_s: float) -> Result:
         def is_good(index: int) -> bool:
             # A short screen saves time. A policy at the target fails it once in 170 times.
             passes = log[index]["updates"] and score(index, SCREEN_EPISODES).success_rate >= 0.75
-            return bool(passes and score(index, EPISODES).success_rate >= TARGET)
+            return bool(passes and score(index, EPISODES).success_rate >= TARGET_SUCCESS)
 
         arrival = next((log[index] for index in range(len(log)) if is_good(index)), None)
         last, final = log[-1], score(len(log) - 1, EPISODES)
@@ -65,20 +66,23 @@ def race(name: str, seed: int, cap_s: float) -> Result:
     return Result((arrival or last)["time_s"], bool(arrival), final, *rates, report["peak_mib"])
 
 
+def until_arrival(name: str, seed: int) -> Result:
+    for cap_s in CAPS_S:
+        if (result := race(name, seed, cap_s)).arrived:
+            break
+    print(f"{name}, seed {seed}: {'' if result.arrived else '>'}{result.time_s:.1f} s", flush=True)
+    return result
+
+
 def main() -> None:
-    rows, ours_s = [], 0.0
-    for name, seeds in SEEDS.items():
-        cap_s = min(CAP_S, ours_s * CAP_RATIOS[name]) if ours_s else CAP_S
-        results = [race(name, seed, cap_s) for seed in range(seeds)]
-        times = [f"{'' if result.arrived else '>'}{result.time_s:.1f}" for result in results]
-        print(f"{name}: {', '.join(times)} s", flush=True)
-        middle = sorted(results, key=lambda r: (not r.arrived, r.time_s))[seeds // 2]
-        ours_s, bound = ours_s or middle.time_s, "" if middle.arrived else "> "
-        success = statistics.median(result.final.success_rate for result in results)
-        arrival = (f"{bound}{middle.time_s:.1f}", f"{bound}{middle.time_s / ours_s:.1f}")
-        final = (success, middle.final.time_to_upright_s, middle.final.mean_abs_action_change)
-        rows.append((name, seeds, *arrival, *final, *map(round, middle[3:])))
-    header = (
-        "learner,seeds,s to 0.95,× ours,final success,up (s),chatter,steps/s,updates/s,peak MiB"
-    )
+    Physics.cores = available_cores()
+    runs = [[until_arrival(name, seed) for name in LEARNERS] for seed in SEEDS]
+    rows, ours_s = [], statistics.median(results[0].time_s for results in runs)
+    for name, results in zip(LEARNERS, zip(*runs, strict=True), strict=True):
+        middle = sorted(results, key=lambda r: (not r.arrived, r.time_s))[len(results) // 2]
+        times = ", ".join(f"{'' if r.arrived else '>'}{r.time_s:.1f}" for r in results)
+        chatter = statistics.median(r.final.mean_abs_action_change or 0 for r in results)
+        ratio = f"{middle.time_s / ours_s:.1f}"
+        rows.append((name, times, f"{middle.time_s:.1f}", ratio, chatter, *map(round, middle[3:])))
+    header = "learner,s to 0.95,median,× ours,final chatter,steps/s,updates/s,peak MiB"
     print_table(header.split(","), rows)

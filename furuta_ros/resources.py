@@ -1,5 +1,6 @@
 """Where the package's data (`config/`, `launch/`, `firmware/`, `policies/`) lies."""
 
+import os
 from pathlib import Path
 
 
@@ -15,3 +16,8 @@ def share_dir() -> Path:
 def bundled_policy(name: str = "robust") -> Path:
     """The folder of a policy that ships with the package: `adaptive` or `robust`."""
     return share_dir() / "policies" / name
+
+
+def available_cores() -> int:
+    """How many cores this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

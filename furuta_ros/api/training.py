@@ -22,6 +22,7 @@ from furuta_ros.contract.settings import (
 )
 from furuta_ros.contract.training_settings import SETTINGS_FILE, TrainingSettings
 from furuta_ros.errors import UserError
+from furuta_ros.learning.sac.recipe import recipe_for
 from furuta_ros.learning.training.course import course_for
 from furuta_ros.learning.training.run import CHECKPOINT_FILE, Checkpoint, inherit_rig
 from furuta_ros.learning.training.schedule import GOOD_SUCCESS_RATE
@@ -163,8 +164,10 @@ def _inherit(
         contract.model_dump(exclude_unset=True), run / saved.CONFIG_FILE
     )
     own = TrainingSettings.parse({"adaptive": isinstance(policy.controller, Adaptive)})
-    if (run / SETTINGS_FILE).exists():  # The first release saved none.
+    if (run / SETTINGS_FILE).exists():
         own = read_settings(str(run / SETTINGS_FILE))[1]
+    else:  # The first release saved none, and its stored returns have this discount.
+        own = own.replace(discount=recipe_for(contract).discount)
     own = course_for(contract, RigParams.parse({}), own.adaptive).adopt(own.replace(steps=None))
     changed = own.replace(**settings.model_dump(exclude_unset=True, exclude={"reward_terms"}))
     for key in _FIXED_KEYS:

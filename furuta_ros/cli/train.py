@@ -133,6 +133,8 @@ def _train(plan: api.TrainingPlan) -> api.Training:
         at = report.position
         success = "   -" if report.pass_rate is None else f"{report.pass_rate:4.0%}"
         text = f"pass {at.passes_done + 1}  {at.steps:7,} steps  success {success}"
+        if report.shortfall and at.passes_done:
+            text += f"  still needs {report.shortfall}"
         bar.update(task, description=text, completed=at.round, total=at.rounds)
         if report.latest is not latest and not bar.console.is_terminal:
             bar.console.print(text)

@@ -25,7 +25,7 @@ class TrainingSettings(Keys):
     hidden: str | None = None
     """The units in each hidden layer of the actor and of the critics, as in `64,64`."""
     discount: float | None = Field(None, gt=0, le=0.9999)
-    """What a reward is worth for each step that it lies ahead. Unset: a horizon of 2 s."""
+    """What a reward is worth for each step that it lies ahead. Unset: a horizon of 0.8 s."""
     return_steps: int | None = Field(None, ge=1, le=50)
     """Steps of real reward that a critic's target sums before it trusts itself. Unset: 60 ms."""
     batch_size: int | None = Field(None, ge=2, le=8192)
@@ -34,6 +34,8 @@ class TrainingSettings(Keys):
     """The size of the critics' steps at the start of the first pass."""
     actor_rate_factor: float | None = Field(None, gt=0, le=100)
     """The learning rate of the actor and the temperature, over that of the critics."""
+    actor_interval: int | None = Field(None, ge=1, le=100)
+    """The actor and the temperature learn in one of this many updates."""
     target_rate: float | None = Field(None, gt=0, le=1)
     """The share by which the target critics move towards the critics in an update (τ)."""
     average_rate: float | None = Field(None, gt=0, le=1)

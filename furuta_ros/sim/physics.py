@@ -1,7 +1,9 @@
 """The mechanics of N rigs, each with a MuJoCo model of its own, stepped at 1 kHz."""
 
 import copy
+import functools
 import math
+from typing import ClassVar
 
 import mujoco
 import numpy as np
@@ -15,10 +17,19 @@ _ARM, _PENDULUM = 0, 1  # Degrees of freedom.
 _PENDULUM_BODY = 2
 _WELL_RAD = math.radians(4 * 1.8)  # Four full steps.
 _DETENT_NM = 0.005
+_RIGS_PER_THREAD = 16  # With fewer, waking a thread takes longer than its work.
+
+
+@functools.cache
+def _pool(threads: int) -> Rollout:
+    return Rollout(nthread=threads)
 
 
 class Physics:
     """Arms that follow a position profile, and the pendulums that hang from them."""
+
+    cores: ClassVar[int] = 1
+    """How many cores this process's twins may use. The results are the same with any number."""
 
     def __init__(self, rig: RigParams, count: int) -> None:
         model = mujoco.MjModel.from_xml_string(build_mjcf(rig))
@@ -26,15 +37,22 @@ class Physics:
         self.state = np.zeros((count, 4))
         """The true α, φ and their speeds, (N, 4). It may be written to."""
         self._data = [mujoco.MjData(model)]
-        self._rollout = Rollout(nthread=0)
+        self._rollout, self._stride = Rollout(nthread=0), 1
         self._inertia_per_kg, self._feed_forward_s = np.zeros((count, 3)), np.zeros((count, 1))
         self._torque_nm, self._coasts = np.zeros(count), np.zeros(count, dtype=bool)
         self._start_rad, self._offset_rad = np.zeros((2, count))  # True α minus the step count.
         self._note_constants(slice(None), model, rig)
 
+    def coarsen(self) -> None:
+        """Step by 2 ms from now on, which nearly halves the work. It is not for `follow_loosely`."""
+        self._stride = 2
+        for model in self.models:
+            model.opt.timestep = self._stride * TIMESTEP_S
+
     def change_rig(self, row: int, rig: RigParams) -> None:
         """Give one rig the mechanics of another rig file."""
         self.models[row] = mujoco.MjModel.from_xml_string(build_mjcf(rig))
+        self.models[row].opt.timestep = self._stride * TIMESTEP_S
         self._note_constants(row, self.models[row], rig)
 
     def _note_constants(self, rows: int | slice, model: mujoco.MjModel, rig: RigParams) -> None:
@@ -87,14 +105,33 @@ class Physics:
         of `steps`; a rig's columns past its own count have no effect.
         """
         count, length = len(profile), profile.shape[1] - 1
+        if self._stride == 1:
+            trace = self._roll_out(profile)
+        else:
+            ends = np.hstack((profile, 2 * profile[:, -1:] - profile[:, -2:-1]))[:, ::2]
+            trace = np.repeat(self._roll_out(ends), 2, axis=1)
+            # The state after an odd ms lies midway between its neighbours.
+            trace[:, ::2] += np.hstack((self.state[:, None], trace[:, 1:-1:2]))
+            trace[:, ::2] /= 2
+        self.state = trace[np.arange(count), steps - 1]
+        return trace[:, :length]
+
+    def _roll_out(self, profile: Array) -> Array:
+        """The states after each of MuJoCo's steps, given the arm's angles between them."""
+        count, length = len(profile), profile.shape[1] - 1
         # The servo damps the arm's own speed, so its target leads by the profile's speed.
-        speed = (profile[:, 1:] - profile[:, :-1]) / TIMESTEP_S
+        speed = (profile[:, 1:] - profile[:, :-1]) / (self._stride * TIMESTEP_S)
         control = np.ascontiguousarray(profile[:, :-1] + self._feed_forward_s * speed)
         start = np.zeros((count, 5))  # MuJoCo's state begins with the time.
         start[:, 1:] = self.state
         trace = np.empty((count, length, 5))
-        self._rollout.rollout(
-            self.models, self._data, start, control, nstep=length, state=trace, skip_checks=True
+        threads = max(1, min(self.cores, count // _RIGS_PER_THREAD))
+        while len(self._data) < threads:
+            self._data.append(mujoco.MjData(self.models[0]))
+        (_pool(threads) if threads > 1 else self._rollout).rollout(
+            *(self.models, self._data[:threads], start, control),
+            nstep=length,
+            state=trace,
+            skip_checks=True,
         )
-        self.state = trace[np.arange(count), steps - 1, 1:]
         return trace[:, :, 1:]

@@ -284,7 +284,7 @@ def test_another_project_s_joints_are_listed_and_can_be_named(bags, messages, tm
     bag = bags.write(tmp_path / "bag", theirs)
     with pytest.raises(UserError, match=r"'rotor, pole'.*--joints"):
         read_recording(bag)
-    with pytest.warns(UserNotice, match="the angles jump"):  # The twin was reset on the way.
+    with pytest.warns(UserNotice, match="a hole of"):  # The twin was reset on the way.
         run = load_recording(bag, joints={"arm": "rotor", "pendulum": "pole"})
     arm_rad = np.concatenate([each.samples.motor_pos for each in run.episodes])
     assert arm_rad.tolist() == [m.position[0] for _, m in theirs]

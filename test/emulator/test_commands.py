@@ -90,7 +90,7 @@ def optiboot(folder, signature="0x0F"):
 @pytest.mark.realtime
 @pytest.mark.parametrize("bootloader", ["new", "old", "328PB"])
 def test_flash_programs_a_blank_board_through_its_bootloader(
-    emulated_rig, furuta, student_folder, tmp_path, bootloader
+    emulated_rig, furuta, student_folder, tmp_path, printed, bootloader
 ):
     policy = ("--policy", student_folder) if bootloader == "new" else ()
     if bootloader == "328PB":  # The emulated chip is a 328P, whose bootloader gives that signature.
@@ -102,7 +102,7 @@ def test_flash_programs_a_blank_board_through_its_bootloader(
     assert ("the policy has passed its check" in done.stdout) == bool(policy)
     assert f"through the {bootloader}" in done.stdout and "Firmware 2 answers" in done.stdout
     assert rig.chip.counters.angle_reads > 0 and rig.chip.counters.pulses == 0
-    if bootloader == "new":
+    if bootloader == "328PB":
         assert printed(done.stdout) == ["doctor", "--port", str(rig.link)]
         assert furuta(*printed(done.stdout)).returncode == 0
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from furuta_ros.emulator.realtime import old_bootloader
+
 pytestmark = pytest.mark.realtime
 FURUTA = [sys.executable, "-P", "-m", "furuta_ros.cli"]
 SILENT = """
@@ -72,3 +74,11 @@ def test_an_unlike_rig_is_tuned_by_the_commands_printed(
     rig.steady_the_pendulum()
     again = start(*FURUTA, *printed(tuned.stdout), "duration:=10")
     assert again.wait() == 0 and "stayed balanced" in again.output
+
+
+@pytest.mark.long
+def test_the_student_of_distill_is_flashed_as_printed(emulated_rig, furuta, printed):
+    words = printed(furuta("distill", "robust", "--out", "my student").stdout)
+    rig = emulated_rig(old_bootloader())
+    done = furuta(*words, "--port", rig.link)  # The emulated board is no USB serial port.
+    assert done.returncode == 0 and "the policy has passed its check" in done.stdout

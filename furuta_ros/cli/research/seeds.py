@@ -2,7 +2,6 @@
 
 import json
 import multiprocessing
-import os
 import re
 import signal
 import threading
@@ -15,6 +14,7 @@ from furuta_ros import api
 from furuta_ros.analysis.intervals import Interval, of_mean
 from furuta_ros.cli.score_table import print_intervals
 from furuta_ros.errors import UserError
+from furuta_ros.resources import available_cores
 from furuta_ros.storage import write_atomically
 
 MAX_SEEDS = 100
@@ -37,8 +37,7 @@ def parse_seeds(text: str) -> list[int]:
 
 def train_seeds(plan: api.TrainingPlan, seeds: list[int]) -> None:
     """Train and score each seed, and print and save the mean."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    at_once, results = min(cores or 1, len(seeds)), {}
+    at_once, results = min(available_cores(), len(seeds)), {}
     spawn = multiprocessing.get_context("spawn")
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The other processes inherit that.
     with spawn.Manager() as manager, ProcessPoolExecutor(at_once, spawn) as pool:

@@ -22,7 +22,7 @@ from furuta_ros.learning.sac.returns import episode_rows
 from furuta_ros.learning.training import schedule
 from furuta_ros.learning.training.adaptive import AdaptiveCollector
 from furuta_ros.learning.training.collector import Collector
-from furuta_ros.learning.training.course import course_for
+from furuta_ros.learning.training.course import AdaptiveCourse, PracticeCourse
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive
 from furuta_ros.policy.centring import Centring, Trim
@@ -68,7 +68,8 @@ class Practice:
         """Take a saved policy's actor and critics. Fresh critics learn alone at first."""
         controller = controller_from(tensors, self._contract)
         self._adaptive = controller if isinstance(controller, Adaptive) else None
-        self._course = course_for(self._contract, RigParams.parse({}), bool(self._adaptive))
+        course = AdaptiveCourse if self._adaptive else PracticeCourse
+        self._course = course(self._contract, RigParams.parse({}))
         actor = self._adaptive.actor if self._adaptive else controller
         assert isinstance(actor, Actor)
         if isinstance(actor.centring, Centring):  # A trim with state does not mind missed ticks.
@@ -146,7 +147,7 @@ class Practice:
             (BRIEF_PASS_ROUNDS, BRIEF_RATE_SHARE) if is_brief else (PASS_ROUNDS, RATE_SHARE)
         )
         if self._from_nothing and (self.scores is None or self.scores.held_rate < 0.5):
-            rounds, share = schedule.FIRST_PASS_ROUNDS, 1.0
+            rounds, share = self._course.first_pass_rounds, 1.0
         elif has_long_memory(self._contract) and not self._adaptive:
             recipe = replace(recipe, upright_smoothness=self._smoothness)
         self.sac.recipe = recipe

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from furuta_ros.contract import Array, Contract, RigParams, Scores
 from furuta_ros.contract.scores import summarize
-from furuta_ros.learning.training.course import CHECK_EPISODE_S
 from furuta_ros.policy.saved import controller_from
 from furuta_ros.sim.evaluation import run_episodes
 
+CHECK_EPISODE_S = 6.5
 EXTRA_DELAY_S, PRACTICE_COM_SPREAD = 0.004, 0.18
 _DEFAULT = RigParams.parse({})
 _SPREADS = {"com_spread", "delay_below_s", "delay_above_s", "lag_below_s", "lag_above_s"}

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +20,21 @@ from furuta_ros.policy.actor import LOG_STD_RANGE, Actor
 
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 _UPRIGHT_COS_THETA = 0.98
+
+
+class _Draw(NamedTuple):
+    """Sampled actions (1, B), with what their gradient needs."""
+
+    action: Tensor
+    surprise: Tensor
+    """Minus the log density of each."""
+    squash: Tensor
+    """The slope of the tanh at each."""
+    offset: Tensor
+    """σ · noise."""
+    raw: Tensor
+    outputs: Tensor
+    """The mean and log σ, (2, B): as the network gave them, and within their limits."""
 
 
 class Sac:
@@ -46,6 +62,10 @@ class Sac:
             "temperature": Adam(self._log_temperature, self._temperature_gradient),
         }
         self._critic_error = self._average.new_zeros(1)
+        # An operation with a Python number takes twice as long as one with a tensor.
+        self._one, self._just_over_one = self._average.new_tensor([1, 1 + 1e-6])
+        limits = [(-actor.mean_limit, actor.mean_limit), LOG_STD_RANGE]
+        self._output_range = self._average.new_tensor(limits).T[:, :, None].unbind()
 
     @property
     def updates(self) -> int:
@@ -64,25 +84,28 @@ class Sac:
         """One step of learning, at learning rate `rate`."""
         temperature = self._log_temperature.exp()
         self._update_critics(batch, temperature, rate)
-        if not critics_only:
+        if not critics_only and self.updates % self.recipe.actor_interval == 0:
             self._update_actor(batch, temperature, rate * self.recipe.actor_rate_factor)
 
-    def _act(self, observations: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-        """Sample actions. Returns them, their log density, the mean, raw log σ and σ·noise."""
-        mean, raw_log_std = self.actor.forward(observations)[0].split(1)
-        log_std = raw_log_std.clamp(*LOG_STD_RANGE)
+    def _act(self, observations: Tensor) -> _Draw:
+        """Sample actions, as the exploring actor would."""
+        raw = self.actor.forward(observations)[0]
+        outputs = raw.clamp(*self._output_range)
+        mean, log_std = outputs[:1], outputs[1:]
         noise = torch.empty_like(mean).normal_(generator=self._generator)
         offset = log_std.exp().mul_(noise)
         action = (mean + offset).tanh_()
-        squash = (1 + 1e-6 - action * action).log_()
-        surprise = squash.add_(log_std).addcmul_(noise, noise, value=0.5).add_(_LOG_SQRT_2PI)
-        return action, surprise.neg_(), mean, raw_log_std, offset
+        squash = torch.addcmul(self._just_over_one, action, action, value=-1)
+        surprise = squash.log().add_(log_std).addcmul_(noise, noise, value=0.5)
+        return _Draw(
+            action, surprise.add_(self._one, alpha=_LOG_SQRT_2PI), squash, offset, raw, outputs
+        )
 
     def _update_critics(self, batch: Batch, temperature: Tensor, rate: float) -> None:
         """Minimise half the mean of (Q - target)²."""
-        action, log_density, *_ = self._act(batch.later)
-        value = self._targets.forward(torch.cat((batch.later, action))).amin(0)
-        value.addcmul_(log_density, temperature, value=-1)
+        draw = self._act(batch.later)
+        value = self._targets.forward(torch.cat((batch.later, draw.action))).amin(0)
+        value.addcmul_(draw.surprise, temperature)
         target = torch.addcmul(batch.total, batch.discount, value)
         self._critic_error = self.critics.forward(batch.state_action).sub_(target)
         self.critics.backward(self._critic_error / target.shape[1])
@@ -95,27 +118,30 @@ class Sac:
         Q is the mean of the two critics.
         """
         observations = batch.state_action[:-1]
-        action, log_density, mean, raw_log_std, offset = self._act(observations)
-        values = self.critics.forward(torch.cat((observations, action)))
-        value_slope = self.critics.last_input_slope(torch.full_like(values, 0.5))
-        sample_slope = 2 * temperature * action - (1 - action * action) * value_slope
-        best = mean.tanh()
-        smoothness: float | Tensor = self.recipe.smoothness
+        draw = self._act(observations)
+        values = self.critics.forward(torch.cat((observations, draw.action)))
+        value_slope = self.critics.last_input_slope(values.fill_(-0.5))
+        sample_slope = value_slope.mul_(draw.squash).addcmul_(temperature, draw.action, value=2)
+        best = draw.outputs[:1].tanh()
+        jump = (best - batch.previous_action).mul_(self._one.addcmul(best, best, value=-1))
+        mean_slope = sample_slope.add(jump, alpha=2 * self.recipe.smoothness)
         if self.recipe.upright_smoothness:
             is_upright = observations[NEWEST["cos_theta"]] > _UPRIGHT_COS_THETA
-            smoothness += self.recipe.upright_smoothness * is_upright
-        jump_slope = 2 * smoothness * (best - batch.previous_action) * (1 - best * best)
-        log_std_slope = sample_slope * offset - temperature
-        # Beyond its range, log σ may only be pulled back.
-        outside = raw_log_std - raw_log_std.clamp(*LOG_STD_RANGE)
-        log_std_slope.masked_fill_(outside * log_std_slope < 0, 0.0)
-        slope = torch.cat((sample_slope + jump_slope, log_std_slope))
+            mean_slope.addcmul_(jump, is_upright, value=2 * self.recipe.upright_smoothness)
+        slope = torch.cat((mean_slope, sample_slope.mul_(draw.offset).sub_(temperature)))
+        # Beyond its range, an output may only be pulled back.
+        slope.masked_fill_((draw.raw - draw.outputs).mul_(slope) < 0, 0.0)
         self.actor.backward(slope[None] / slope.shape[1])
         self._optimizers["actor"].step(rate)
         self._average.lerp_(self.actor.parameters, self.recipe.average_rate)
 
-        self._temperature_gradient.copy_(-self.recipe.target_entropy - log_density.mean())
+        self._temperature_gradient.copy_(draw.surprise.mean() - self.recipe.target_entropy)
         self._optimizers["temperature"].step(rate)
+
+    def has_diverged(self) -> bool:
+        """Whether any weight is no longer finite."""
+        vectors = (self.actor.parameters, self.critics.parameters, self._log_temperature)
+        return not all(vector.isfinite().all() for vector in vectors)
 
     def current_actor(self) -> Actor:
         """The actor as it is now, which is the one to explore with."""

@@ -117,10 +117,14 @@ class Adam:
         self._parameters, self._gradient = parameters, gradient
         self.mean, self.square = torch.zeros_like(gradient), torch.zeros_like(gradient)
         self.steps = torch.zeros(1, dtype=torch.int64)
+        self._count, self._floor = self.steps.numpy(), gradient.new_tensor(1e-8)
 
     def step(self, rate: float) -> None:
-        steps = int(self.steps.add_(1))
+        self._count += 1  # It shares its memory with `steps`, and is quicker to reach.
+        steps = self._count.item()
         self.mean.lerp_(self._gradient, 0.1)
-        self.square.mul_(0.999).addcmul_(self._gradient, self._gradient, value=0.001)
+        self.square.lerp_(self._gradient.square(), 0.001)
         unbiased_rate = rate * math.sqrt(1 - 0.999**steps) / (1 - 0.9**steps)
-        self._parameters.addcdiv_(self.mean, self.square.sqrt().add_(1e-8), value=-unbiased_rate)
+        self._parameters.addcdiv_(
+            self.mean, self.square.sqrt().add_(self._floor), value=-unbiased_rate
+        )

@@ -17,7 +17,7 @@ _TYPICAL_SIZE = {"motor_vel": 3.0, "pendulum_vel": 8.0}
 
 @dataclass(frozen=True)
 class Recipe:
-    """SAC's hyperparameters. docs/training.md gives the reasons for their values."""
+    """SAC's hyperparameters. docs/how-it-learns.md gives the reasons for their values."""
 
     discount: float = 0.99
     return_steps: int = 3
@@ -36,12 +36,27 @@ class Recipe:
     """Weight of (action - previous action)² in the actor's loss."""
     upright_smoothness: float = 0.0
     """More of that weight near upright, where it cannot slow the swing-up. Needs whole frames."""
+    actor_interval: int = 1
+    """The actor and the temperature learn in one of this many updates."""
 
 
 def recipe_for(contract: Contract) -> Recipe:
     """The recipe with the same horizons in seconds at any rate: 2 s, and returns of 60 ms."""
     rate = contract.control_freq_hz
     return Recipe(discount=1 - 0.5 / rate, return_steps=max(1, round(0.06 * rate)))
+
+
+def training_recipe(contract: Contract) -> Recipe:
+    """For a new policy and plenty of data. docs/how-it-learns.md gives the reasons."""
+    return replace(
+        recipe_for(contract),
+        discount=1 - 1.25 / contract.control_freq_hz,
+        batch_size=256,
+        actor_interval=2,
+        average_rate=0.02,
+        target_entropy=-0.3,
+        upright_smoothness=0.3 * (len(frame_fields(contract)) == FRAME),
+    )
 
 
 def fine_tuning_recipe(contract: Contract) -> Recipe:

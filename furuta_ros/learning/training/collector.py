@@ -63,6 +63,8 @@ class Collector:
         self._contract = contract.replace(episode_length_s=EPISODE_S)
         self._recipe, self._rng = recipe or recipe_for(contract), rng
         self._batch = StaggeredBatch(self._contract, practice_rig(contract, rig), TWINS, rng)
+        if not rig.can_slip:
+            self._batch.twin.physics.coarsen()
         if has_long_memory(contract):
             shaking = self._batch.twin.vibration_rad
             np.maximum(shaking, np.linspace(0, MAX_VIBRATION_RAD, TWINS)[:, None], out=shaking)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from furuta_ros.learning.training.adaptive import AdaptiveCollector
     from furuta_ros.learning.training.collector import Collector
 
-CHECK_EPISODE_S = 6.5
+CHECK_EPISODE_S = 8.0
 _COURSE_KEYS = ("updates_per_round", "replay_capacity")
 
 
@@ -37,7 +37,7 @@ class Course:
     max_passes = schedule.MAX_PASSES
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:
-        self.contract, self.rig, self.recipe = contract, rig, recipe.recipe_for(contract)
+        self.contract, self.rig, self.recipe = contract, rig, recipe.training_recipe(contract)
         self.mirror_signs = recipe.mirror_signs(contract) if rig.is_symmetric else None
         self.label: dict[str, Array] = {}
         """Tensors that are saved beside the actor's."""
@@ -79,6 +79,16 @@ class Course:
         return evaluate(actor, contract, late_rig(self.rig) if late else self.rig, episodes, seed)
 
 
+class PracticeCourse(Course):
+    """Going on with a policy in a fitted twin, in small steps and with a long horizon."""
+
+    first_pass_rounds, updates_per_round = 168, 44
+
+    def __init__(self, contract: Contract, rig: RigParams) -> None:
+        super().__init__(contract, rig)
+        self.recipe = recipe.recipe_for(contract)
+
+
 class AdaptiveCourse(Course):
     """Training for all rigs, in one long pass. docs/adaptive.md describes it."""
 
@@ -89,7 +99,11 @@ class AdaptiveCourse(Course):
         adaptive.require_adaptive_contract(contract)
         super().__init__(contract, rig)
         self.recipe = replace(
-            self.recipe, hidden=(96, 96), batch_size=256, learning_rate=4e-3, upright_smoothness=1.0
+            recipe.recipe_for(contract),
+            hidden=(96, 96),
+            batch_size=256,
+            learning_rate=4e-3,
+            upright_smoothness=1.0,
         )
         # Each rig is lopsided, but its mirror image is a rig too, with the mirrored estimates.
         self.mirror_signs = np.array(list(MIRROR_SIGNS.values()))

@@ -34,6 +34,8 @@ class RoundReport(NamedTuple):
     """That of the saved policy, if this invocation saved it."""
     pass_rate: float | None = None
     """The share of the last check's episodes that went well."""
+    shortfall: str = ""
+    """Why the last pass did not end the training, in words."""
 
 
 class Trainer:
@@ -58,6 +60,7 @@ class Trainer:
         self._position = checkpoint.position if checkpoint else start
         self._latest: Scores | None = None
         self._best: Scores | None = None
+        self._shortfall = ""
         actor = course.new_actor(np.random.default_rng(seed))
         scale = actor.input_scale
         self._worker = Worker(contract, rig, (seed, self._position.steps), self._settings)
@@ -107,7 +110,8 @@ class Trainer:
                     self._save_checkpoint()
                     saved_s = time.monotonic()
                 rate = self.course.pass_rate(self._latest) if self._latest else None
-                yield RoundReport(position, self.sac.updates, self._latest, self._best, rate)
+                scores = self._latest, self._best
+                yield RoundReport(position, self.sac.updates, *scores, rate, self._shortfall)
             position.next_pass()
             is_reliable = self._best and schedule.is_reliable(self._best)
             if is_good or (earlier + 1 >= schedule.MAX_UNRELIABLE_PASSES and not is_reliable):
@@ -129,14 +133,11 @@ class Trainer:
         rate = self._recipe.learning_rate * self._position.rate_share
         for _ in range(updates):
             self.sac.update(self._replay.sample(self._recipe.batch_size), rate)
-        if self._has_diverged():
+        if self.sac.has_diverged():
             raise UserError(
                 "learning has diverged: the networks' weights are no longer finite. Lower "
                 f"learning_rate or your reward's weights. What {self._out} holds is still whole"
             )
-
-    def _has_diverged(self) -> bool:
-        return not all(np.isfinite(tensor).all() for tensor in self.sac.state().values())
 
     def _check(self, is_final: bool) -> bool:
         """Score the averaged actor, and save it if it is the best so far. Is it good to stop at?"""
@@ -149,7 +150,9 @@ class Trainer:
         # Laplace's estimate, by which a perfect short check ranks below a near-perfect long one.
         rate = self.course.pass_rate(scores)
         merit = (rate * episodes + 1) / (episodes + 2) if rate else 0
-        is_good = is_final and self._is_good(scores)
+        if is_final:
+            self._shortfall = self._shortfall_of(scores)
+        is_good = is_final and not self._shortfall
         self._calm_down(scores)
         merit += schedule.GOOD_MERIT * is_good
         if merit >= self._position.best_merit:
@@ -172,18 +175,21 @@ class Trainer:
         weight = self._recipe.upright_smoothness + self._position.calming
         return replace(self._recipe, upright_smoothness=weight)
 
-    def _is_good(self, scores: Scores) -> bool:
-        is_reliable = schedule.is_reliable(scores)
-        if not (is_reliable and self.course.is_strict):
-            return is_reliable
+    def _shortfall_of(self, scores: Scores) -> str:
+        """What a policy with these scores still lacks. Empty if it is good enough to stop at."""
+        if not schedule.is_reliable(scores):
+            return f"{schedule.GOOD_SUCCESS_RATE:.1%} success"
+        if not self.course.is_strict:
+            return ""
         if schedule.chatters(scores):
-            return False
+            return "smoother actions"
         actor = self.sac.averaged_actor()
         self._worker.request_scores(actor, schedule.LATE_CHECK_EPISODES, late=True)
-        return self._worker.take_scores().success_rate >= schedule.LATE_SUCCESS_RATE
+        copes = self._worker.take_scores().success_rate >= schedule.LATE_SUCCESS_RATE
+        return "" if copes else "success on a rig with more delay"
 
     def _save_checkpoint(self) -> None:
-        if self._has_diverged():
+        if self.sac.has_diverged():
             return
         save_settings(self._out, self._contract, self._settings)
         ring = (self._replay.rows(), self._replay.oldest_row)

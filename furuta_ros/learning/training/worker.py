@@ -20,8 +20,10 @@ from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.training.course import course_for
 from furuta_ros.learning.training.rewards import Rewards
+from furuta_ros.learning.training.schedule import CHECK_EPISODES
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.tensor_file import decode_tensors, encode_tensors
+from furuta_ros.resources import available_cores
 
 _LENGTHS = struct.Struct("<II")
 
@@ -98,6 +100,8 @@ def _receive(pipe: IO[bytes]) -> tuple[dict[str, Any], dict[str, Array]]:
 
 
 def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
+    from furuta_ros.sim.physics import Physics  # The trainer itself needs no MuJoCo.
+
     setup, _ = _receive(requests)
     contract, rig = Contract.parse(setup["contract"]), RigParams.parse(setup["rig"])
     rng = np.random.default_rng(setup["seed"])
@@ -112,6 +116,9 @@ def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
             _send(answers, rewards.take_means(), {})
             continue
         actor = Actor.from_tensors(tensors, tensors["actor.input_scale"].size)
+        # The trainer keeps one core for learning, but waits for a long check.
+        is_awaited = request.get("episodes", 0) > CHECK_EPISODES
+        Physics.cores = available_cores() - (not is_awaited)
         if "steps" in request:
             try:
                 _send(answers, {}, {"rows": collector.collect(actor, request["steps"])})
