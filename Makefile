@@ -9,7 +9,7 @@ TEST_PACKAGES := libosmesa6 xvfb xauth iproute2 liburdfdom-tools chromium
 # The tests start hundreds of processes. Each module is compiled once, when it is first needed.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup setup-demo debian debian-demo demo lint test test-long test-kilted bench lock
+.PHONY: setup setup-demo debian debian-demo demo lint test test-long test-kilted bench lock docs
 
 # Installs those of the Debian packages $(1) that are missing.
 define apt_install
@@ -65,6 +65,9 @@ $(BIN)/uv: | debian-demo
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --upgrade \
 		--no-annotate --quiet --custom-compile-command 'make lock' --output-file requirements/lock.txt
+
+docs: setup
+	$(BIN)/python docs/generate.py
 
 demo: setup-demo
 	$(BIN)/furuta train --out $(DEMO)/policy

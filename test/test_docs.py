@@ -2,18 +2,14 @@
 
 import inspect
 import re
+import runpy
 from pathlib import Path
 
-import pytest
-
 from furuta_ros import api
-from furuta_ros.contract.rig_file import RigParams
-from furuta_ros.contract.settings import Contract
-from furuta_ros.contract.training_settings import TrainingSettings
-from furuta_ros.emulator.flaws import Flaws
-from furuta_ros.graph.arguments import NodeParameters
+from furuta_ros.analysis.verdict import MEANINGS, Code
+from furuta_ros.cli.terms import SCORES
+from furuta_ros.contract import Scores
 from furuta_ros.nodes import topics
-from furuta_ros.policy import choose_policy
 
 ROOT = Path(__file__).parents[1]
 
@@ -26,33 +22,14 @@ def first_table(text):
     return re.search(r"(^\| `.*\n)+", text, re.MULTILINE)[0].splitlines()
 
 
-def reference(model):
-    """A page's table of `model`. After changing a key, paste what the failing test prints."""
-    rows = []
-    for key, schema in model.model_json_schema()["properties"].items():
-        kind = schema.get("anyOf", [schema])[0]
-        values = {"boolean": "true, false", "string": "text"}.get(kind["type"])
-        if "enum" in kind:
-            values = ", ".join(kind["enum"])
-        values = values or f"{kind.get('minimum', 'over 0')} to {kind['maximum']}"
-        default = "" if schema["default"] is None else str(schema["default"]).lower()
-        rows.append(f"| `{key}` | {default} | {values} | {schema['description']} |")
-    return rows
+def test_the_generated_pages_are_current():
+    for name, text in runpy.run_path(ROOT / "docs" / "generate.py")["pages"]().items():
+        assert (ROOT / "docs" / name).read_text() == text, "run `make docs`"
 
 
-@pytest.mark.parametrize(
-    ("page", "heading", "model"),
-    [
-        ("graph.md", "Launch arguments", NodeParameters),
-        ("contract.md", "Settings", Contract),
-        ("firmware.md", "Flaws of cheap parts", Flaws),
-        ("training.md", "The recipe's settings", TrainingSettings),
-        ("twin.md", "The rig file", RigParams),
-    ],
-)
-def test_every_key_is_listed_as_declared(page, heading, model):
-    print("\n".join(reference(model)))
-    assert first_table(section(page, heading)) == reference(model)
+def test_every_score_and_verdict_is_explained():
+    assert set(SCORES) == set(Scores._fields) - {"episodes"}
+    assert set(MEANINGS) == set(Code)
 
 
 def test_every_topic_is_listed_with_its_type():
@@ -63,7 +40,7 @@ def test_every_topic_is_listed_with_its_type():
 
 
 def test_every_link_leads_to_a_file_and_heading():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / name if name else page
             assert target.exists(), f"{page.name} links to {name}"
@@ -78,18 +55,14 @@ def test_the_manual_shows_the_lqr_example_as_it_is():
     assert code in (ROOT / "docs" / "controllers.md").read_text()
 
 
-def test_the_classical_gains_are_listed_as_declared():
-    rows = [
-        f"| `{name}` | {gain.default:g} | {gain.low:g} to {gain.high:g} | {gain.description} |"
-        for name, gain in choose_policy("classical", RigParams(), {}).gains.items()
-    ]
-    print("\n".join(rows))
-    assert first_table(section("controllers.md", "The classical controller")) == rows
-
-
 def test_the_api_s_page_lists_every_name_and_argument():
     page = (ROOT / "docs" / "api.md").read_text()
     for name, member in vars(api).items():
         if callable(member):
             arguments = inspect.signature(member).parameters if inspect.isfunction(member) else ()
             assert f"`{name}" in page and all(argument in page for argument in arguments), name
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert all(f"(docs/{page.name})" in readme for page in ROOT.glob("docs/*.md"))

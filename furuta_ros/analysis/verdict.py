@@ -44,6 +44,22 @@ class Code(enum.StrEnum):
     TOO_SHORT = "too_short"
 
 
+MEANINGS = {
+    Code.BALANCED: "Every episode ended with the pendulum standing steadily, and it never fell.",
+    Code.NEVER_SWUNG_UP: "The pendulum never stood for a second.",
+    Code.SPINNING: "It went round and round, three turns or more in the last 4 s.",
+    Code.FELL: "It stood, and then fell.",
+    Code.SHAKING: "It stood, but was too fast to count as balanced for over a tenth of that time.",
+    Code.ARM_AT_LIMIT: "The arm hit a hard stop, or came near its limit while the pendulum stood.",
+    Code.REVERSED_WIRING: "The pendulum answers the arm the wrong way round.",
+    Code.UNLIKE_RIG: "The run failed, on a rig outside the range that the policy was made for.",
+    Code.DELAY: "The run failed, with more delay than the policy was made for.",
+    Code.BUSY_COMPUTER: "The run failed, and over 15% of the ticks or actions came late.",
+    Code.FAULT: "A fault turned the motor off. The text names it.",
+    Code.TOO_SHORT: "The run ended before it could show success.",
+}
+
+
 class Verdict(NamedTuple):
     """What happened, its likely cause, and what to type next, if anything."""
 

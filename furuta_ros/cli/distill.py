@@ -11,6 +11,7 @@ from rich.progress import track
 
 from furuta_ros.cli.options import PATH, SEED, rig_option
 from furuta_ros.cli.score_table import print_scores
+from furuta_ros.cli.terms import SCORES, Explained
 from furuta_ros.contract import warn_of_lower_caps
 from furuta_ros.hardware.firmware.program import pack_program
 from furuta_ros.policy import saved
@@ -20,7 +21,7 @@ from furuta_ros.storage import holding
 EPISODES = 256
 
 
-@click.command("distill")
+@click.command("distill", cls=Explained, tables={"Scores": SCORES})
 @click.argument("policy", type=PATH)
 @click.option(
     "--out", type=PATH, required=True, metavar="DIR", help="A new folder for the student."
@@ -28,7 +29,7 @@ EPISODES = 256
 @rig_option
 @click.option("--seed", type=SEED, default=0, show_default=True)
 def command(policy: Path, out: Path, rig: Path | None, seed: int) -> None:
-    """Make a student of a saved policy that is small enough to run on the Nano.
+    """Shrink a saved policy to a student that fits on the Nano.
 
     The twin is that of --rig, or else the one that POLICY was trained in, and the student
     keeps it as its own rig. A student that is much worse than its teacher is not saved.

@@ -13,6 +13,7 @@ from rich.progress import track
 from furuta_ros import api
 from furuta_ros.cli import options
 from furuta_ros.cli.score_table import print_scores
+from furuta_ros.cli.terms import SCORES, Explained
 from furuta_ros.contract import warn_of_lower_caps
 from furuta_ros.contract.scores import window_caveat
 from furuta_ros.errors import UserError
@@ -23,7 +24,7 @@ from furuta_ros.sim.population import POPULATIONS
 from furuta_ros.storage import free_name, require_vacant, write_atomically
 
 
-@click.command("eval")
+@click.command("eval", cls=Explained, tables={"Scores": SCORES})
 @click.argument("policy")
 @click.option("--config", metavar="PRESET|FILE", help="Default: robust, or a saved policy's own.")
 @click.option("--gain", "gains", multiple=True, metavar="NAME=VALUE", help="Set a declared gain.")
@@ -33,7 +34,9 @@ from furuta_ros.storage import free_name, require_vacant, write_atomically
     type=click.IntRange(1, 10000),
     help="Default: 256, or 32 a point of a sweep, or 500 rigs of a population.",
 )
-@click.option("--duration", metavar="S", help="Seconds an episode. Default: as in the contract.")
+@click.option(
+    "--duration", metavar="S", help="Seconds an episode. Default: the policy's, usually 8."
+)
 @click.option("--no-randomize", is_flag=True, help="The rig as its file gives it, with no noise.")
 @click.option("--seed", type=options.SEED, default=0, show_default=True)
 @click.option("--sweep", is_flag=True, help="Plot success against delay, bias and pendulum length.")
@@ -46,11 +49,23 @@ from furuta_ros.storage import free_name, require_vacant, write_atomically
     "--push",
     type=click.FloatRange(0, 100),
     default=0,
+    show_default=True,
     metavar="RAD_S",
     help="Halfway through each episode, add this to the pendulum's speed.",
 )
-@click.option("--arm-target", type=float, default=0, metavar="RAD", help="Send the arm there.")
-@click.option("--out", type=options.PATH, metavar="FILE", help="The PNG of a sweep or population.")
+@click.option(
+    "--arm-target",
+    type=float,
+    default=0,
+    metavar="RAD",
+    help="Move the arm to this angle. Default: 0.",
+)
+@click.option(
+    "--out",
+    type=options.PATH,
+    metavar="FILE",
+    help="The plot. Default: sweep.png, or population.png.",
+)
 @options.json_option
 @options.contract_flags(hidden=True)
 def command(

@@ -9,10 +9,11 @@ import click
 from furuta_ros import api
 from furuta_ros.api.recordings import require_few, require_rig_outputs
 from furuta_ros.cli.options import PATH, policy_option, recording_options
+from furuta_ros.cli.terms import Explained
 from furuta_ros.storage import free_name
 
 
-@click.command("identify")
+@click.command("identify", cls=Explained)
 @click.argument("recordings", metavar="RECORDING...", type=PATH, nargs=-1, required=True)
 @click.option("--out", type=PATH, metavar="FILE", required=True, help="The new rig file.")
 @click.option("--rig", type=PATH, metavar="FILE", help="A rig file to start from.")

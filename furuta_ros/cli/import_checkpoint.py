@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from furuta_ros.cli.options import PATH, contract_flags, given_keys
+from furuta_ros.cli.terms import Explained
 from furuta_ros.contract.observation import frame_fields
 from furuta_ros.contract.settings import whole_config
 from furuta_ros.policy.importers.sb3.checkpoint import read_checkpoint
@@ -17,7 +18,7 @@ from furuta_ros.storage import holding, require_vacant
 _VITAL_KEYS = ("action_mode", "max_accel_rad_s2", "max_velocity_rad_s", "velocity_source")
 
 
-@click.command("import")
+@click.command("import", cls=Explained)
 @click.argument("path", metavar="ZIP", type=PATH)
 @click.option("--out", type=PATH, metavar="DIR", required=True, help="The new policy's folder.")
 @click.option("--config", metavar="PRESET|FILE", help="The contract that it was trained with.")

@@ -6,11 +6,12 @@ import sys
 import click
 
 from furuta_ros.cli.options import parse_pairs
+from furuta_ros.cli.terms import Explained
 from furuta_ros.errors import UserError
 from furuta_ros.graph.arguments import Arguments, choices_of, default_of
 
 
-class _Launch(click.Command):
+class _Launch(Explained):
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         rows = [
             (f"{key}:=", f"{field.description}  [{choices_of(key)}default: {default_of(key)}]")
@@ -24,7 +25,10 @@ class _Launch(click.Command):
 @click.argument("graph", type=click.Choice(["sim", "real", "learner"], case_sensitive=False))
 @click.argument("arguments", nargs=-1, metavar="[NAME:=VALUE]...")
 def command(graph: str, arguments: tuple[str, ...]) -> None:
-    """Start the ROS 2 graph, as `ros2 launch` would.
+    """Run a policy in the ROS 2 graph, as `ros2 launch` would.
+
+    `sim` runs it on the twin, and `real` on the rig. `learner` starts only the learning node, for
+    a rig that runs on another machine.
 
     \b
     Example:

@@ -37,8 +37,13 @@ class _Commands(click.Group):
 def furuta() -> None:
     """Teach a Furuta pendulum to swing up and balance.
 
+    A motor turns an arm, and a pendulum swings freely on its end. A policy is the program that
+    moves the arm, and the twin is a simulation of the whole rig. Each command's --help explains
+    the other terms that it uses.
+
     \b
     Example:
+      furuta demo
       furuta train --out runs/first
       furuta launch sim policy:=runs/first duration:=10
     """

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -10,6 +10,7 @@ import click
 from furuta_ros.analysis.recordings.layout import ANGLE_UNITS, TIME_UNITS
 from furuta_ros.contract import Contract
 from furuta_ros.contract.keys import Keys
+from furuta_ros.contract.settings import read_config
 from furuta_ros.errors import UserError
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -28,7 +29,7 @@ rig_option = click.option(
     "--rig",
     type=PATH,
     metavar="FILE",
-    help="A rig file, or a published rig's name. Default: a policy's own rig, if it has one.",
+    help="A rig file, or a published rig's name. Default: the policy's, or the stock rig.",
 )
 namespace_option = click.option(
     "--namespace", metavar="NAME", help="Which rig to read, if a bag holds several."
@@ -50,12 +51,12 @@ def recording_options(function: _Function) -> _Function:
         click.option(
             "--time-unit",
             type=click.Choice(TIME_UNITS, case_sensitive=False),
-            help="Of a CSV whose header does not say.",
+            help="The unit, for a CSV file whose header does not say.",
         ),
         click.option(
             "--angle-unit",
             type=click.Choice(ANGLE_UNITS, case_sensitive=False),
-            help="Of a CSV whose header does not say.",
+            help="The unit, for a CSV file whose header does not say.",
         ),
         click.option(
             "--joints",
@@ -75,18 +76,26 @@ def recording_options(function: _Function) -> _Function:
     return function
 
 
-def contract_flags(hidden: bool = False) -> Callable[[_Function], _Function]:
+def contract_flags(hidden: bool = False, preset: str = "") -> Callable[[_Function], _Function]:
     """Adds a flag for each contract key. Pass the command's spare arguments to `given_keys`."""
-    return key_flags(Contract, hidden)
+    return key_flags(Contract, hidden, read_config(preset) if preset else {})
 
 
-def key_flags(keys: type[Keys], hidden: bool = False) -> Callable[[_Function], _Function]:
-    """Adds a flag for each key of a set of settings."""
+def with_default(description: str | None, default: object) -> str:
+    """A line of help that ends with the default, as click writes it."""
+    return f"{description}" + f"  [default: {str(default).lower()}]" * (default not in (None, ""))
+
+
+def key_flags(
+    keys: type[Keys], hidden: bool = False, defaults: Mapping[str, Any] | None = None
+) -> Callable[[_Function], _Function]:
+    """Adds a flag for each key of a set of settings. The help shows `defaults`, or their own."""
 
     def decorate(function: _Function) -> _Function:
         for key, field in reversed(keys.model_fields.items()):
             flag = "--" + key.replace("_", "-")
-            shared: dict[str, Any] = {"default": None, "help": field.description, "hidden": hidden}
+            text = with_default(field.description, (defaults or {}).get(key, field.default))
+            shared: dict[str, Any] = {"default": None, "help": text, "hidden": hidden}
             if field.annotation is bool:
                 flags = [f"{flag}/--no-{flag[2:]}"]
                 flags += [f" /{_OFF_ALIASES[key]}"] if key in _OFF_ALIASES else []

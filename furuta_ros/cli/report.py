@@ -16,6 +16,7 @@ from furuta_ros.analysis.verdict import NextSteps, Verdict, judge
 from furuta_ros.api.recordings import contract_of
 from furuta_ros.cli.options import PATH, json_option, policy_option, recording_options
 from furuta_ros.cli.score_table import print_scores
+from furuta_ros.cli.terms import SCORES, Explained
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.scores import window_caveat
 from furuta_ros.errors import UserError
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 _MOST_LINES = 20
 
 
-@click.command("report")
+@click.command("report", cls=Explained, tables={"Scores": SCORES})
 @click.argument("recording", type=PATH)
 @click.option("--out", type=PATH, metavar="DIR", help="Write report.png and report.json here.")
 @click.option("--video", type=PATH, metavar="FILE", help="Render the run as a .gif or an .mp4.")
@@ -45,7 +46,7 @@ def command(
     as_json: bool = False,
     **layout: Any,
 ) -> None:
-    """Say how a recorded run went and why, with its scores, timing and plots.
+    """Say how a recorded run went, and why.
 
     RECORDING is a rosbag2 (its folder or one of its files), a CSV file or an .npz log.
 

@@ -11,18 +11,35 @@ from rich import progress as rich
 from rich.console import Console
 
 from furuta_ros import api
-from furuta_ros.cli.options import PATH, SEED, contract_flags, given_keys, parse_pairs, rig_option
+from furuta_ros.cli.options import (
+    PATH,
+    SEED,
+    contract_flags,
+    given_keys,
+    parse_pairs,
+    rig_option,
+    with_default,
+)
 from furuta_ros.cli.research.seeds import parse_seeds, train_seeds
 from furuta_ros.cli.score_table import print_scores
-from furuta_ros.contract.settings import split_settings
+from furuta_ros.cli.terms import SCORES, Explained
+from furuta_ros.contract.settings import DEFAULT_PRESET, split_settings
+from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
+from furuta_ros.learning.training.course import default_settings
 from furuta_ros.storage import holding
 
 if TYPE_CHECKING:
     from furuta_ros.learning.training.trainer import RoundReport
 
 
-@click.command("train")
+def _recipe_help() -> dict[str, str]:
+    values = default_settings().model_dump(exclude={"seed", "steps", "reward_terms"})
+    fields = TrainingSettings.model_fields
+    return {key: with_default(fields[key].description, value) for key, value in values.items()}
+
+
+@click.command("train", cls=Explained, tables={"Keys of --set": _recipe_help(), "Scores": SCORES})
 @click.option("--out", type=PATH, metavar="DIR", help="A new folder for the run.")
 @click.option(
     "--config",
@@ -50,14 +67,15 @@ if TYPE_CHECKING:
     help="Train for this many steps. Default: until the policy is reliable.",
 )
 @click.option("--resume", type=PATH, metavar="DIR", help="Go on with a run, in place or in --out.")
-@click.option("--device", default="cpu", show_default=True, help="Where torch learns.")
+@click.option("--device", default="cpu", show_default=True, help="cpu, or cuda for a GPU.")
 @click.option(
     "--task",
     type=click.Choice(["furuta", "cartpole"], case_sensitive=False),
     default="furuta",
+    show_default=True,
     help="cartpole checks the learner on a known answer.",
 )
-@contract_flags()
+@contract_flags(preset=DEFAULT_PRESET)
 def command(
     out: Path | None,
     config: str | None,
@@ -74,7 +92,11 @@ def command(
 ) -> None:
     """Train a policy in the twin with SAC.
 
-    Flags and --set override --config. Ctrl-C leaves a run that can be used and resumed.
+    It trains in passes of a few hundred rounds, and tests the policy after each pass. It stops
+    when nearly every test episode succeeds with little chatter, which usually takes one pass.
+
+    Flags and --set override --config, and the defaults shown are those of the preset robust.
+    Ctrl-C leaves a run that can be used and resumed.
 
     \b
     Example:

@@ -24,12 +24,12 @@ class Contract(Keys):
     """Every key of `config.json`; also the environments' keyword arguments and the flags."""
 
     control_freq_hz: float = Field(100.0, ge=20, le=200)
-    """Control rate."""
+    """Ticks in each second."""
 
     obs_history_len: int = Field(1, ge=1, le=32)
-    """Frames in an observation (K), oldest first."""
+    """How many frames an observation holds, oldest first."""
     obs_include_velocities: bool = True
-    """Put both speeds in each frame. Without them K must be 2 or more; 4 is advised."""
+    """Put both speeds in each frame. Without them, keep 2 frames or more; 4 is advised."""
     obs_include_prev_action: bool = True
     """Put the action that led to a frame in that frame."""
     velocity_source: Literal["firmware", "filtered"] = "firmware"

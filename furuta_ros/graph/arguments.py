@@ -24,7 +24,7 @@ class Arguments(Keys):
     """The launch arguments. Any key of the contract, and `gains.NAME`, may be given too."""
 
     policy: str = ""
-    """A folder, `FILE.onnx`, `FILE.py:Class`, `module:Class`, `classical`, `external` or `none`."""
+    """adaptive, robust, classical, external, none, DIR, FILE.onnx, FILE.py:Class, module:Class."""
     config: str = ""
     """A preset or settings file, for a controller that has no settings of its own."""
     rig: str = ""

@@ -44,7 +44,7 @@ class Physics:
         self._note_constants(slice(None), model, rig)
 
     def coarsen(self) -> None:
-        """Step by 2 ms from now on, which nearly halves the work. It is not for `follow_loosely`."""
+        """Step by 2 ms from now on, which nearly halves the work. Not for `follow_loosely`."""
         self._stride = 2
         for model in self.models:
             model.opt.timestep = self._stride * TIMESTEP_S

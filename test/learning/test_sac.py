@@ -1,5 +1,7 @@
 """The hand-written gradients and optimiser, against autograd and torch.optim."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -140,3 +142,11 @@ def test_replay_keeps_the_newest_rows_and_mirrors_half():
     assert set(batch.total[0].tolist()) == {4, 5, 6, 7, 8}
     assert torch.equal(batch.later, 2 * signs * batch.total)
     assert torch.equal(batch.state_action[1:], signs * batch.total)
+
+
+def test_the_actor_s_mean_limit_holds_in_learning_too():
+    actor = untrained_actor(np.ones(INPUTS, "f4"), (16, 16), np.random.default_rng(0))
+    actor.layers[-1][1][:] = 10, -10  # A large mean, and next to no noise.
+    sac = Sac(Recipe(hidden=(16, 16)), replace(actor, mean_limit=0.5), generator())
+    actions = sac._act(random_batch().later).action
+    torch.testing.assert_close(actions, torch.full_like(actions, np.tanh(0.5)), atol=0.03, rtol=0)

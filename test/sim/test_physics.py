@@ -66,3 +66,23 @@ def test_dry_friction_holds_a_pendulum_that_is_nearly_down():
 def test_the_hard_stop_holds_against_the_motor():
     arm = run(RigParams(), 0.0, np.linspace(0, 3, 601))[:, 0]
     assert 135 <= math.degrees(arm.max()) < 136
+
+
+def swung(steps, cores=1, is_coarse=False):
+    """The states of 32 rigs whose arms sway for a second, in ticks of this many ms."""
+    physics = Physics(RigParams(), 32)
+    physics.cores = cores
+    if is_coarse:
+        physics.coarsen()
+    for start_ms in range(0, 1000, steps):
+        time_s = (start_ms + np.arange(steps + 1)) / 1000
+        profile = np.linspace(0, 0.1, 32)[:, None] * (1 - np.cos(20 * time_s))
+        assert physics.follow(profile, np.full(32, steps)).shape == (32, steps, 4)
+    return physics.state
+
+
+@pytest.mark.parametrize("steps", [20, 21])
+def test_more_cores_change_nothing_and_coarse_steps_little(steps):
+    exact = swung(steps)
+    assert np.array_equal(swung(steps, cores=2), exact)
+    np.testing.assert_allclose(swung(steps, is_coarse=True)[:, :2], exact[:, :2], atol=0.015)

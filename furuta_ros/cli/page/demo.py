@@ -6,11 +6,12 @@ import click
 
 from furuta_ros.cli.options import rig_option
 from furuta_ros.cli.page.serving import browser_option, serve, web_port_option
+from furuta_ros.cli.terms import Explained
 from furuta_ros.errors import UserError
 from furuta_ros.policy.choice import Kind, kind_of
 
 
-@click.command("demo")
+@click.command("demo", cls=Explained)
 @click.argument("policy", default="adaptive")
 @rig_option
 @web_port_option

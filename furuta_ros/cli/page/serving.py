@@ -15,11 +15,15 @@ web_port_option = click.option(
     "--web-port",
     type=click.IntRange(0, 65535),
     default=DEFAULT_PORT,
+    show_default=True,
     metavar="N",
     help="The page's port. With 0, any free one is taken.",
 )
 browser_option = click.option(
-    "--browser/--no-browser", default=True, help="Open the page, if this computer has a screen."
+    "--browser/--no-browser",
+    default=True,
+    show_default=True,
+    help="Open the page, if this computer has a screen.",
 )
 
 

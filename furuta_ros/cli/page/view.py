@@ -8,10 +8,11 @@ import click
 from furuta_ros import api
 from furuta_ros.cli.options import PATH, recording_options
 from furuta_ros.cli.page.serving import browser_option, serve, web_port_option
+from furuta_ros.cli.terms import Explained
 from furuta_ros.policy.choice import choose_rig
 
 
-@click.command("view")
+@click.command("view", cls=Explained)
 @click.argument("recording", type=PATH)
 @click.option("--rig", type=PATH, metavar="FILE", help="A rig file, for the sizes to draw.")
 @web_port_option

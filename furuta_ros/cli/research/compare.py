@@ -12,11 +12,12 @@ from furuta_ros import api
 from furuta_ros.api.scoring import COMPARED_EPISODE_S, EPISODES, MAX_EPISODES, names_a_policy
 from furuta_ros.cli import options
 from furuta_ros.cli.score_table import print_intervals
+from furuta_ros.cli.terms import SCORES, Explained
 from furuta_ros.policy.choice import choose_rig
 from furuta_ros.storage import free_name, require_vacant, write_atomically
 
 
-@click.command("compare")
+@click.command("compare", cls=Explained, tables={"Scores": SCORES})
 @click.argument("names", metavar="A B...", nargs=-1, required=True)
 @click.option(
     "--rig",

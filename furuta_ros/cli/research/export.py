@@ -9,10 +9,11 @@ from furuta_ros import api
 from furuta_ros.api.recordings import FORMATS
 from furuta_ros.api.scoring import names_a_policy
 from furuta_ros.cli.options import PATH, policy_option, recording_options
+from furuta_ros.cli.terms import Explained
 from furuta_ros.errors import UserError
 
 
-@click.command("export")
+@click.command("export", cls=Explained)
 @click.argument("source", type=PATH)
 @click.option("--out", type=PATH, required=True, metavar="PATH", help="The new file or folder.")
 @click.option(

@@ -9,6 +9,7 @@ import click
 
 from furuta_ros.cli.options import rig_option
 from furuta_ros.cli.rig.flash import port_option
+from furuta_ros.cli.terms import Explained
 from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
 from furuta_ros.hardware.port import SerialPort, choose_port
@@ -34,7 +35,7 @@ class _AtTerminal(Bystander):
         return float(click.prompt(question, type=click.FloatRange(10, 1000))) / 1000
 
 
-@click.command("doctor")
+@click.command("doctor", cls=Explained)
 @port_option
 @rig_option
 @click.option(
@@ -46,7 +47,7 @@ class _AtTerminal(Bystander):
     help="Where to write a mended rig file. Default: rig.yaml, or rig-2.yaml if that exists.",
 )
 def command(port: str | None, rig: Path | None, move: bool, out: Path | None = None) -> None:
-    """Check a rig: its port, firmware, round trip, magnet and noise at rest.
+    """Check a rig: its port, firmware, link and encoder.
 
     The motor stays off unless --move is given. Where a key of the rig file cures a failure, a new
     rig file is written with it.

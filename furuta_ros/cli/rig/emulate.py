@@ -12,6 +12,7 @@ import click
 from furuta_ros.cli.options import PATH, given_keys, key_flags, rig_option
 from furuta_ros.cli.page.serving import web_port_option
 from furuta_ros.cli.rig.flash import read_program, student_option
+from furuta_ros.cli.terms import Explained
 from furuta_ros.emulator.flaws import Flaws
 from furuta_ros.errors import UserError
 from furuta_ros.graph.arguments import DEFAULT_PORT
@@ -20,7 +21,7 @@ from furuta_ros.policy.choice import choose_rig
 from furuta_ros.storage import require_vacant
 
 
-@click.command("emulate")
+@click.command("emulate", cls=Explained)
 @click.option("--link", type=PATH, required=True, help="Where to put the serial port.")
 @rig_option
 @student_option
@@ -39,7 +40,9 @@ def command(
     web_port: int = DEFAULT_PORT,
     **flags: Any,
 ) -> None:
-    """Run the firmware on an emulated board and the twin, as a serial port.
+    """Offer an emulated rig on a serial port.
+
+    The real firmware runs on an emulated Nano, whose pins drive the twin.
 
     Opening the port resets the board, which starts in the Nano's old bootloader.
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from furuta_ros.cli.options import PATH, rig_option
+from furuta_ros.cli.terms import Explained
 from furuta_ros.contract import warn_of_lower_caps
 from furuta_ros.errors import UserError
 from furuta_ros.hardware.detect import await_firmware
@@ -25,7 +26,7 @@ student_option = click.option(
 )
 
 
-@click.command("flash")
+@click.command("flash", cls=Explained)
 @port_option
 @student_option
 @rig_option

@@ -9,6 +9,7 @@ import click
 
 from furuta_ros.cli.options import PATH, SEED, json_option, rig_option
 from furuta_ros.cli.rig.flash import port_option
+from furuta_ros.cli.terms import Explained
 from furuta_ros.contract import RigFault, RigParams, read_rig
 from furuta_ros.errors import UserError
 from furuta_ros.hardware.port import choose_port
@@ -19,7 +20,7 @@ from furuta_ros.resources import bundled_policy
 from furuta_ros.storage import holding
 
 
-@click.command("tune")
+@click.command("tune", cls=Explained)
 @port_option
 @click.option(
     "--out", type=PATH, required=True, metavar="DIR", help="A new folder, or one to go on with."

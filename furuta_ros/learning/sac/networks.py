@@ -120,7 +120,7 @@ class Adam:
         self._count, self._floor = self.steps.numpy(), gradient.new_tensor(1e-8)
 
     def step(self, rate: float) -> None:
-        self._count += 1  # It shares its memory with `steps`, and is quicker to reach.
+        self._count += 1  # A view of `steps`, and quicker to reach.
         steps = self._count.item()
         self.mean.lerp_(self._gradient, 0.1)
         self.square.lerp_(self._gradient.square(), 0.001)

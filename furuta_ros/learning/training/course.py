@@ -8,6 +8,7 @@ import numpy as np
 from furuta_ros.contract import Array, Contract, RigParams, Scores
 from furuta_ros.contract.observation import FRAME, frame_fields
 from furuta_ros.contract.scores import summarize
+from furuta_ros.contract.settings import DEFAULT_PRESET, read_config
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.sac import recipe
@@ -134,3 +135,9 @@ class AdaptiveCourse(Course):
 
 def course_for(contract: Contract, rig: RigParams, is_adaptive: bool) -> Course:
     return (AdaptiveCourse if is_adaptive else Course)(contract, rig)
+
+
+def default_settings() -> TrainingSettings:
+    """The recipe that `furuta train` follows unasked."""
+    contract = Contract.parse(read_config(DEFAULT_PRESET))
+    return Course(contract, RigParams.parse({})).adopt(TrainingSettings.parse({}))

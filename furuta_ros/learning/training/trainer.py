@@ -186,7 +186,7 @@ class Trainer:
         actor = self.sac.averaged_actor()
         self._worker.request_scores(actor, schedule.LATE_CHECK_EPISODES, late=True)
         copes = self._worker.take_scores().success_rate >= schedule.LATE_SUCCESS_RATE
-        return "" if copes else "success on a rig with more delay"
+        return "" if copes else "success with more delay"
 
     def _save_checkpoint(self) -> None:
         if self.sac.has_diverged():
