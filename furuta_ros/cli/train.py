@@ -157,6 +157,8 @@ def _train(plan: api.TrainingPlan) -> api.Training:
         text = f"pass {at.passes_done + 1}  {at.steps:7,} steps  success {success}"
         if report.shortfall and at.passes_done:
             text += f"  still needs {report.shortfall}"
+        elif (report.pass_rate or 0) > 0.9 and at.round < at.rounds:
+            text += "  refining until the pass ends"
         bar.update(task, description=text, completed=at.round, total=at.rounds)
         if report.latest is not latest and not bar.console.is_terminal:
             bar.console.print(text)

@@ -22,7 +22,7 @@ from furuta_ros.policy.controller import GAIN_PREFIX, Gain
 from furuta_ros.sim.twin_rig import with_dial
 
 _SILENCE_S = 1.0
-_FACTS_S, _VERDICT_S = 0.5, 5.0
+_FACTS_S, _VERDICT_S = 0.5, 3.0
 _MAX_EPISODES = 2000
 _DEGREES = math.degrees(1)
 # For each dial that is no gain: its label, and what turns its value into the label's unit.

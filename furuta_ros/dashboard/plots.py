@@ -11,7 +11,7 @@ from furuta_ros.contract import Array
 
 WINDOW_S = 10.0
 _MAX_POINTS = 1000
-_HEIGHT = 150
+_HEIGHT = 156
 _BLUE, _ORANGE, _GREY = "#1f5fa8", "#e8710a", "#495057"
 
 
@@ -22,7 +22,7 @@ def add_plot(
     options: Any = {
         "series": ({}, {"stroke": colour, "width": 2, "points": {"show": x is None}}),
         "scales": {"x": {"time": False} | ({"range": x} if x else {}), "y": {"range": y}},
-        "axes": ({"label": x_label, "labelSize": 16, "size": 24}, {"size": 44, "space": 20}),
+        "axes": ({"label": x_label, "labelSize": 16, "size": 30}, {"size": 44, "space": 20}),
         "legend": {"show": False},
         "cursor": {"show": False},
     }
@@ -40,7 +40,7 @@ class Traces:
             ("Action (share of full)", _GREY, (-1.05, 1.05)),
         ]
         self._plots = [
-            add_plot(gui, title, colour, (-WINDOW_S, 0), span, "time (s)")
+            add_plot(gui, title, colour, (-WINDOW_S, 0), span, "the last 10 s")
             for title, colour, span in plots[: 2 + has_actions]
         ]
 

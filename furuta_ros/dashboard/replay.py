@@ -1,6 +1,7 @@
 """A recording on the page."""
 
 import dataclasses
+import math
 import time
 
 import numpy as np
@@ -25,7 +26,8 @@ class Replay:
             recording,
             Stretch(Sample(*samples), actions, latency_s, accel),
         )
-        self._start_s, self._end_s = map(float, samples[0][[0, -1]])
+        self._start_s = math.ceil(100 * samples[0][0]) / 100
+        self._end_s = math.ceil(100 * samples[0][-1]) / 100
         self._time_s, self._is_playing = self._start_s, True
         self.page = page = Page(rig, port, has_actions=bool(np.isfinite(actions).any()))
         self._facts = Facts(page.gui)

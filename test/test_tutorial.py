@@ -1,0 +1,45 @@
+"""Every `furuta` command of the tutorial, in order, with the output that the page shows."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+FURUTA = [sys.executable, "-P", "-m", "furuta_ros.cli"]
+PAGE = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text()
+# These run until Ctrl-C, and say this once they are ready.
+SERVERS = {"demo": "http://127.0.0.1", "emulate": "is on"}
+
+
+def steps():
+    """Each command, and the output that the page shows straight after its block, if it is last."""
+    for commands, shown in re.findall(r"```sh\n(.*?)```\s*(?:```text\n(.*?)```)?", PAGE, re.S):
+        lines = [line for line in commands.splitlines() if not line.startswith(("make", "source"))]
+        yield from ((line, shown * (line is lines[-1])) for line in lines)
+
+
+def wording(text):
+    """Without the numbers, which vary, and without the spaces that align them."""
+    return " ".join(re.sub(r"[-+]?\d[\d.,]*|none", "#", text).split())
+
+
+@pytest.mark.long
+@pytest.mark.realtime
+def test_the_tutorial_runs_as_written(start, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for line, shown in steps():
+        first, *words = shlex.split(line, comments=True)
+        if first == "echo":
+            Path(words[-1]).write_text(words[0])
+            continue
+        process = start(*FURUTA, *words, *["--no-browser"] * (words[0] == "demo"))
+        if words[0] in SERVERS:
+            process.wait_for_output(SERVERS[words[0]])
+        else:
+            assert process.wait(300) == 0, f"{line}\n{process.output}"
+        if words[0] == "demo":
+            process.interrupt()
+        for expected in shown.splitlines():
+            assert expected == "..." or wording(expected) in wording(process.output), line
