@@ -5,7 +5,7 @@ import statistics
 from benchmarks.harness import print_table
 from benchmarks.loop import WEB, run_recorded
 
-PAIRS, DURATION_S = 3, 10
+PAIRS, DURATION_S = 5, 10
 
 
 def latency_ms(*words: str) -> float:

@@ -61,6 +61,8 @@ def take_lock(folder: Path) -> int:
         raise UserError(
             f"another learner is using {folder}; wait until it ends, or choose another folder"
         ) from None
+    except OSError:  # Some network file systems have no locks, and must do without.
+        pass
     return descriptor
 
 

@@ -23,7 +23,7 @@ def first_table(text):
 
 
 def test_the_generated_pages_are_current():
-    for name, text in runpy.run_path(ROOT / "docs" / "generate.py")["pages"]().items():
+    for name, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
         assert (ROOT / "docs" / name).read_text() == text, "run `make docs`"
 
 

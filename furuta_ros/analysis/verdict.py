@@ -111,7 +111,7 @@ def judge(recording: Recording, steps: NextSteps | None = None) -> Verdict:
             "is reversed. One key in the rig file mends that.",
             steps.check and f"{steps.check} --move",
         )
-    outcomes = _outcomes(recording)
+    outcomes = list(map(_outcome, recording.episodes, recording.tallies()))
     failures = [code for code in outcomes if code is not Code.BALANCED]
     if not (failures or faults):
         return Verdict(Code.BALANCED, _success_text(recording, len(outcomes)))
@@ -121,9 +121,11 @@ def judge(recording: Recording, steps: NextSteps | None = None) -> Verdict:
     if faults:
         count = f" It was the first of {len(faults)} faults." * (len(faults) > 1)
         return Verdict(Code.FAULT, f"{fault_text(faults[0])}{count}", steps.check)
-    code = max(failures, key=failures.count)
+    code = max(failures, key=lambda each: (each is not Code.TOO_SHORT, failures.count(each)))
     what, likely = _SYMPTOMS[code]
     what += f" in {failures.count(code)} of {len(outcomes)} episodes" * (len(outcomes) > 1)
+    if code is Code.TOO_SHORT and Code.BALANCED in outcomes:
+        return Verdict(code, f"{what}. The others ended balanced.")
     if cause := _unlike(motion, recording.made_for):
         return Verdict(Code.UNLIKE_RIG, f"{what}. {cause}", steps.adapt)
     if cause := _delay(recording):
@@ -162,16 +164,9 @@ _SYMPTOMS = {
     ),
     Code.TOO_SHORT: (
         "There was too little time to tell",
-        f"Success means balancing through the last {FINAL_WINDOW_S:g} s, so run for 10 s or more.",
+        f"Success means balancing through the last {FINAL_WINDOW_S:g} s, so run for longer.",
     ),
 }
-
-
-def _outcomes(recording: Recording) -> list[Code]:
-    """What each episode came to. One that was cut short counts only if all were."""
-    pairs = zip(recording.episodes, recording.tallies(), strict=True)
-    outcomes = [_outcome(episode, tally) for episode, tally in pairs]
-    return [code for code in outcomes if code is not Code.TOO_SHORT] or outcomes
 
 
 def _outcome(episode: Stretch, tally: Tally) -> Code:
@@ -195,9 +190,11 @@ def _outcome(episode: Stretch, tally: Tally) -> Code:
         return Code.TOO_SHORT
     if tally.held and time_s[-1] - last_down_s[-1] > FINAL_WINDOW_S + STREAK_S / 2:
         return Code.SHAKING
-    if is_standing[-1] and last_down_s[-1] - time_s[0] < FINAL_WINDOW_S:
+    has_come_up = math.isfinite(tally.time_to_upright_s)
+    is_early = last_down_s[-1] - time_s[0] < FINAL_WINDOW_S
+    if is_standing[-1] and tally.recovery_time_s is None and (has_come_up or is_early):
         return Code.TOO_SHORT
-    return Code.FELL if math.isfinite(tally.time_to_upright_s) else Code.NEVER_SWUNG_UP
+    return Code.FELL if has_come_up else Code.NEVER_SWUNG_UP
 
 
 def _success_text(recording: Recording, episodes: int) -> str:

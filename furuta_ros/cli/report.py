@@ -66,7 +66,9 @@ def command(
     if policy:
         made_for = Envelope.of_policy(policy, params)
         run = replace(run, made_for=made_for, contract=run.contract or contract_of(policy))
-    verdict = judge(run, NextSteps.for_recording(str(recording), *_flags(layout)))
+    verdict = judge(
+        run, NextSteps.for_recording(str(recording), *_flags(layout | {"policy": policy}))
+    )
     figures, prediction, fit = summary(run, verdict), None, ""
     if predicts:
         prediction, flaw = _predict(run, params, policy)
@@ -103,7 +105,7 @@ def _flags(layout: dict[str, Any]) -> Iterator[str]:
     for name, value in layout.items():
         if value:
             yield f"--{name.replace('_', '-')}"
-            yield ",".join(map("=".join, value.items())) if isinstance(value, dict) else value
+            yield ",".join(map("=".join, value.items())) if isinstance(value, dict) else str(value)
 
 
 def _predict(recording: Recording, rig: RigParams, policy: Path | None) -> tuple["Prediction", str]:

@@ -1,6 +1,7 @@
 """The newest samples of a rig that is running."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -73,11 +74,15 @@ class History:
         if not (recording := self.recording()):
             faults = [each.reason for each in self._log.endings if each.kind == "fault"]
             return Verdict(Code.FAULT, fault_text(faults[-1]), steps.check) if faults else None
+        first, *others = recording.episodes
+        end_s = self.newest(0).samples.time_s[-1]
+        if end_s <= SPAN_S:
+            return judge(recording, steps)
+        if others and first.samples.time_s[0] < end_s - SPAN_S + 1:  # Its start is forgotten.
+            recording = replace(recording, episodes=others)
         verdict = judge(recording, steps)
-        if self._count > len(self._rows):
-            text = f"In the last minute, {verdict.text[0].lower()}{verdict.text[1:]}"
-            return verdict._replace(text=text)
-        return verdict
+        text = f"In the last minute, {verdict.text[0].lower()}{verdict.text[1:]}"
+        return verdict._replace(text=text)
 
     def _own_time_s(self, time_s: float) -> float:
         if math.isnan(self._start_s):

@@ -17,7 +17,7 @@ from furuta_ros.errors import UserError
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode
 from furuta_ros.nodes.runtime.priority import Batches, give_way
-from furuta_ros.storage import require_vacant
+from furuta_ros.storage import LOCK_FILE, require_vacant
 
 _BATCH_S = 0.1
 _LONGEST_WAIT_NS = 2 * 10**9
@@ -34,6 +34,7 @@ class Recorder(GraphNode):
         require_vacant(self._folder)
         self._new_parents = [each for each in self._folder.absolute().parents if not each.exists()]
         if self._folder.exists():
+            (self._folder / LOCK_FILE).unlink(missing_ok=True)
             self._folder.rmdir()
         self._writer = Writer(self._folder, version=8, storage_plugin=StoragePlugin.MCAP)
         self._writer.set_custom_data(
@@ -49,7 +50,7 @@ class Recorder(GraphNode):
             type_name = f"{topic.type.__module__.split('.')[0]}/msg/{topic.type.__name__}"
             full_name = self.resolve_topic_name(topic.name)
             connection = self._writer.add_connection(full_name, type_name, typestore=typestore())
-            write = functools.partial(self._write, connection)
+            write = functools.partial(self._write, connection, topic is topics.JOINT_STATES)
             self.subscribe(topics.for_recording(topic), write, raw=True)
         self._batches = Batches(_BATCH_S)
         if not self.setup.arguments.lockstep:
@@ -59,18 +60,21 @@ class Recorder(GraphNode):
         self._batches.rest()
         return True
 
-    def _write(self, connection: Connection, data: bytes, info: dict[str, int]) -> None:
+    def _write(
+        self, connection: Connection, is_sample: bool, data: bytes, info: dict[str, int]
+    ) -> None:
         # Arrivals are stamped by the system's clock, which may have jumped since, or not at all.
         waited_ns = time.time_ns() - info["received_timestamp"]
         waited_ns *= 0 <= waited_ns <= _LONGEST_WAIT_NS
         self._writer.write(connection, self.steady_time_ns() - waited_ns, data)
         self.counts["messages"] += 1
-        self._has_samples |= connection.topic.endswith(topics.JOINT_STATES.name)
+        self._has_samples |= is_sample
         self._batches.note_message()
 
     def close(self) -> None:
         self._writer.close()
         if not self._has_samples:  # The rig never started, and an empty bag would block the retry.
+            self.get_logger().info("The rig sent no sample, so no bag is kept")
             shutil.rmtree(self._folder)
             for folder in self._new_parents:
                 with contextlib.suppress(OSError):

@@ -288,3 +288,8 @@ def test_another_project_s_joints_are_listed_and_can_be_named(bags, messages, tm
         run = load_recording(bag, joints={"arm": "rotor", "pendulum": "pole"})
     arm_rad = np.concatenate([each.samples.motor_pos for each in run.episodes])
     assert arm_rad.tolist() == [m.position[0] for _, m in theirs]
+
+
+def test_a_bag_whose_clock_restarts_is_refused(bags, messages, tmp_path):
+    with pytest.raises(UserError, match="the clock restarted"):
+        read_recording(bags.write(tmp_path / "bag", [*messages, *messages]))

@@ -68,12 +68,13 @@ def test_nodes_start_in_any_order_and_the_rig_may_start_again(run_node, probe):
     run_node("policy", lockstep=True)
     probe.diagnosis("policy")
     assert {(status.sample, status.engaged) for status in statuses} == {(1, False)}
-    run_node("observation_builder", lockstep=True)
+    builder = run_node("observation_builder", lockstep=True)
     assert twin.wait() == 0
     assert run_node("sim_twin", lockstep=True, duration=1).wait() == 0
-    probe.wait_until(lambda: len(scores) == 2)
-    assert scores[0].mean_reward == scores[1].mean_reward
-    assert (scores[1].ended, scores[1].flawed_steps) == ("time", 0)
+    # The first episode may be over before the probe has discovered the builder.
+    probe.wait_until(lambda: scores and builder.output.count("episode 1") == 2)
+    assert len({line.partition("episode 1")[2] for line in builder.output.splitlines()}) == 1
+    assert (scores[-1].ended, scores[-1].flawed_steps) == ("time", 0)
 
 
 @pytest.mark.parametrize(

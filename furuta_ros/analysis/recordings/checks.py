@@ -54,13 +54,15 @@ def checked(recording: Recording) -> Recording:
     )
     episodes = _with_true_speeds(_split(episodes))
     zero_rad = fit_motion(episodes).zero_rad
-    if abs(zero_rad) > math.pi - _MOST_ZERO_ERROR_RAD:
+    # A small wobble about upright could be a hand's doing, and look like a swing about hanging.
+    swings_widely = any(np.ptp(np.unwrap(e.samples.pendulum_pos)) > _JUMP_RAD for e in episodes)
+    if abs(zero_rad) > math.pi - _MOST_ZERO_ERROR_RAD and swings_widely:
         _notice("the pendulum's zero is at upright, not at hanging, so it is turned by 180°")
         episodes, swings = ([*map(_turned, each)] for each in (episodes, swings))
     elif abs(zero_rad) > _MOST_ZERO_ERROR_RAD:
         _notice(
-            f"the pendulum's zero is not at hanging, where it reads about "
-            f"{math.degrees(zero_rad):.0f}°, so the scores are wrong until that is taken off"
+            f"the pendulum swings about {math.degrees(zero_rad):.0f}°, not 0°. If that is where it "
+            "hangs, its zero is off, and the scores are wrong until that is taken off"
         )
     return dataclasses.replace(recording, episodes=episodes, free_swings=swings)
 

@@ -43,11 +43,11 @@ def read_log(path: Path) -> Recording:
     unknown = np.full(count, np.nan)
     actions, accel_rad_s2 = (arrays.get(name, unknown) for name in _COMMANDS)
     whole = Stretch(Sample(*(arrays[name] for name in _STATE)), actions, unknown, accel_rad_s2)
-    is_whole = np.isfinite(np.sum(whole.samples[:3], axis=0))
-    first_missing = f"row {np.argmin(is_whole) if count else 0}"
-    whole = whole.rows(whole_rows(whole.samples.time_s / 1e6, is_whole, first_missing))
     # A logger that stops early leaves the rest of its preallocated rows at zero.
     whole = whole.rows(slice(len(np.trim_zeros(whole.samples.time_s, "b"))))
+    is_whole = np.isfinite(np.sum(whole.samples[:3], axis=0))
+    first_missing = f"row {np.argmin(is_whole) if len(is_whole) else 0}"
+    whole = whole.rows(whole_rows(whole.samples.time_s / 1e6, is_whole, first_missing))
     if len(whole.actions) < 2:
         raise UserError("it holds fewer than two samples")
     ticks_us = np.diff(whole.samples.time_s, prepend=whole.samples.time_s[0])

@@ -58,12 +58,14 @@ class Collector:
         rng: np.random.Generator,
         recipe: Recipe | None = None,
         rewards: Rewards | None = None,
+        is_coarse: bool = False,
     ) -> None:
+        """`is_coarse` steps the physics by 2 ms, unless the rig's motor can slip."""
         self._rewards = rewards or Rewards(contract)
         self._contract = contract.replace(episode_length_s=EPISODE_S)
         self._recipe, self._rng = recipe or recipe_for(contract), rng
         self._batch = StaggeredBatch(self._contract, practice_rig(contract, rig), TWINS, rng)
-        if not rig.can_slip:
+        if is_coarse and not rig.can_slip:
             self._batch.twin.physics.coarsen()
         if has_long_memory(contract):
             shaking = self._batch.twin.vibration_rad

@@ -69,7 +69,7 @@ class Course:
     ) -> "Collector | AdaptiveCollector":
         from furuta_ros.learning.training.collector import Collector
 
-        return Collector(self.contract, self.rig, rng, self.recipe, rewards)
+        return Collector(self.contract, self.rig, rng, self.recipe, rewards, is_coarse=True)
 
     def check(self, actor: Actor, episodes: int, seed: int, late: bool) -> Scores:
         """The scores of an actor, on the rig as it is or with its delay held long."""

@@ -52,6 +52,7 @@ _TOPICS = {
 _OPTIONAL = {"answered", "latency_s", "applied_action", "missed_ticks", "engaged"}
 _OPTIONAL |= {"motor_vel", "pendulum_vel"}
 MAX_DEFINITION_BYTES = 64 * 1024
+_MOST_BEHIND = 20
 _BAD_MESSAGE = (
     SerdeError,
     AssertionError,
@@ -72,6 +73,7 @@ class RigTopics:
 
     def __init__(self) -> None:
         self.contract_id, self.log = "", EndingLog()
+        self._last_ns = self._newest_ns = self._behind = 0
         self._stamps_ns = {topic: array("q") for topic in _TOPICS}
         self._values = {topic: array("d") for topic in _TOPICS}
 
@@ -81,10 +83,23 @@ class RigTopics:
         self._values[topic].extend(values)
         self.contract_id = getattr(message, "contract_id", self.contract_id)
         require_sample_count(len(self._stamps_ns[topic]))
+        if topic == "joint_states":
+            self._require_one_clock(self._stamps_ns[topic][-1])
         if topic == "rig/status":
             is_fault = message.state == getattr(message, "FAULT", None)
             words = (_printable(getattr(message, name, "")) for name in ("ended", "reason"))
             self.log.add(self._stamps_ns[topic][-1] / 1e9, is_fault, *words)
+
+    def _require_one_clock(self, stamp_ns: int) -> None:
+        """A message may come late or twice, but many that go on from an earlier time may not."""
+        goes_on_behind = self._last_ns < stamp_ns < self._newest_ns - 10**9
+        self._behind = self._behind + 1 if goes_on_behind else 0
+        self._last_ns, self._newest_ns = stamp_ns, max(stamp_ns, self._newest_ns)
+        if self._behind > _MOST_BEHIND:
+            raise UserError(
+                "its stamps run backwards: the clock restarted, or runs were joined end to end. "
+                "Keep each run in a bag of its own"
+            )
 
     def table(self, topic: str) -> Table:
         """A topic's rows. Where a stamp is repeated, the last message counts."""
