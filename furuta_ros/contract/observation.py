@@ -1,7 +1,7 @@
 """The observation: K frames of measured values, oldest first. Only this module knows its layout."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,7 +45,7 @@ def observation_bounds(contract: Contract) -> Array:
     return by_field(contract, FRAME_BOUNDS).astype(np.float32)
 
 
-class Observations(Array):
+class Observations(np.ndarray[Any, np.dtype[Any]]):
     """The observations of N rigs: an array (N, D) that also gives the newest state by name.
 
     Each name has shape (N,). Angles are in rad, with `theta` 0 upright, and speeds in rad/s.
