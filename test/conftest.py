@@ -19,6 +19,8 @@ from hypothesis import settings
 
 os.environ.setdefault("MUJOCO_GL", "osmesa")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# A shell makes its background jobs ignore Ctrl-C, and they pass that on to their children.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

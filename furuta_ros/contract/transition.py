@@ -1,5 +1,6 @@
 """Transitions: what an action and the next sample come to."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -39,16 +40,24 @@ class TransitionBuilder:
         self._steps[rows] = 0
         return self._frames.reset(rows, sample)
 
-    def advance(self, action: Array, sample: Sample) -> Transitions:
-        """The transitions in which the clipped `action` (N,) led to `sample`."""
+    def advance(
+        self, action: Array, sample: Sample, send: Callable[[Array], None] | None = None
+    ) -> Transitions:
+        """The transitions in which the clipped `action` (N,) led to `sample`.
+
+        `send` gets the new observations first, for a controller that need not wait for the reward.
+        """
+        before, after = self._frames.observation, self._frames.push(sample, action)
+        if send:
+            send(after)
         self._steps += 1
         self.reward_terms = reward_terms(self._contract, sample, action)
         terminated = at_hard_stop(sample.motor_pos)
         return Transitions(
-            observation=self._frames.observation,
+            observation=before,
             action=action,
             reward=total(self.reward_terms),
-            next_observation=self._frames.push(sample, action),
+            next_observation=after,
             terminated=terminated,
             truncated=(self._steps >= self._contract.episode_steps) & ~terminated,
         )

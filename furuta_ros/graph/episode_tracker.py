@@ -1,6 +1,7 @@
 """Following one episode from the samples that arrive, some of which may be missing."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -29,20 +30,19 @@ class EpisodeTracker:
         # Joined midway, even the first frame is untrue: it lacks the action that led to it.
         self._whole_from_step = step + self._history + 1 if step else 0
 
-    def advance(self, step: int, action: float, sample: Sample) -> Transitions:
-        """The transition in which `action` led to `sample`. Call `account` before the next."""
+    def advance(
+        self, step: int, action: float, sample: Sample, send: Callable[[Array], None] | None = None
+    ) -> Transitions:
+        """As `TransitionBuilder.advance`, for one rig. Call `account` before the next."""
         if step != self.step + 1:
             self._whole_from_step = step + self._history
-        result = self._builder.advance(np.array([action]), sample)
+        result = self._builder.advance(np.array([action]), sample, send)
         self._unscored = (self._sample, result.action)
         self.step, self._sample, self.observation = step, sample, result.next_observation
         return result
 
     def account(self, result: Transitions, tick_s: float, answered: bool) -> str:
-        """Score what `advance` returned, which can wait until the observation is on its way.
-
-        Returns the transition's flaw, if it has one.
-        """
+        """Score what `advance` returned. Returns the transition's flaw, if it has one."""
         assert self._unscored
         self.tally.add(*self._unscored)
         flaw = ""

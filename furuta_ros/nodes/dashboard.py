@@ -18,7 +18,7 @@ from furuta_ros.msg import Episode, RigStatus
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode, is_next, stamp_ns
 from furuta_ros.nodes.runtime.pairing import Pairing
-from furuta_ros.nodes.runtime.priority import Batches, give_way
+from furuta_ros.nodes.runtime.priority import give_way
 from furuta_ros.policy.adaptive.controller import Findings
 from furuta_ros.policy.controller import Gain
 
@@ -48,7 +48,7 @@ class Dashboard(GraphNode):
         }
         self._live = LivePage(self.setup, self)
         self._pairing, self._order = Pairing(self, self._on_sample), SequenceFilter()
-        self._batches, self._drawn_s = Batches(FRAME_S), 0.0
+        self._drawn_s = 0.0
         for topic, callback in (
             (topics.STATUS, self._on_status),
             (topics.JOINT_STATES, self._pairing.add_joint_state),
@@ -59,15 +59,17 @@ class Dashboard(GraphNode):
                 self._on_parameters,
             ),
         ):
-            self.subscribe(topic, self._batches.counting(callback))
+            self.subscribe(topic, callback)
         self.every(0.5, self._find_dials)
         give_way(only_when_idle=False)
         self.get_logger().info(f"The page is at {self._live.page.address}")
 
     def work(self) -> bool:
-        if self._batches.rest() or time.monotonic() > self._drawn_s + 2 * FRAME_S:
+        if not self.has_heard or time.monotonic() > self._drawn_s + 2 * FRAME_S:
             self._drawn_s = time.monotonic()
             self._live.refresh()
+        if not self.has_heard:  # Taking messages in batches costs less than waking for each.
+            time.sleep(FRAME_S)
         return True
 
     def stop(self) -> None:

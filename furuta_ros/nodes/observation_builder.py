@@ -2,6 +2,7 @@
 
 import array
 import math
+from functools import partial
 from typing import Any
 
 from sensor_msgs.msg import JointState
@@ -83,9 +84,8 @@ class ObservationBuilder(GraphNode):
 
     def _advance(self, tracker: EpisodeTracker, status: RigStatus, sample: Sample) -> None:
         self.counts["lost_samples"] += status.step - tracker.step - 1
-        result = tracker.advance(status.step, status.applied_action, sample)
-        if not status.ended:
-            self._publish_observation(status, sample, result.next_observation)
+        send = None if status.ended else partial(self._publish_observation, status, sample)
+        result = tracker.advance(status.step, status.applied_action, sample, send)
         flaw = tracker.account(result, status.tick_s, status.answered)
         self.counts["late_transitions"] += flaw == "late"
         terminated = bool(result.terminated[0])

@@ -16,7 +16,7 @@ from furuta_ros.analysis.recordings.recording import WIRING_VERSION
 from furuta_ros.errors import UserError
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode
-from furuta_ros.nodes.runtime.priority import Batches, give_way
+from furuta_ros.nodes.runtime.priority import give_way
 from furuta_ros.storage import LOCK_FILE, require_vacant
 
 _BATCH_S = 0.1
@@ -52,12 +52,12 @@ class Recorder(GraphNode):
             connection = self._writer.add_connection(full_name, type_name, typestore=typestore())
             write = functools.partial(self._write, connection, topic is topics.JOINT_STATES)
             self.subscribe(topics.for_recording(topic), write, raw=True)
-        self._batches = Batches(_BATCH_S)
         if not self.setup.arguments.lockstep:
             give_way(only_when_idle=False)
 
     def work(self) -> bool:
-        self._batches.rest()
+        if not self.has_heard:  # Taking messages in batches costs less than waking for each.
+            time.sleep(_BATCH_S)
         return True
 
     def _write(
@@ -69,7 +69,6 @@ class Recorder(GraphNode):
         self._writer.write(connection, self.steady_time_ns() - waited_ns, data)
         self.counts["messages"] += 1
         self._has_samples |= is_sample
-        self._batches.note_message()
 
     def close(self) -> None:
         self._writer.close()

@@ -47,7 +47,7 @@ class SacLearner(GraphNode):
         self._sent_plan, self._best_name = self._tuner.plan, "the one it started with"
         self._sequence, self._last_scores = SequenceFilter(), Episode()
         self._scores: Episode | None = None
-        self._heard_s, self._has_heard = 0.0, False
+        self._heard_s = 0.0
         self.counts.update(
             transitions=0, dropped_late=0, dropped_lost=0, dropped_doubled=0, faults=0
         )
@@ -66,7 +66,7 @@ class SacLearner(GraphNode):
         )
 
     def _on_transition(self, message: Transition) -> None:
-        self._heard_s, self._has_heard = time.monotonic(), True
+        self._heard_s = time.monotonic()
         if message.contract_id != self.contract_id:
             self.refuse("refused", "Refusing data from another contract: use the rig's policy here")
             return
@@ -111,12 +111,10 @@ class SacLearner(GraphNode):
         self._heard_s = time.monotonic()
 
     def _on_observation(self, message: Observation) -> None:
-        self._has_heard = True
         self._awaited_episode = message.episode if message.step == 0 else 0
 
     def work(self) -> bool:
-        if self._has_heard:  # More may be waiting, and getting data to disk comes first.
-            self._has_heard = False
+        if self.has_heard:  # Getting data to disk comes first.
             return True
         scores = self._scores
         is_busy = not self._is_complete and self._tuner.work()

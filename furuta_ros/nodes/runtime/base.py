@@ -32,6 +32,8 @@ class GraphNode(Node):
     drains = True
     """On the way out, first handle the messages that are still arriving."""
     is_announced = False
+    has_heard = False
+    """The last spin brought a message, so more may be waiting."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)

@@ -13,6 +13,8 @@ from furuta_ros.nodes.runtime.signals import ENDING, Signals
 if TYPE_CHECKING:
     from rclpy.executors import Executor
 
+    from furuta_ros.nodes.runtime.base import GraphNode
+
 _WAKE_S = 0.1
 _IN_FLIGHT_S = 0.3
 _BACKLOG_S = 4.0
@@ -68,7 +70,7 @@ def _spin(name: str, signals: Signals) -> int:
                         break
                 executor.spin_once(0.0 if node.work() else _WAKE_S)
             if node.drains:
-                _drain(executor)
+                _drain(executor, node)
         except UserError as error:
             if node.is_announced:
                 node.publish_diagnostics(last_words=str(error))
@@ -81,17 +83,8 @@ def _spin(name: str, signals: Signals) -> int:
         rclpy.shutdown()
 
 
-def _drain(executor: "Executor") -> None:
+def _drain(executor: "Executor", node: "GraphNode") -> None:
     """Handle the messages that are on their way, and then those that have piled up."""
-    from rclpy.executors import TimeoutException
-
     start_s = time.monotonic()
-    while time.monotonic() < start_s + _IN_FLIGHT_S:
+    while time.monotonic() < start_s + (_BACKLOG_S if node.has_heard else _IN_FLIGHT_S):
         executor.spin_once(_IN_FLIGHT_S / 10)
-    while time.monotonic() < start_s + _BACKLOG_S:
-        try:
-            handler, _, _ = executor.wait_for_ready_callbacks(0.01)
-        except TimeoutException:
-            return
-        handler()
-        handler.result()
