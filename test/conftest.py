@@ -1,6 +1,7 @@
 """Running the product as users do: real processes, and real DDS on loopback."""
 
 import fcntl
+import importlib
 import itertools
 import os
 import re
@@ -17,8 +18,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-os.environ.setdefault("MUJOCO_GL", "osmesa")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# This process can draw with no screen. Loading OpenGL is slow, so its children do without.
+os.environ["MUJOCO_GL"] = "osmesa"
+importlib.import_module("mujoco")
+os.environ["MUJOCO_GL"] = "disable"
 # A shell makes its background jobs ignore Ctrl-C, and they pass that on to their children.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

@@ -11,7 +11,10 @@ import pytest
 from furuta_ros import api
 
 
-@pytest.mark.parametrize(("name", "least"), [("lqr.py:Lqr", 0.9), ("pid.py:Pid", 0.75)])
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [("lqr.py:Lqr", 0.9), pytest.param("pid.py:Pid", 0.75, marks=pytest.mark.long)],
+)
 def test_a_controller_balances_in_eval_and_in_the_graph(
     furuta, launch, examples, monkeypatch, name, least
 ):
@@ -56,6 +59,7 @@ def test_the_gymnasium_loop_runs_a_controller_with_state(examples):
     assert len(rewards) == 3 and max(rewards) > 17  # Hanging earns 5.
 
 
+@pytest.mark.long
 def test_the_tour_of_the_api_finds_the_pendulum_and_nothing_else_prints(examples):
     command = [sys.executable, "api_tour.py", "tour", "1000"]
     done = subprocess.run(command, cwd=examples, capture_output=True, text=True)

@@ -76,6 +76,7 @@ def run(command, *words):
     return CliRunner().invoke(command, list(map(str, words)), catch_exceptions=False).stdout
 
 
+@pytest.mark.long
 def test_a_noisy_run_that_mostly_balances():
     policy = load(bundled_policy())
     recording, true = record(DEFAULT, policy.contract, policy, 30)
@@ -88,9 +89,12 @@ def test_a_noisy_run_that_mostly_balances():
 @pytest.mark.parametrize(
     "keys",
     [
-        {"control_freq_hz": 35},
+        pytest.param({"control_freq_hz": 35}, marks=pytest.mark.long),
         {"control_freq_hz": 100, "action_mode": "velocity", "action_smooth_window": 3},
-        {"control_freq_hz": 50, "action_mode": "position_delta", "velocity_source": "filtered"},
+        pytest.param(
+            {"control_freq_hz": 50, "action_mode": "position_delta", "velocity_source": "filtered"},
+            marks=pytest.mark.long,
+        ),
     ],
 )
 def test_other_rates_and_modes(keys):
@@ -112,7 +116,14 @@ def test_a_rough_rig_with_a_spike():
         assert getattr(found, key) == pytest.approx(getattr(rig, key), rel=0.3), key
 
 
-@pytest.mark.parametrize(("bend_deg", "phase_rad"), [(3, 0.3), (3, -1.5), (5, 2.2)])
+@pytest.mark.parametrize(
+    ("bend_deg", "phase_rad"),
+    [
+        (3, 0.3),
+        pytest.param(3, -1.5, marks=pytest.mark.long),
+        pytest.param(5, 2.2, marks=pytest.mark.long),
+    ],
+)
 def test_a_bent_angle_is_measured_and_named(bend_deg, phase_rad):
     bend_rad = np.radians(bend_deg)
     rig = DEFAULT.replace(magnet_bend_rad=bend_rad, magnet_phase_rad=phase_rad)
@@ -264,6 +275,7 @@ def imported(rig_data, name, cap_rad_s, out):
     return out
 
 
+@pytest.mark.long
 def test_the_twin_predicts_the_policy_that_balances(rig_data, real_rigs, tmp_path):
     policy, rig = imported(rig_data, "balances", 7.14, tmp_path), real_rigs / "balances.yaml"
     scores = scores_in(rig, policy, 60, 8)

@@ -74,7 +74,8 @@ def test_empty_cut_and_lying_logs(tmp_path):
         read_recording(path)
 
 
-def test_the_command_without_ros_or_torch(tmp_path):
+def test_the_command_without_ros_or_torch(tmp_path, monkeypatch):
+    monkeypatch.setenv("MUJOCO_GL", "osmesa")
     script = """import sys; sys.modules |= dict.fromkeys(["torch", "rclpy", "furuta_ros.msg"])
 from furuta_ros.cli.main import main; main()"""
     log, out = write_log(tmp_path / r"essai é $\x$.npz"), tmp_path / "mon rapport"
@@ -94,7 +95,8 @@ from furuta_ros.cli.main import main; main()"""
     assert "already exists" in again.stderr
 
 
-def test_an_mp4_lasts_as_long_as_the_run(furuta, tmp_path):
+def test_an_mp4_lasts_as_long_as_the_run(furuta, tmp_path, monkeypatch):
+    monkeypatch.setenv("MUJOCO_GL", "osmesa")
     log = write_log(tmp_path / "log.npz", time_us=np.arange(100) * 5000)
     assert furuta("report", log, "--video", tmp_path / "run.mp4").returncode == 0
     assert imageio_ffmpeg.count_frames_and_secs(tmp_path / "run.mp4")[0] == 13

@@ -88,7 +88,9 @@ def optiboot(folder, signature="0x0F"):
 
 
 @pytest.mark.realtime
-@pytest.mark.parametrize("bootloader", ["new", "old", "328PB"])
+@pytest.mark.parametrize(
+    "bootloader", ["new", pytest.param("old", marks=pytest.mark.long), "328PB"]
+)
 def test_flash_programs_a_blank_board_through_its_bootloader(
     emulated_rig, furuta, student_folder, tmp_path, printed, bootloader
 ):

@@ -289,6 +289,7 @@ def test_stop_on_the_page_has_the_motor_off_within_200_ms(emulated_rig, launch, 
     assert 0 < off_ms <= 200
 
 
+@pytest.mark.long
 def test_the_emulator_s_page_shows_the_true_rig_and_resets_the_board(
     start, launch, browser, tmp_path
 ):

@@ -140,9 +140,10 @@ def test_a_folder_of_something_else_and_a_student_are_refused(make_rig, run, stu
 @pytest.mark.parametrize(
     ("keys", "wiring"),
     [
-        ({"reverse_encoder": True}, {"reverse_motor": True}),  # A mirror image is as good.
+        # A mirror image is as good.
+        pytest.param({"reverse_encoder": True}, {"reverse_motor": True}, marks=pytest.mark.long),
         ({"steps_per_rev": 800}, {"steps_per_rev": 800}),
-        ({"pendulum_com_m": 0.15, "arm_length_m": 0.12}, {}),
+        pytest.param({"pendulum_com_m": 0.15, "arm_length_m": 0.12}, {}, marks=pytest.mark.long),
         ({"flaws": {"encoder": "slow"}}, {"i2c_khz": 100}),
     ],
 )

@@ -90,6 +90,7 @@ def test_a_device_that_is_not_there_is_named(furuta, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.long
 def test_the_learner_solves_cartpole(furuta, tmp_path):
     done = furuta("train", "--task", "cartpole", "--out", tmp_path / "run")
     assert done.returncode == 0, done.stderr

@@ -62,6 +62,7 @@ def test_the_bundled_policy_learns_on_and_its_run_is_continued(launch, probe, tm
     assert len(stored(out)) == 6 and all(path.read_bytes() == files[path] for path in files)
 
 
+@pytest.mark.long
 def test_one_episode_fits_the_twin_and_the_next_tries_what_was_learned_there(launch, tmp_path):
     true, out = RigParams(pendulum_com_m=0.08, reverse_motor=True), tmp_path / "run"
     saved.save_rig(tmp_path, true)

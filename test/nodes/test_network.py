@@ -64,6 +64,7 @@ def test_without_the_opt_in_another_machine_neither_sees_nor_commands_the_rig(
 
 
 @pytest.mark.realtime
+@pytest.mark.long
 def test_control_goes_on_and_learning_resumes_when_the_link_is_cut(machines, start, tmp_path):
     rig, desk = machines
     out = tmp_path / "run"

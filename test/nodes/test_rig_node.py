@@ -130,7 +130,7 @@ def test_thirty_seconds_are_held_from_the_first_catch_to_the_end(launch, probe):
     assert scores[0].longest_upright_s == pytest.approx(held_s) and held_s > 27
 
 
-@pytest.mark.parametrize("victim", ["policy", "sim_twin"])
+@pytest.mark.parametrize("victim", ["policy", pytest.param("sim_twin", marks=pytest.mark.long)])
 def test_on_a_busy_computer_the_twin_falls_behind_warns_and_goes_on(launch, probe, victim):
     statuses, scores = probe.listen(topics.STATUS), probe.listen(topics.EPISODE)
     graph = launch("sim", duration=3)

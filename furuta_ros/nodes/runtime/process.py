@@ -1,5 +1,6 @@
 """The life of a node's process: signals, start-up and a clean end."""
 
+import gc
 import importlib
 import os
 import signal
@@ -52,6 +53,7 @@ def _spin(name: str, signals: Signals) -> int:
 
     class_name = "PolicyNode" if name == "policy" else name.title().replace("_", "")
     node_class = getattr(importlib.import_module(f"furuta_ros.nodes.{name}"), class_name)
+    gc.freeze()  # Otherwise a garbage collection stops the loop to go through all of the imports.
     if signals.must_end or signals.is_interrupted:
         return 0
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
