@@ -31,7 +31,11 @@ def usage_of_nodes(launch: int) -> dict[str, Usage]:
         words = Path(f"/proc/{child}/cmdline").read_text().split("\0")
         fields = Path(f"/proc/{child}/stat").read_text().rpartition(")")[2].split()
         cpu_s = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-        memory_mib = int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+        # Its own data only: the kernel drops the pages of libraries whenever it likes.
+        sizes = re.findall(
+            r"(?:RssAnon|VmSwap):\s*(\d+)", Path(f"/proc/{child}/status").read_text()
+        )
+        memory_mib = sum(map(int, sizes)) / 1024
         usage[words[words.index("--ros-args") - 1]] = Usage(time.monotonic(), cpu_s, memory_mib)
     return usage
 

@@ -1,7 +1,6 @@
 """Running the product as users do: real processes, and real DDS on loopback."""
 
 import fcntl
-import importlib
 import itertools
 import os
 import re
@@ -19,10 +18,7 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-# This process can draw with no screen. Loading OpenGL is slow, so its children do without.
-os.environ["MUJOCO_GL"] = "osmesa"
-importlib.import_module("mujoco")
-os.environ["MUJOCO_GL"] = "disable"
+os.environ["MUJOCO_GL"] = "disable"  # OpenGL is slow to load. A test that draws asks for it.
 # A shell makes its background jobs ignore Ctrl-C, and they pass that on to their children.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

@@ -27,15 +27,20 @@ def test_gymnasiums_checker_passes(keys):
         assert env.reset()[1]["state"].shape == (4,)
 
 
-def test_the_picture_follows_the_pendulum():
-    with gymnasium.make(ID, render_mode="rgb_array") as env:
-        heights = []
-        for angle in (0, np.pi):
-            env.reset(options={"state": [0, angle, 0, 0]})
-            image = env.render().astype(int)
-            heights.append(np.nonzero(image[..., 0] > image[..., 2] + 60)[0].mean())
-    assert image.shape == (480, 640, 3)
-    assert heights[0] > heights[1] + 100
+def test_the_picture_follows_the_pendulum(monkeypatch, tmp_path):
+    """In a process of its own, since torch's CUDA build crashes if it loads after OSMesa."""
+    script = f"""
+import gymnasium, numpy
+with gymnasium.make({ID!r}, render_mode="rgb_array") as env:
+    for name, angle in (("down", 0), ("up", numpy.pi)):
+        env.reset(options={{"state": [0, angle, 0, 0]}})
+        numpy.save(name, env.render())
+"""
+    monkeypatch.setenv("MUJOCO_GL", "osmesa")
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    images = [np.load(tmp_path / f"{name}.npy").astype(int) for name in ("down", "up")]
+    down, up = (np.nonzero(image[..., 0] > image[..., 2] + 60)[0].mean() for image in images)
+    assert images[0].shape == (480, 640, 3) and down > up + 100
 
 
 def test_human_rendering_opens_a_window(monkeypatch):
