@@ -5,7 +5,7 @@ import statistics
 from benchmarks.harness import print_table
 from benchmarks.loop import WEB, run_recorded
 
-PAIRS, DURATION_S = 5, 10
+PAIRS, DURATION_S = 9, 10
 
 
 def latency_ms(*words: str) -> float:
@@ -14,6 +14,7 @@ def latency_ms(*words: str) -> float:
 
 
 def main() -> None:
-    pairs = ((latency_ms(), latency_ms(*WEB)) for _ in range(PAIRS))
-    rows = ((without, shown, shown / without) for without, shown in pairs)
+    pairs = [(latency_ms(), latency_ms(*WEB)) for _ in range(PAIRS)]
+    rows = [(without, shown, shown / without) for without, shown in pairs]
     print_table(("median latency (ms)", "with the page", "ratio"), rows)
+    print(f"\nThe median ratio is {statistics.median(row[2] for row in rows):.3f}.")

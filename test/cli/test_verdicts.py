@@ -14,7 +14,7 @@ def long_pendulum(launch):
     """The launch of a policy for the stock rig on a pendulum twice as long, recorded in `first`."""
     Path("long one.yaml").write_text("pendulum_com_m: 0.11")
     values = {"policy": "robust", "rig": "long one.yaml", "duration": 8, "record": "first"}
-    graph = launch("sim", lockstep=True, **values)
+    graph = launch("sim", lockstep=True, domain_randomization=False, **values)
     graph.wait()
     return graph
 
@@ -38,7 +38,8 @@ def test_the_next_commands_lead_to_a_policy_that_balances(
     if by_way_of == "report":
         text = call(*printed(call("report", "first")[1]))[1]
     status, out, _ = call(*printed(text))
-    assert status == 0 and api.evaluate("my_policy", rig="long one.yaml").scores.held_rate > 0.9
+    true = api.evaluate("my_policy", rig="long one.yaml", domain_randomization=False)
+    assert status == 0 and true.scores.held_rate > 0.9
     _, graph, policy = printed(out)
     again = launch(graph, policy=policy.removeprefix("policy:="), duration=10, lockstep=True)
     assert again.wait() == 0 and "stayed balanced" in again.output
