@@ -45,7 +45,7 @@ def observation_bounds(contract: Contract) -> Array:
     return by_field(contract, FRAME_BOUNDS).astype(np.float32)
 
 
-class Observations(np.ndarray[Any, np.dtype[Any]]):
+class Observations(np.ndarray[Any, np.dtype[Any]]):  # From NumPy 2.5, `Array` is no class.
     """The observations of N rigs: an array (N, D) that also gives the newest state by name.
 
     Each name has shape (N,). Angles are in rad, with `theta` 0 upright, and speeds in rad/s.
