@@ -88,5 +88,9 @@ def _spin(name: str, signals: Signals) -> int:
 def _drain(executor: "Executor", node: "GraphNode") -> None:
     """Handle the messages that are on their way, and then those that have piled up."""
     start_s = time.monotonic()
-    while time.monotonic() < start_s + (_BACKLOG_S if node.has_heard else _IN_FLIGHT_S):
+    while time.monotonic() < start_s + _IN_FLIGHT_S:
         executor.spin_once(_IN_FLIGHT_S / 10)
+    while time.monotonic() < start_s + _BACKLOG_S:
+        executor.spin_once(0.01)
+        if not node.has_heard:
+            return
