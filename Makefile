@@ -83,7 +83,7 @@ lint: setup
 
 # Tests that run in real time have the machine to themselves.
 test: lint
-	$(BIN)/pytest -m 'not realtime and not long' --numprocesses 3 --dist worksteal
+	$(BIN)/pytest -m 'not realtime and not long' --numprocesses 2 --dist worksteal
 	$(BIN)/pytest -m 'realtime and not long'
 
 test-long: setup
