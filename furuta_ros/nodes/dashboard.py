@@ -49,17 +49,12 @@ class Dashboard(GraphNode):
         self._live = LivePage(self.setup, self)
         self._pairing, self._order = Pairing(self, self._on_sample), SequenceFilter()
         self._drawn_s = 0.0
-        for topic, callback in (
-            (topics.STATUS, self._on_status),
-            (topics.JOINT_STATES, self._pairing.add_joint_state),
-            (topics.EPISODE, self._on_episode),
-            (topics.DIAGNOSTICS, self._on_diagnostics),
-            (
-                topics.Topic(ParameterEvent, "/parameter_events", qos_profile_parameter_events),
-                self._on_parameters,
-            ),
-        ):
-            self.subscribe(topic, callback)
+        self.subscribe(topics.STATUS, self._on_status)
+        self.subscribe(topics.JOINT_STATES, self._pairing.add_joint_state)
+        self.subscribe(topics.EPISODE, self._on_episode)
+        self.subscribe(topics.DIAGNOSTICS, self._on_diagnostics)
+        events = topics.Topic(ParameterEvent, "/parameter_events", qos_profile_parameter_events)
+        self.subscribe(events, self._on_parameters)
         self.every(0.5, self._find_dials)
         give_way(only_when_idle=False)
         self.get_logger().info(f"The page is at {self._live.page.address}")
