@@ -49,7 +49,7 @@ def test_colcon_builds_a_graph_that_runs_without_torch(ros_builder, copy_source,
     assert sourced(outside, "-c", code).startswith(str(tmp_path / "install"))
     # It is lent to no other program, such as colcon.
     assert str(ros_builder.site) not in sourced(outside, "-c", "import sys; print(sys.path)")
-    sourced("python", "-m", "colcon", "test", "--ctest-args", "-R", "tracker")
+    sourced("python", "-m", "colcon", "test", "--ctest-args", "-R", "tracker|arm_target")
     assert re.search(
         r"[1-9]\d* tests, 0 errors, 0 failures", sourced("python", "-m", "colcon", "test-result")
     )
