@@ -1,7 +1,7 @@
 """The settings of `furuta train`, which a settings file may hold beside the contract's keys."""
 
 import re
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -30,6 +30,8 @@ class TrainingSettings(Keys):
     """Steps of real reward that a critic's target sums before it trusts itself. Unset: 60 ms."""
     batch_size: int | None = Field(None, ge=2, le=8192)
     """Transitions in each update."""
+    optimizer: Literal["soap", "adam"] | None = None
+    """What turns gradients into steps. adam needs more updates, but suits layers of over 256."""
     learning_rate: float | None = Field(None, gt=0, le=1)
     """The size of the critics' steps at the start of the first pass."""
     actor_rate_factor: float | None = Field(None, gt=0, le=100)

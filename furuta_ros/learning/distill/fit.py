@@ -4,7 +4,8 @@ import numpy as np
 import torch
 
 from furuta_ros.contract import Array, Contract
-from furuta_ros.learning.sac.networks import Adam, Mlp, generator_on
+from furuta_ros.learning.sac.networks import Mlp, generator_on
+from furuta_ros.learning.sac.optimizers import Adam
 from furuta_ros.learning.sac.recipe import input_scale
 
 BATCH_SIZE = 256

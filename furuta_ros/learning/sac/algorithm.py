@@ -13,7 +13,8 @@ from torch import Tensor
 from furuta_ros.contract import Array
 from furuta_ros.contract.observation import NEWEST
 from furuta_ros.errors import UserError
-from furuta_ros.learning.sac.networks import Adam, Mlp
+from furuta_ros.learning.sac.networks import Mlp
+from furuta_ros.learning.sac.optimizers import Adam, Soap
 from furuta_ros.learning.sac.recipe import Recipe
 from furuta_ros.learning.sac.replay import Batch
 from furuta_ros.policy.actor import LOG_STD_RANGE, Actor
@@ -57,10 +58,9 @@ class Sac:
         self._log_temperature = self._average.new_full((1,), math.log(recipe.initial_temperature))
         self._temperature_gradient = torch.zeros_like(self._log_temperature)
         self._optimizers = {
-            "actor": Adam(self.actor.parameters, self.actor.gradient),
-            "critics": Adam(self.critics.parameters, self.critics.gradient),
-            "temperature": Adam(self._log_temperature, self._temperature_gradient),
-        }
+            name: Soap(mlp) if recipe.optimizer == "soap" else Adam(mlp.parameters, mlp.gradient)
+            for name, mlp in (("actor", self.actor), ("critics", self.critics))
+        } | {"temperature": Adam(self._log_temperature, self._temperature_gradient)}
         self._critic_error = self._average.new_zeros(1)
         # An operation with a Python number takes twice as long as one with a tensor.
         self._one, self._just_over_one = self._average.new_tensor([1, 1 + 1e-6])
@@ -172,11 +172,12 @@ class Sac:
 
     def state(self) -> dict[str, Array]:
         """All that is needed to go on exactly here."""
-        return _to_arrays(self._whole_state())
+        return _to_arrays(self._whole_state() | self._axes())
 
     def restore(self, state: Mapping[str, Array]) -> None:
-        """The inverse of `state`."""
-        _restore(self._whole_state(), state)
+        """The inverse of `state`. One that Adam left has no axes, so they stay unturned."""
+        axes = {name: tensor for name, tensor in self._axes().items() if name in state}
+        _restore(self._whole_state() | axes, state)
 
     def _critic_state(self) -> dict[str, Tensor]:
         return {"critics": self.critics.parameters, "log_temperature": self._log_temperature}
@@ -192,6 +193,13 @@ class Sac:
                 f"adam.{name}.{key}": getattr(adam, key) for key in ("mean", "square", "steps")
             }
         return state
+
+    def _axes(self) -> dict[str, Tensor]:
+        return {
+            f"axes.{name}.{key}": tensor
+            for name, optimizer in self._optimizers.items()
+            for key, tensor in optimizer.axes().items()
+        }
 
 
 def _to_arrays(tensors: Mapping[str, Tensor]) -> dict[str, Array]:

@@ -53,7 +53,8 @@ class Mlp:
         self._transposed = [weight.mT for weight, _ in self.layers]
         self._averages = [torch.full_like(bias.mT, 1 / bias.shape[1]) for _, bias in self.layers]
         self._floor = torch.tensor(1e-5, device=generator.device)
-        self._inputs: list[Tensor] = []
+        self.inputs: list[Tensor] = []
+        """Each layer's, (E, inputs, B), in the last forward pass."""
         self._norms: list[tuple[Tensor, Tensor]] = []
         for weight, bias in self.layers:
             bound = weight.shape[2] ** -0.5
@@ -69,21 +70,21 @@ class Mlp:
     def forward(self, inputs: Tensor) -> Tensor:
         """Outputs (E, outputs, B) for inputs (inputs, B). Keeps what the backward pass needs."""
         hidden = inputs.expand(self._shapes[0][0], -1, -1)
-        self._inputs, self._norms = [hidden], []
+        self.inputs, self._norms = [hidden], []
         for (weight, bias), average in zip(self.layers[:-1], self._averages, strict=False):
             hidden = torch.bmm(weight, hidden).add_(bias)
             if self._normalize:
                 inverse_rms = torch.bmm(average, hidden * hidden).add_(self._floor).rsqrt_()
                 self._norms.append((hidden.mul_(inverse_rms), inverse_rms))
             hidden = hidden.tanh() if self._tanh_units else hidden.relu()
-            self._inputs.append(hidden)
+            self.inputs.append(hidden)
         return torch.bmm(self.layers[-1][0], hidden).add_(self.layers[-1][1])
 
     def backward(self, slope: Tensor) -> None:
         """Fill `gradient`, given the loss's slope (E, outputs, B) at the last outputs."""
         for index in reversed(range(len(self.layers))):
             weight_gradient, bias_gradient = self._layer_gradients[index]
-            torch.bmm(slope, self._inputs[index].mT, out=weight_gradient)
+            torch.bmm(slope, self.inputs[index].mT, out=weight_gradient)
             torch.sum(slope, 2, keepdim=True, out=bias_gradient)
             if index:
                 slope = self._through(index, slope)
@@ -96,7 +97,7 @@ class Mlp:
 
     def _through(self, index: int, slope: Tensor) -> Tensor:
         """Carry a slope from layer `index`'s product back to that of the layer before."""
-        weight, units = self._transposed[index], self._inputs[index]
+        weight, units = self._transposed[index], self.inputs[index]
         # For one output the product is an outer one, at which `bmm` is ten times slower.
         slope = weight * slope if slope.shape[1] == 1 else torch.bmm(weight, slope)
         if self._tanh_units:
@@ -108,23 +109,3 @@ class Mlp:
             along = torch.bmm(self._averages[index - 1], slope * normed)
             slope.addcmul_(normed, along, value=-1).mul_(inverse_rms)
         return slope
-
-
-class Adam:
-    """Adam on one vector. Merely importing `torch.optim`'s takes over a second."""
-
-    def __init__(self, parameters: Tensor, gradient: Tensor) -> None:
-        self._parameters, self._gradient = parameters, gradient
-        self.mean, self.square = torch.zeros_like(gradient), torch.zeros_like(gradient)
-        self.steps = torch.zeros(1, dtype=torch.int64)
-        self._count, self._floor = self.steps.numpy(), gradient.new_tensor(1e-8)
-
-    def step(self, rate: float) -> None:
-        self._count += 1  # A view of `steps`, and quicker to reach.
-        steps = self._count.item()
-        self.mean.lerp_(self._gradient, 0.1)
-        self.square.lerp_(self._gradient.square(), 0.001)
-        unbiased_rate = rate * math.sqrt(1 - 0.999**steps) / (1 - 0.9**steps)
-        self._parameters.addcdiv_(
-            self.mean, self.square.sqrt().add_(self._floor), value=-unbiased_rate
-        )

@@ -1,6 +1,7 @@
 """SAC's settings, and how the contract's values are presented to it."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -38,6 +39,7 @@ class Recipe:
     """More of that weight near upright, where it cannot slow the swing-up. Needs whole frames."""
     actor_interval: int = 1
     """The actor and the temperature learn in one of this many updates."""
+    optimizer: Literal["soap", "adam"] = "adam"
 
 
 def recipe_for(contract: Contract) -> Recipe:
@@ -48,14 +50,17 @@ def recipe_for(contract: Contract) -> Recipe:
 
 def training_recipe(contract: Contract) -> Recipe:
     """For a new policy and plenty of data. docs/how-it-learns.md gives the reasons."""
+    is_whole = len(frame_fields(contract)) == FRAME
     return replace(
         recipe_for(contract),
         discount=1 - 1.25 / contract.control_freq_hz,
-        batch_size=256,
-        actor_interval=2,
+        batch_size=384,
+        optimizer="soap",
+        target_rate=0.06,
         average_rate=0.02,
         target_entropy=-0.3,
-        upright_smoothness=0.3 * (len(frame_fields(contract)) == FRAME),
+        smoothness=0.2 if is_whole else 0.5,
+        upright_smoothness=1.5 * is_whole,
     )
 
 
