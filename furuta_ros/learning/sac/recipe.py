@@ -60,7 +60,7 @@ def training_recipe(contract: Contract) -> Recipe:
         average_rate=0.02,
         target_entropy=-0.3,
         smoothness=0.2 if is_whole else 0.5,
-        upright_smoothness=1.5 * is_whole,
+        upright_smoothness=2.0 * is_whole,
     )
 
 

@@ -20,6 +20,7 @@ UPRIGHT_SPREAD_RAD = 0.3
 # A policy is weakest at the edge of what it has met, so practice is harder than evaluation.
 EXTRA_DELAY_S, LONGEST_EXTRA_DELAY_S = 0.014, 0.036
 MAX_VIBRATION_RAD = 0.001
+WIDER_SPREAD, WIDEST_COM_SPREAD = 1.3, 0.9
 MARGIN_DELAY_S, LONGEST_MARGIN_DELAY_S = 0.008, 0.030
 
 
@@ -31,6 +32,13 @@ def practice_rig(contract: Contract, rig: RigParams) -> RigParams:
     above_s = rig.delay_above_s + min(max(room_s, 0.0), EXTRA_DELAY_S)
     below_s = rig.delay_below_s + 0.002
     return rig.model_copy(update={"delay_below_s": below_s, "delay_above_s": above_s})
+
+
+def wider_rig(rig: RigParams) -> RigParams:
+    """`rig` with wider ranges of the pendulum's length and of the sensor's bias."""
+    com_spread = min(WIDER_SPREAD * rig.com_spread, WIDEST_COM_SPREAD)
+    bias_rad = WIDER_SPREAD * rig.bias_spread_rad
+    return rig.model_copy(update={"com_spread": com_spread, "bias_spread_rad": bias_rad})
 
 
 def late_rig(rig: RigParams) -> RigParams:

@@ -67,9 +67,10 @@ class Course:
     def collector(
         self, rng: np.random.Generator, rewards: Rewards
     ) -> "Collector | AdaptiveCollector":
-        from furuta_ros.learning.training.collector import Collector
+        from furuta_ros.learning.training.collector import Collector, wider_rig
 
-        return Collector(self.contract, self.rig, rng, self.recipe, rewards, is_coarse=True)
+        rig = wider_rig(self.rig)
+        return Collector(self.contract, rig, rng, self.recipe, rewards, is_coarse=True)
 
     def check(self, actor: Actor, episodes: int, seed: int, late: bool) -> Scores:
         """The scores of an actor, on the rig as it is or with its delay held long."""
