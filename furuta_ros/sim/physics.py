@@ -84,19 +84,27 @@ class Physics:
 
     def follow_loosely(self, profile: Array, steps: Array, is_on: Array) -> Array:
         """As `follow`, but slower, and with the rigs' `MotorFlaws`. `is_on` masks the drivers."""
-        for model, torque_nm in zip(
-            self.models, self._torque_nm * (is_on | ~self._coasts), strict=True
-        ):
+        data, trace = self._data[0], np.zeros((len(profile), profile.shape[1] - 1, 4))
+        angles, speeds, target = data.qpos, data.qvel, data.ctrl
+        self.state = self.state.copy()  # Callers may have kept the last one.
+        # In plain numbers, since the emulator asks for one rig and one ms at a time.
+        for row, (model, path) in enumerate(zip(self.models, profile.tolist(), strict=True)):
+            is_free = self._coasts[row] and not is_on[row]
+            torque_nm = 0.0 if is_free else self._torque_nm.item(row)
             model.actuator_forcerange[0] = -torque_nm, torque_nm
-        one_ms, trace = np.ones_like(steps), []
-        for ms in range(profile.shape[1] - 1):
-            # A rotor that is pulled too far from its step falls into the next magnetic well.
-            error_rad = self.state[:, 0] - profile[:, ms] - self._offset_rad
-            self._offset_rad += _WELL_RAD * np.rint(error_rad / _WELL_RAD) * (ms < steps)
-            trace.append(self.follow(profile[:, ms : ms + 2] + self._offset_rad[:, None], one_ms))
-        states = np.concatenate(trace, axis=1)
-        self.state = states[np.arange(len(steps)), steps - 1]
-        return states
+            state, offset_rad = self.state[row], self._offset_rad.item(row)
+            lead_ms = self._feed_forward_s.item(row) / TIMESTEP_S
+            angles[:], speeds[:] = state[:2], state[2:]
+            for ms in range(steps.item(row)):
+                # A rotor that is pulled too far from its step falls into the next magnetic well.
+                error_rad = angles.item(_ARM) - path[ms] - offset_rad
+                offset_rad += _WELL_RAD * round(error_rad / _WELL_RAD)
+                target[0] = path[ms] + offset_rad + lead_ms * (path[ms + 1] - path[ms])
+                mujoco.mj_step(model, data)
+                state[:2], state[2:] = angles, speeds
+                trace[row, ms] = state
+            self._offset_rad[row] = offset_rad
+        return trace
 
     def follow(self, profile: Array, steps: Array) -> Array:
         """Advance rig i by `steps[i]` ms, and return the states after each ms, (N, T, 4).
