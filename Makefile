@@ -78,7 +78,7 @@ demo: setup-demo
 lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers 2
 	$(BIN)/lint-imports
 
 # Tests that run in real time have the machine to themselves.

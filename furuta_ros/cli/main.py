@@ -1,5 +1,7 @@
 """The entry point: finds the subcommand, and turns a user's mistake into one message."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -54,6 +56,9 @@ def main() -> None:
     show_notices_plainly()
     # NumPy's idle threads spin between our small products, which doubles the time on two cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Looking for garbage during the imports, and again at exit, takes a fifth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows is not UTF-8.
     try:

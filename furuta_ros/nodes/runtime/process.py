@@ -27,6 +27,7 @@ def run_node(name: str) -> int:
     signals = Signals()
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     show_notices_plainly()
+    gc.disable()  # Imports leave little garbage, and looking for it takes a fifth of their time.
     try:
         status = _spin(name, signals)
     except (UserError, OSError) as error:
@@ -54,6 +55,7 @@ def _spin(name: str, signals: Signals) -> int:
     class_name = "PolicyNode" if name == "policy" else name.title().replace("_", "")
     node_class = getattr(importlib.import_module(f"furuta_ros.nodes.{name}"), class_name)
     gc.freeze()  # Otherwise a garbage collection stops the loop to go through all of the imports.
+    gc.enable()
     if signals.must_end or signals.is_interrupted:
         return 0
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
