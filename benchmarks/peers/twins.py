@@ -18,6 +18,7 @@ class ScaledTwins(VecEnv):
     def __init__(self, contract: Contract, count: int, seed: int) -> None:
         contract = contract.replace(episode_length_s=EPISODE_S)
         self._batch = StaggeredBatch(contract, RigParams(), count, np.random.default_rng(seed))
+        self._batch.twin.physics.coarsen()
         self._batch.begin(lambda count: start_states(self._batch.twin, count))
         self._offset, self.scale = contract.reward_alive_offset, input_scale(contract)
         super().__init__(count, *spaces_of(contract))
