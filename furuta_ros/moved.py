@@ -80,6 +80,7 @@ MOVED = {
     "learning.guard": "learning.fine_tuning.selector",
     "learning.guard:Guard": "retired:Guard",
     "learning.mlp": "learning.sac.networks",
+    "learning.mlp:Adam": "learning.sac.optimizers:Adam",
     "learning.online_sac": "learning.fine_tuning.online_sac",
     "learning.recipe": "learning.sac.recipe",
     "learning.recipe:CENTRING_GAIN_PER_S": "policy.centring:GAIN_PER_S",

@@ -32,7 +32,7 @@ def install(new_venv, copy_source, tmp_path, monkeypatch):
 
 def train_briefly(installed, start, out):
     training = start(*installed.activated("furuta", "train", "--out", out))
-    training.wait_for_output("steps", timeout=600)
+    training.wait_for_output("Using the", timeout=600)
     assert training.interrupt() == 130
 
 

@@ -66,6 +66,30 @@ def test_adam_matches_torch():
     torch.testing.assert_close(ours, theirs)
 
 
+def test_soap_fits_inputs_that_move_together_far_sooner_than_adam():
+    def error_after_fitting(optimizer_of):
+        random = generator()
+        mlp = Mlp((4, 16, 1), 2, random)
+        optimizer = optimizer_of(mlp)
+        for step in range(200):
+            small = torch.randn(4, 128, generator=random)
+            error = mlp.forward(torch.randn(128, generator=random) + 0.02 * small)
+            error -= small[0] - small[1]
+            mlp.backward(error / 128)
+            optimizer.step(0.05 * (1 - step / 200))
+        return error.square().mean()
+
+    adam_error = error_after_fitting(lambda mlp: Adam(mlp.parameters, mlp.gradient))
+    assert error_after_fitting(Soap) < adam_error / 10
+
+
+def test_soap_leaves_a_diverged_network_to_be_reported():
+    sac, _ = new_sac(optimizer="soap")
+    sac.critics.parameters.fill_(float("nan"))
+    sac.update(random_batch(), 0.01)
+    assert sac.has_diverged()
+
+
 def new_sac(**recipe):
     actor = untrained_actor(np.ones(INPUTS, "f4"), (16, 16), np.random.default_rng(0))
     random = generator()
@@ -111,13 +135,14 @@ def test_an_update_descends_the_losses_of_the_paper(upright_smoothness):
         torch.testing.assert_close(mlp.gradient, expected, atol=1e-4, rtol=1e-3)
 
 
-def test_saved_state_goes_on_exactly():
-    (first, random), (second, other_random) = new_sac(), new_sac()
+@pytest.mark.parametrize("optimizer", ["adam", "soap"])
+def test_saved_state_goes_on_exactly(optimizer):
+    (first, random), (second, other_random) = (new_sac(optimizer=optimizer) for _ in range(2))
     for _ in range(5):
         first.update(random_batch(), 0.01)
     second.restore(first.state())
     other_random.set_state(random.get_state())
-    for _ in range(5):
+    for _ in range(50):
         first.update(random_batch(), 0.01)
         second.update(random_batch(), 0.01)
     np.testing.assert_equal(first.state(), second.state())

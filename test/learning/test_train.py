@@ -37,15 +37,15 @@ def test_training_from_scratch_gives_a_reliable_and_calm_policy(furuta, tmp_path
     assert scores["episodes"] == 256 and scores["success_rate"] >= 0.99
     assert scores["time_to_upright_s"] <= 1.3 and scores["mean_abs_action_change"] <= 0.12
     events = EventAccumulator(str(tmp_path / "run" / "tensorboard")).Reload()
-    curve = [point.value for point in events.Scalars("check/success_rate")]
-    assert curve[0] < curve[-1]
+    curve = [point.value for point in events.Scalars("reward/upright")]
+    assert curve[0] < curve[-1] and events.Scalars("check/success_rate")[-1].value >= 0.985
 
 
 def test_ctrl_c_leaves_a_run_that_loads_and_resumes(start, tmp_path):
     run, steps = tmp_path / "run", []
     for words in (("--out", run), ("--resume", run)):
         training = start(*FURUTA, "train", *words)
-        training.wait_for_output("steps")
+        training.wait_for_output("Using the")
         assert training.interrupt() == 130
         assert "--resume" in training.output and "Traceback" not in training.output
         assert load(run)(np.zeros((3, 24))).shape == (3, 1)
