@@ -63,8 +63,8 @@ $(BIN)/uv: | debian-demo
 	touch .venv/installed-demo $@
 
 lock: $(BIN)/uv
-	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --upgrade \
-		--no-annotate --quiet --custom-compile-command 'make lock' --output-file requirements/lock.txt
+	$(BIN)/uv pip compile pyproject.toml --extra dev --extra bench --universal --python-version 3.11 \
+		--upgrade --no-annotate --quiet --custom-compile-command 'make lock' --output-file requirements/lock.txt
 
 docs: setup
 	$(BIN)/python docs/generate.py

@@ -66,7 +66,8 @@ def test_the_lock_file_satisfies_every_requirement(requirements):
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
     wanted = [line for name in ("base", "learning", "ros-wheels") for line in requirements(name)]
     locked = [Requirement(line) for line in requirements("lock")]
-    for each in map(Requirement, wanted + project["optional-dependencies"]["dev"]):
+    wanted += [line for extra in project["optional-dependencies"].values() for line in extra]
+    for each in map(Requirement, wanted):
         pins = [pin for pin in locked if canonicalize_name(each.name) == pin.name]
         assert pins and all(next(iter(pin.specifier)).version in each.specifier for pin in pins), (
             each

@@ -9,7 +9,7 @@ from torch.distributions import Normal, TanhTransform
 
 from furuta_ros.learning.sac.algorithm import Sac
 from furuta_ros.learning.sac.networks import Mlp
-from furuta_ros.learning.sac.optimizers import Adam
+from furuta_ros.learning.sac.optimizers import Adam, Soap
 from furuta_ros.learning.sac.recipe import Recipe
 from furuta_ros.learning.sac.replay import Batch, Replay
 from furuta_ros.policy.actor import untrained_actor

@@ -10,12 +10,13 @@ import pytest
 from click.testing import CliRunner
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from furuta_ros.api import plan_training
 from furuta_ros.cli import train
 from furuta_ros.contract import Scores
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract, read_config
 from furuta_ros.learning.training import schedule
-from furuta_ros.learning.training.collector import late_rig, practice_rig
+from furuta_ros.learning.training.collector import late_rig, practice_rig, wider_rig
 from furuta_ros.learning.training.run import Checkpoint
 from furuta_ros.learning.training.trainer import Trainer
 from furuta_ros.policy import load
@@ -82,6 +83,21 @@ def test_the_late_check_asks_for_no_more_than_was_practised(delay_s, late_s):
     practised = practice_rig(Contract.parse(read_config("robust")), rig)
     assert late_rig(rig).delay_s == pytest.approx(late_s)
     assert late_rig(rig).delay_s <= practised.delay_s + practised.delay_above_s
+
+
+@pytest.mark.parametrize(
+    ("config", "optimizer", "updates"),
+    [("robust", "soap", 14), ("positions_only", "adam", 40), ("adaptive", "adam", 24)],
+)
+def test_each_preset_gets_the_optimizer_that_suits_it(tmp_path, config, optimizer, updates):
+    settings = plan_training(tmp_path, config=config).settings
+    assert (settings.optimizer, settings.updates_per_round) == (optimizer, updates)
+
+
+def test_practice_is_wider_than_the_rig_file_but_keeps_a_pendulum():
+    assert wider_rig(RigParams()).com_spread > RigParams().com_spread
+    assert wider_rig(RigParams()).bias_spread_rad > RigParams().bias_spread_rad
+    assert wider_rig(RigParams(com_spread=0.9)).com_spread == 0.9
 
 
 def test_a_device_that_is_not_there_is_named(furuta, tmp_path):

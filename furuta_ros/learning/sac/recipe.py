@@ -50,18 +50,17 @@ def recipe_for(contract: Contract) -> Recipe:
 
 def training_recipe(contract: Contract) -> Recipe:
     """For a new policy and plenty of data. docs/how-it-learns.md gives the reasons."""
-    is_whole = len(frame_fields(contract)) == FRAME
-    return replace(
+    recipe = replace(
         recipe_for(contract),
         discount=1 - 1.25 / contract.control_freq_hz,
         batch_size=384,
-        optimizer="soap",
         target_rate=0.06,
         average_rate=0.02,
         target_entropy=-0.3,
-        smoothness=0.2 if is_whole else 0.5,
-        upright_smoothness=2.0 * is_whole,
     )
+    if len(frame_fields(contract)) != FRAME:  # With no speeds to see, SOAP's policies chatter.
+        return recipe
+    return replace(recipe, optimizer="soap", smoothness=0.2, upright_smoothness=2.0)
 
 
 def fine_tuning_recipe(contract: Contract) -> Recipe:

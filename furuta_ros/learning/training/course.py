@@ -34,11 +34,13 @@ class Course:
         schedule.FIRST_PASS_ROUNDS,
         schedule.CHECK_INTERVAL_ROUNDS,
     )
-    updates_per_round, replay_capacity = schedule.UPDATES_PER_ROUND, schedule.REPLAY_CAPACITY
-    max_passes = schedule.MAX_PASSES
+    replay_capacity, max_passes = schedule.REPLAY_CAPACITY, schedule.MAX_PASSES
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:
         self.contract, self.rig, self.recipe = contract, rig, recipe.training_recipe(contract)
+        self.updates_per_round = schedule.UPDATES_PER_ROUND
+        if self.recipe.optimizer == "adam":
+            self.updates_per_round = schedule.ADAM_UPDATES_PER_ROUND
         self.mirror_signs = recipe.mirror_signs(contract) if rig.is_symmetric else None
         self.label: dict[str, Array] = {}
         """Tensors that are saved beside the actor's."""
@@ -84,18 +86,18 @@ class Course:
 class PracticeCourse(Course):
     """Going on with a policy in a fitted twin, in small steps and with a long horizon."""
 
-    first_pass_rounds, updates_per_round = 168, 44
+    first_pass_rounds = 168
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:
         super().__init__(contract, rig)
-        self.recipe = recipe.recipe_for(contract)
+        self.recipe, self.updates_per_round = recipe.recipe_for(contract), 44
 
 
 class AdaptiveCourse(Course):
     """Training for all rigs, in one long pass. docs/adaptive.md describes it."""
 
     first_pass_rounds, check_interval_rounds = 1500, 250
-    updates_per_round, replay_capacity, max_passes = 24, 400_000, 1
+    replay_capacity, max_passes = 400_000, 1
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:
         adaptive.require_adaptive_contract(contract)
@@ -107,6 +109,7 @@ class AdaptiveCourse(Course):
             learning_rate=4e-3,
             upright_smoothness=1.0,
         )
+        self.updates_per_round = 24
         # Each rig is lopsided, but its mirror image is a rig too, with the mirrored estimates.
         self.mirror_signs = np.array(list(MIRROR_SIGNS.values()))
         self.label, self.is_strict = adaptive.LABEL, False
