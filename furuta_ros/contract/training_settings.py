@@ -31,7 +31,7 @@ class TrainingSettings(Keys):
     batch_size: int | None = Field(None, ge=2, le=8192)
     """Transitions in each update."""
     optimizer: Literal["soap", "adam"] | None = None
-    """What turns gradients into steps. adam needs more updates, but suits layers of over 256."""
+    """What turns gradients into steps. adam needs more updates, but suits very wide layers."""
     learning_rate: float | None = Field(None, gt=0, le=1)
     """The size of the critics' steps at the start of the first pass."""
     actor_rate_factor: float | None = Field(None, gt=0, le=100)
