@@ -30,16 +30,18 @@ def servo_damping_nm_s(rig: RigParams) -> float:
     return 2 * math.sqrt(SERVO_STIFFNESS_NM_RAD * whole)
 
 
-def build_mjcf(rig: RigParams, visuals: bool = False) -> str:
+def build_mjcf(rig: RigParams, visuals: bool = False, copies: int = 1) -> str:
     """The rig as MJCF. The arm lies along x at α = 0, and the pivot is at z = 0.
 
     `visuals` adds shapes, a light and a camera. They carry no mass, but slow each step.
+    `copies` puts that many rigs in the one place, where they pass through each other.
     """
     scenery, arm_shapes, pendulum_shapes = _visuals(rig) if visuals else ("", "", "")
     arm, swing = arm_inertia_kg_m2(rig), rig.pendulum_inertia_kg_m2
     forward, left = math.sin(rig.tilt_forward_rad), math.sin(rig.tilt_left_rad)
     down = forward, left, -math.sqrt(1 - forward**2 - left**2)
     gravity = " ".join(str(GRAVITY_M_S2 * part) for part in down)
+    begin, end = (f'<replicate count="{copies}">', "</replicate>") if copies > 1 else ("", "")
     return f"""
 <mujoco model="furuta">
   <compiler angle="radian" inertiafromgeom="false"/>
@@ -51,7 +53,7 @@ def build_mjcf(rig: RigParams, visuals: bool = False) -> str:
   <asset><texture type="skybox" builtin="flat" rgb1="1 1 1" rgb2="1 1 1" width="2"/></asset>
   <worldbody>
     {scenery}
-    <body name="arm">
+    {begin}<body name="arm">
       <joint name="{ARM_JOINT}" axis="0 0 1" armature="{ROTOR_INERTIA_KG_M2}"
              range="{-HARD_STOP_RAD} {HARD_STOP_RAD}"
              solreflimit="0.004 1" solimplimit=".95 .99 .001"/>
@@ -66,7 +68,7 @@ def build_mjcf(rig: RigParams, visuals: bool = False) -> str:
                   diaginertia="{swing} {swing} {ROD_AXIAL_SHARE * swing}"/>
         {pendulum_shapes}
       </body>
-    </body>
+    </body>{end}
   </worldbody>
   <actuator>
     <position joint="{ARM_JOINT}" kp="{SERVO_STIFFNESS_NM_RAD}" kv="{servo_damping_nm_s(rig)}"

@@ -1,28 +1,21 @@
-"""The mechanics of N rigs, each with a MuJoCo model of its own, stepped at 1 kHz."""
+"""The mechanics of N rigs, which MuJoCo steps at 1 kHz."""
 
 import copy
-import functools
 import math
 from typing import ClassVar
 
 import mujoco
 import numpy as np
-from mujoco.rollout import Rollout
 
 from furuta_ros.contract import Array, RigParams
 from furuta_ros.contract.frame import HARD_STOP_RAD
+from furuta_ros.sim.crowd import Crowd
 from furuta_ros.sim.model import SERVO_STIFFNESS_NM_RAD, TIMESTEP_S, build_mjcf, servo_damping_nm_s
 
 _ARM, _PENDULUM = 0, 1  # Degrees of freedom.
 _PENDULUM_BODY = 2
 _WELL_RAD = math.radians(4 * 1.8)  # Four full steps.
 _DETENT_NM = 0.005
-_RIGS_PER_THREAD = 16  # With fewer, waking a thread takes longer than its work.
-
-
-@functools.cache
-def _pool(threads: int) -> Rollout:
-    return Rollout(nthread=threads)
 
 
 class Physics:
@@ -34,10 +27,11 @@ class Physics:
     def __init__(self, rig: RigParams, count: int) -> None:
         model = mujoco.MjModel.from_xml_string(build_mjcf(rig))
         self.models = [copy.copy(model) for _ in range(count)]
+        """Each rig's own. Change them through the methods here, so that the crowd follows."""
         self.state = np.zeros((count, 4))
         """The true α, φ and their speeds, (N, 4). It may be written to."""
-        self._data = [mujoco.MjData(model)]
-        self._rollout, self._stride = Rollout(nthread=0), 1
+        self._data, self._stride = mujoco.MjData(model), 1
+        self._crowd, self._changed_rows = Crowd(count), set(range(count))
         self._inertia_per_kg, self._feed_forward_s = np.zeros((count, 3)), np.zeros((count, 1))
         self._torque_nm, self._coasts = np.zeros(count), np.zeros(count, dtype=bool)
         self._start_rad, self._offset_rad = np.zeros((2, count))  # True α minus the step count.
@@ -46,14 +40,18 @@ class Physics:
     def coarsen(self) -> None:
         """Step by 2 ms from now on, which nearly halves the work. Not for `follow_loosely`."""
         self._stride = 2
-        for model in self.models:
-            model.opt.timestep = self._stride * TIMESTEP_S
+        for row in range(len(self.models)):
+            self._to_change(row).opt.timestep = self._stride * TIMESTEP_S
 
     def change_rig(self, row: int, rig: RigParams) -> None:
         """Give one rig the mechanics of another rig file."""
         self.models[row] = mujoco.MjModel.from_xml_string(build_mjcf(rig))
-        self.models[row].opt.timestep = self._stride * TIMESTEP_S
+        self._to_change(row).opt.timestep = self._stride * TIMESTEP_S
         self._note_constants(row, self.models[row], rig)
+
+    def _to_change(self, row: int) -> mujoco.MjModel:
+        self._changed_rows.add(row)
+        return self.models[row]
 
     def _note_constants(self, rows: int | slice, model: mujoco.MjModel, rig: RigParams) -> None:
         self._inertia_per_kg[rows] = model.body_inertia[_PENDULUM_BODY] / rig.pendulum_mass_kg
@@ -65,7 +63,7 @@ class Physics:
         self, row: int, mass_kg: float, com_m: float, viscous_nm_s: float, dry_nm: float
     ) -> None:
         """Give one rig another pendulum."""
-        model = self.models[row]
+        model = self._to_change(row)
         model.body_mass[_PENDULUM_BODY] = mass_kg
         model.body_inertia[_PENDULUM_BODY] = mass_kg * self._inertia_per_kg[row]
         model.body_ipos[_PENDULUM_BODY, 2] = -com_m
@@ -74,7 +72,7 @@ class Physics:
 
     def set_arm_friction(self, row: int, dry_nm: float) -> None:
         """Give one rig's arm dry friction. One that coasts has at least its motor's."""
-        self.models[row].dof_frictionloss[_ARM] = max(dry_nm, _DETENT_NM * self._coasts[row])
+        self._to_change(row).dof_frictionloss[_ARM] = max(dry_nm, _DETENT_NM * self._coasts[row])
 
     def misplace(self, rows: Array) -> None:
         """Move the arms that the mask picks off their step counts, by their `arm_start_deg`."""
@@ -84,7 +82,7 @@ class Physics:
 
     def follow_loosely(self, profile: Array, steps: Array, is_on: Array) -> Array:
         """As `follow`, but slower, and with the rigs' `MotorFlaws`. `is_on` masks the drivers."""
-        data, trace = self._data[0], np.zeros((len(profile), profile.shape[1] - 1, 4))
+        data, trace = self._data, np.zeros((len(profile), profile.shape[1] - 1, 4))
         angles, speeds, target = data.qpos, data.qvel, data.ctrl
         self.state = self.state.copy()  # Callers may have kept the last one.
         # In plain numbers, since the emulator asks for one rig and one ms at a time.
@@ -126,20 +124,10 @@ class Physics:
 
     def _roll_out(self, profile: Array) -> Array:
         """The states after each of MuJoCo's steps, given the arm's angles between them."""
-        count, length = len(profile), profile.shape[1] - 1
+        while self._changed_rows:
+            row = self._changed_rows.pop()
+            self._crowd.take(row, self.models[row])
         # The servo damps the arm's own speed, so its target leads by the profile's speed.
         speed = (profile[:, 1:] - profile[:, :-1]) / (self._stride * TIMESTEP_S)
-        control = np.ascontiguousarray(profile[:, :-1] + self._feed_forward_s * speed)
-        start = np.zeros((count, 5))  # MuJoCo's state begins with the time.
-        start[:, 1:] = self.state
-        trace = np.empty((count, length, 5))
-        threads = max(1, min(self.cores, count // _RIGS_PER_THREAD))
-        while len(self._data) < threads:
-            self._data.append(mujoco.MjData(self.models[0]))
-        (_pool(threads) if threads > 1 else self._rollout).rollout(
-            *(self.models, self._data[:threads], start, control),
-            nstep=length,
-            state=trace,
-            skip_checks=True,
-        )
-        return trace[:, :, 1:]
+        control = profile[:, :-1] + self._feed_forward_s * speed
+        return self._crowd.roll_out(self.state, control, self.cores)

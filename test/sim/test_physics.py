@@ -2,12 +2,16 @@
 
 import math
 
+import mujoco
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
 from furuta_ros.contract.rig_file import RigParams
+from furuta_ros.sim.crowd import Crowd
+from furuta_ros.sim.model import build_mjcf
 from furuta_ros.sim.physics import Physics
+from furuta_ros.sim.population import POPULATIONS
 
 M, D, L, G = 0.014, 0.051, 0.065, 9.81
 INERTIA = 8.06e-6 + M * D**2
@@ -86,3 +90,29 @@ def test_more_cores_change_nothing_and_coarse_steps_little(steps):
     exact = swung(steps)
     assert np.array_equal(swung(steps, cores=2), exact)
     np.testing.assert_allclose(swung(steps, is_coarse=True)[:, :2], exact[:, :2], atol=0.015)
+
+
+@pytest.mark.parametrize("count", [1, 16, 37])
+def test_a_rig_in_a_crowd_moves_as_it_does_in_its_own_model(count):
+    rng, crowd = np.random.default_rng(count), Crowd(count)
+    start = rng.uniform(-1, 1, (count, 4)) * [2.3, 3, 3, 10]
+    targets = start[:, :1] + np.linspace(0, rng.uniform(-1, 1, count), 200).T  # Some hit a stop.
+    expected = np.zeros((count, 200, 4))
+    for row, rig in enumerate(POPULATIONS["wide"].draw_many(count, seed=count)):
+        forward, left = rng.uniform(-0.1, 0.1, 2)
+        rig = rig.replace(
+            tilt_forward_rad=forward,
+            tilt_left_rad=left,
+            cable_spring_nm_rad=rng.uniform(0, 3e-4),
+            arm_mass_kg=rng.uniform(0.02, 0.1),
+            arm_com_m=rig.arm_com_m * (row % 2),
+        )
+        model = mujoco.MjModel.from_xml_string(build_mjcf(rig))
+        model.dof_frictionloss[0] = rng.uniform(0, 0.005)
+        crowd.take(row, model)
+        data = mujoco.MjData(model)
+        data.qpos, data.qvel = start[row, :2], start[row, 2:]
+        for step, data.ctrl in enumerate(targets[row]):
+            mujoco.mj_step(model, data)
+            expected[row, step] = *data.qpos, *data.qvel
+    np.testing.assert_allclose(crowd.roll_out(start, targets, cores=2), expected, atol=1e-4)
