@@ -15,7 +15,7 @@ from benchmarks.peers.models import Settings, actor_of, build, trials_file
 from furuta_ros.contract import RigParams
 from furuta_ros.sim.evaluation import evaluate
 
-BOLD_TRIALS, LONGEST_S, FIRST_CHECK_S, CHECK_GROWTH = 6, 120.0, 10.0, 1.2
+BOLD_TRIALS, LONGEST_S, FIRST_CHECK_S, CHECK_GROWTH = 6, 120.0, 3.0, 1.15
 # The first value of each is the first guess.
 _SHARED = {
     "learning_rate": [2e-3, 3e-4, 1e-3, 4e-3, 8e-3],
@@ -26,9 +26,9 @@ _SHARED = {
     "ent_coef": ["auto_0.1", "auto_0.01", "auto_1.0"],
     "target_entropy": [-1.0, -2.0, -3.0],
     "units": [64, 128, 256],
-    "twins": [64, 32],
+    "twins": [64, 32, 128],
     "train_freq": [4, 1, 8],
-    "rows_per_update": [16, 4, 8, 32],
+    "rows_per_update": [16, 4, 8, 32, 64],
 }
 SPACES: dict[str, dict[str, list[Any]]] = {
     "sb3": _SHARED,
@@ -66,7 +66,7 @@ def _rank(result: dict[str, Any]) -> tuple[bool, float]:
     return not arrived, result["cpu_s"] if arrived else -result["balanced_fraction"]
 
 
-def main(peer: str, count: int = 24) -> None:
+def main(peer: str, count: int = 30) -> None:
     space, path = SPACES[peer], trials_file(peer)
     trials = json.loads(path.read_text()) if path.exists() else []
     for seed in range(len(trials), count):

@@ -8,18 +8,18 @@ from stable_baselines3.common.vec_env import VecEnv
 from furuta_ros.contract import Array, Contract, RigParams
 from furuta_ros.envs.rig_env import spaces_of
 from furuta_ros.learning.sac.recipe import REWARD_SCALE, input_scale
-from furuta_ros.learning.training.collector import EPISODE_S, start_states
+from furuta_ros.learning.training.collector import FROM_NOTHING, start_states
 from furuta_ros.sim.batch import StaggeredBatch
 
 
 class ScaledTwins(VecEnv):
-    """Short, staggered episodes, of which some start upright, with scaled inputs and rewards."""
+    """Short, staggered episodes, which start as ours do, with scaled inputs and rewards."""
 
     def __init__(self, contract: Contract, count: int, seed: int) -> None:
-        contract = contract.replace(episode_length_s=EPISODE_S)
+        contract = contract.replace(episode_length_s=FROM_NOTHING.episode_s)
         self._batch = StaggeredBatch(contract, RigParams(), count, np.random.default_rng(seed))
         self._batch.twin.physics.coarsen()
-        self._batch.begin(lambda count: start_states(self._batch.twin, count))
+        self._batch.begin(lambda count: start_states(self._batch.twin, count, FROM_NOTHING))
         self._offset, self.scale = contract.reward_alive_offset, input_scale(contract)
         super().__init__(count, *spaces_of(contract))
 

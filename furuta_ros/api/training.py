@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from furuta_ros.learning.training.trainer import RoundReport
 
 # The stored experience and networks hold only for these values.
-_FIXED_KEYS = ("adaptive", "hidden", "discount", "return_steps")
+_FIXED_KEYS = ("adaptive", "hidden", "discount", "return_steps", "optimizer")
 OnRound = Callable[["RoundReport"], bool | None]
 
 

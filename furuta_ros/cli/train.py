@@ -92,7 +92,7 @@ def command(
 ) -> None:
     """Train a policy in the twin with SAC.
 
-    It trains in passes of about a hundred rounds, and tests the policy after each pass. It stops
+    It trains in passes of a few seconds, and tests the policy after each pass. It stops
     when nearly every test episode succeeds with little chatter, which usually takes one pass.
 
     Flags and --set override --config, and the defaults shown are those of the preset robust.

@@ -29,11 +29,9 @@ def _pool(threads: int) -> Rollout:
 @functools.cache
 def _stock_model(rigs: int) -> mujoco.MjModel:
     model = mujoco.MjModel.from_xml_string(build_mjcf(RigParams.parse({}), copies=rigs))
-    # These find the forces of friction and of the stops a quarter sooner than MuJoCo's defaults.
-    model.opt.solver, model.opt.jacobian = (
-        mujoco.mjtSolver.mjSOL_PGS,
-        mujoco.mjtJacobian.mjJAC_SPARSE,
-    )
+    # These find the forces of friction and of the stops sooner than MuJoCo's defaults do.
+    model.opt.solver = mujoco.mjtSolver.mjSOL_PGS
+    model.opt.jacobian = mujoco.mjtJacobian.mjJAC_SPARSE
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND
     return model
 

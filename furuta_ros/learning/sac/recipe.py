@@ -60,7 +60,9 @@ def training_recipe(contract: Contract) -> Recipe:
     )
     if len(frame_fields(contract)) != FRAME:  # With no speeds to see, SOAP's policies chatter.
         return recipe
-    return replace(recipe, optimizer="soap", smoothness=0.2, upright_smoothness=2.0)
+    return replace(
+        recipe, optimizer="soap", actor_rate_factor=1.5, smoothness=0.2, upright_smoothness=3.0
+    )
 
 
 def fine_tuning_recipe(contract: Contract) -> Recipe:

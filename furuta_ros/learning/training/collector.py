@@ -1,6 +1,7 @@
 """Experience from the twins. It needs no torch, so its process is working before torch loads."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,15 +14,26 @@ from furuta_ros.policy.actor import Actor
 from furuta_ros.sim.batch import StaggeredBatch
 from furuta_ros.sim.twin import Twin
 
-EPISODE_S = 3.0
-# Some episodes start near upright, so that balancing is practised before swinging up works.
-UPRIGHT_SHARE = 0.3
-UPRIGHT_SPREAD_RAD = 0.3
+EPISODE_S, UPRIGHT_SHARE = 3.0, 0.3
+UPRIGHT_SPREAD_RAD, SWINGING_RAD_S = 0.3, 10.0
 # A policy is weakest at the edge of what it has met, so practice is harder than evaluation.
 EXTRA_DELAY_S, LONGEST_EXTRA_DELAY_S = 0.014, 0.036
 MAX_VIBRATION_RAD = 0.001
 WIDER_SPREAD, WIDEST_COM_SPREAD = 1.3, 0.9
 MARGIN_DELAY_S, LONGEST_MARGIN_DELAY_S = 0.008, 0.030
+
+
+class Drill(NamedTuple):
+    """How long practice episodes last, and how they start. Those left over start hanging."""
+
+    episode_s: float = EPISODE_S
+    upright_share: float = UPRIGHT_SHARE
+    """These start near upright, so that balancing is practised before swinging up works."""
+    swinging_share: float = 0.0
+    """These start at any angle and speed, so that all of a swing-up is practised at once."""
+
+
+REFINING, FROM_NOTHING = Drill(), Drill(episode_s=1.5, upright_share=0.5, swinging_share=0.4)
 
 
 def practice_rig(contract: Contract, rig: RigParams) -> RigParams:
@@ -48,11 +60,13 @@ def late_rig(rig: RigParams) -> RigParams:
     return rig.model_copy(update={"delay_s": delay_s, "delay_below_s": 0, "delay_above_s": 0})
 
 
-def start_states(twin: Twin, count: int) -> Array:
+def start_states(twin: Twin, count: int, drill: Drill = REFINING) -> Array:
     """True states (count, 4) from which to practise."""
     states, rng = twin.hanging_states(count), twin.rng
-    upright = rng.random(count) < UPRIGHT_SHARE
+    lots = rng.random(count)
+    upright, swinging = lots < drill.upright_share, lots >= 1 - drill.swinging_share
     states[upright, 1] = np.pi + UPRIGHT_SPREAD_RAD * rng.uniform(-1, 1, upright.sum())
+    states[swinging, 1::2] = rng.uniform(-1, 1, (swinging.sum(), 2)) * (np.pi, SWINGING_RAD_S)
     return states
 
 
@@ -67,10 +81,11 @@ class Collector:
         recipe: Recipe | None = None,
         rewards: Rewards | None = None,
         is_coarse: bool = False,
+        drill: Drill = REFINING,
     ) -> None:
         """`is_coarse` steps the physics by 2 ms, unless the rig's motor can slip."""
         self._rewards = rewards or Rewards(contract)
-        self._contract = contract.replace(episode_length_s=EPISODE_S)
+        self._contract = contract.replace(episode_length_s=drill.episode_s)
         self._recipe, self._rng = recipe or recipe_for(contract), rng
         self._batch = StaggeredBatch(self._contract, practice_rig(contract, rig), TWINS, rng)
         if is_coarse and not rig.can_slip:
@@ -79,7 +94,7 @@ class Collector:
             shaking = self._batch.twin.vibration_rad
             np.maximum(shaking, np.linspace(0, MAX_VIBRATION_RAD, TWINS)[:, None], out=shaking)
         self._returns = Returns(self._recipe.return_steps, self._recipe.discount)
-        self._batch.begin(partial(start_states, self._batch.twin))
+        self._batch.begin(partial(start_states, self._batch.twin, drill=drill))
 
     def collect(self, actor: Actor, steps: int) -> Array:
         """The replay rows that `steps` steps of every twin complete."""

@@ -28,7 +28,7 @@ _COURSE_KEYS = ("updates_per_round", "replay_capacity")
 
 
 class Course:
-    """Training for one rig. Only the worker's methods import MuJoCo, so the trainer starts fast."""
+    """Training for one rig. MuJoCo is imported only when needed, so the trainer starts fast."""
 
     first_pass_rounds, check_interval_rounds = (
         schedule.FIRST_PASS_ROUNDS,
@@ -38,9 +38,7 @@ class Course:
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:
         self.contract, self.rig, self.recipe = contract, rig, recipe.training_recipe(contract)
-        self.updates_per_round = schedule.UPDATES_PER_ROUND
-        if self.recipe.optimizer == "adam":
-            self.updates_per_round = schedule.ADAM_UPDATES_PER_ROUND
+        self.updates_per_round = schedule.usual_updates(self.recipe.optimizer)
         self.mirror_signs = recipe.mirror_signs(contract) if rig.is_symmetric else None
         self.label: dict[str, Array] = {}
         """Tensors that are saved beside the actor's."""
@@ -49,6 +47,8 @@ class Course:
 
     def adopt(self, settings: TrainingSettings) -> TrainingSettings:
         """Take the values that are set. Returns the settings with all the others filled in."""
+        if settings.optimizer:
+            self.updates_per_round = schedule.usual_updates(settings.optimizer)
         own = vars(self.recipe) | {key: getattr(self, key) for key in _COURSE_KEYS}
         whole = settings.replace(**{k: v for k, v in own.items() if getattr(settings, k) is None})
         if whole.upright_smoothness and len(frame_fields(self.contract)) != FRAME:
@@ -69,10 +69,12 @@ class Course:
     def collector(
         self, rng: np.random.Generator, rewards: Rewards
     ) -> "Collector | AdaptiveCollector":
-        from furuta_ros.learning.training.collector import Collector, wider_rig
+        from furuta_ros.learning.training.collector import FROM_NOTHING, Collector, wider_rig
 
         rig = wider_rig(self.rig)
-        return Collector(self.contract, rig, rng, self.recipe, rewards, is_coarse=True)
+        return Collector(
+            self.contract, rig, rng, self.recipe, rewards, is_coarse=True, drill=FROM_NOTHING
+        )
 
     def check(self, actor: Actor, episodes: int, seed: int, late: bool) -> Scores:
         """The scores of an actor, on the rig as it is or with its delay held long."""
@@ -109,7 +111,7 @@ class AdaptiveCourse(Course):
             learning_rate=4e-3,
             upright_smoothness=1.0,
         )
-        self.updates_per_round = 24
+        self.updates_per_round = schedule.usual_updates(self.recipe.optimizer)
         # Each rig is lopsided, but its mirror image is a rig too, with the mirrored estimates.
         self.mirror_signs = np.array(list(MIRROR_SIGNS.values()))
         self.label, self.is_strict = adaptive.LABEL, False
@@ -135,6 +137,11 @@ class AdaptiveCourse(Course):
         rigs = population.POPULATIONS["wide"].draw_many(episodes, seed)
         contract = self.contract.replace(episode_length_s=population.EPISODE_S)
         return summarize(run_episodes(adaptive.Adaptive(contract, actor), contract, rigs, seed))
+
+
+def check_seed(rng: np.random.Generator) -> int:
+    """One above 2³² is out of `furuta eval`'s range, whose episodes are therefore always fresh."""
+    return int(rng.integers(2**32, 2**63))
 
 
 def course_for(contract: Contract, rig: RigParams, is_adaptive: bool) -> Course:

@@ -15,7 +15,7 @@ from furuta_ros.errors import UserError
 from furuta_ros.learning.sac.recipe import Recipe
 from furuta_ros.learning.sac.returns import row_width
 from furuta_ros.learning.training import schedule
-from furuta_ros.learning.training.course import course_for
+from furuta_ros.learning.training.course import check_seed, course_for
 from furuta_ros.learning.training.run import Checkpoint, save_settings
 from furuta_ros.learning.training.worker import Worker
 from furuta_ros.policy.saved import save, save_rig
@@ -144,6 +144,8 @@ class Trainer:
         episodes = schedule.FINAL_CHECK_EPISODES if is_final else schedule.CHECK_EPISODES
         candidate = self.sac.policy_tensors() | self.course.label
         self._worker.request_scores(self.sac.averaged_actor(), episodes)
+        # This core has work of its own until the worker answers.
+        copes = is_final and self._copes_with_delay()
         if not is_final:
             self._learn(schedule.UPDATES_PER_CHECK)
         self._latest = scores = self._worker.take_scores()
@@ -151,7 +153,7 @@ class Trainer:
         rate = self.course.pass_rate(scores)
         merit = (rate * episodes + 1) / (episodes + 2) if rate else 0
         if is_final:
-            self._shortfall = self._shortfall_of(scores)
+            self._shortfall = self._shortfall_of(scores, copes)
         is_good = is_final and not self._shortfall
         self._calm_down(scores)
         merit += schedule.GOOD_MERIT * is_good
@@ -175,17 +177,21 @@ class Trainer:
         weight = self._recipe.upright_smoothness + self._position.calming
         return replace(self._recipe, upright_smoothness=weight)
 
-    def _shortfall_of(self, scores: Scores) -> str:
+    def _copes_with_delay(self) -> bool:
+        """Whether the averaged actor succeeds on a late rig, if the course asks for that."""
+        if not self.course.is_strict:
+            return True
+        seed = check_seed(np.random.default_rng([self._settings.seed, self._position.steps, 1]))
+        actor, episodes = self.sac.averaged_actor(), schedule.LATE_CHECK_EPISODES
+        scores = self.course.check(actor, episodes, seed, late=True)
+        return scores.success_rate >= schedule.LATE_SUCCESS_RATE
+
+    def _shortfall_of(self, scores: Scores, copes: bool) -> str:
         """What a policy with these scores still lacks. Empty if it is good enough to stop at."""
         if not schedule.is_reliable(scores):
             return f"{schedule.GOOD_SUCCESS_RATE:.1%} success"
-        if not self.course.is_strict:
-            return ""
-        if schedule.chatters(scores):
+        if self.course.is_strict and schedule.chatters(scores):
             return "smoother actions"
-        actor = self.sac.averaged_actor()
-        self._worker.request_scores(actor, schedule.LATE_CHECK_EPISODES, late=True)
-        copes = self._worker.take_scores().success_rate >= schedule.LATE_SUCCESS_RATE
         return "" if copes else "success with more delay"
 
     def _save_checkpoint(self) -> None:

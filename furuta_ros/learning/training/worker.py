@@ -18,9 +18,8 @@ import numpy as np
 from furuta_ros.contract import Array, Contract, RigParams, Scores
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
-from furuta_ros.learning.training.course import course_for
+from furuta_ros.learning.training.course import check_seed, course_for
 from furuta_ros.learning.training.rewards import Rewards
-from furuta_ros.learning.training.schedule import CHECK_EPISODES
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.tensor_file import decode_tensors, encode_tensors
 from furuta_ros.resources import available_cores
@@ -110,24 +109,20 @@ def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     course.adopt(settings)
     rewards = Rewards(contract, settings.term_names)
     collector = course.collector(rng, rewards)
+    Physics.cores = available_cores() - 1  # The trainer keeps one.
     while True:
         request, tensors = _receive(requests)
         if not request:
             _send(answers, rewards.take_means(), {})
             continue
         actor = Actor.from_tensors(tensors, tensors["actor.input_scale"].size)
-        # The trainer keeps one core for learning, but waits for a long check.
-        is_awaited = request.get("episodes", 0) > CHECK_EPISODES
-        Physics.cores = available_cores() - (not is_awaited)
         if "steps" in request:
             try:
                 _send(answers, {}, {"rows": collector.collect(actor, request["steps"])})
             except UserError as error:  # From a user's reward term.
                 _send(answers, {"error": str(error)}, {})
         else:
-            # Seeds above 2³² are out of `furuta eval`'s range, so its episodes are always fresh.
-            seed = int(rng.integers(2**32, 2**63))
-            scores = course.check(actor, request["episodes"], seed, request["late"])
+            scores = course.check(actor, request["episodes"], check_seed(rng), request["late"])
             _send(answers, scores._asdict(), {})
 
 
