@@ -13,44 +13,67 @@ import gymnasium
 import numpy as np
 import torch
 from stable_baselines3 import PPO
-from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-folder, steps = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 600_000
+folder, steps = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1_200_000
 folder.mkdir(parents=True)
 torch.set_num_threads(1)
 rng = np.random.default_rng(0)
 
 
-class OftenUpright(gymnasium.Wrapper):
-    """Starts most episodes near upright, where PPO seldom gets, and ends those once it falls."""
+class Twins(VecEnv):
+    """Gymnasium's vector of twins, in Stable-Baselines3's form."""
 
-    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple:
-        self.began_upright = rng.random() < 0.85
-        if self.began_upright:
-            options = {"state": [rng.uniform(-1, 1), np.pi + rng.uniform(-0.15, 0.15), 0, 0]}
-        return self.env.reset(seed=seed, options=options)
+    def __init__(self, count: int) -> None:
+        # Speed costs more than usual, since PPO otherwise settles for spinning the pendulum.
+        keys = {"config": "robust", "episode_length_s": 2, "reward_pendulum_vel_weight": 0.012}
+        self.twins = gymnasium.make_vec("furuta_ros.envs:Furuta-v0", count, **keys)
+        self.twins.reset(seed=0)
+        self.began_upright = np.arange(count) % 2 == 0
+        super().__init__(count, self.twins.single_observation_space, self.twins.single_action_space)
 
-    def step(self, action: np.ndarray) -> tuple:
-        *results, truncated, info = self.env.step(action)
-        has_fallen = self.began_upright and abs(info["state"][1] - np.pi) > 1
-        return *results, truncated or bool(has_fallen), info
+    def reset(self) -> np.ndarray:
+        return self.restart(np.ones(self.num_envs, dtype=bool))
 
+    def restart(self, ended: np.ndarray) -> np.ndarray:
+        """Every second twin starts near upright, where PPO seldom gets, and the rest anywhere."""
+        states = rng.uniform(-1, 1, (self.num_envs, 4)) * [1.5, np.pi, 0, 3]
+        states[::2] = states[::2] * [1, 0.07, 0, 0.3] + [0, np.pi, 0, 0]
+        return self.twins.reset(options={"state": states, "reset_mask": ended})[0]
 
-def make_twin() -> gymnasium.Env:
-    twin = gymnasium.make("furuta_ros.envs:Furuta-v0", config="robust", episode_length_s=3)
-    return OftenUpright(twin)
+    def step_async(self, actions: np.ndarray) -> None:
+        self.actions = actions
+
+    def step_wait(self) -> tuple:
+        observations, rewards, terminated, truncated, info = self.twins.step(self.actions)
+        has_fallen = self.began_upright & (abs(info["state"][:, 1] - np.pi) > 1)
+        ended = terminated | truncated | has_fallen
+        infos = [{} for _ in ended]
+        for row in np.flatnonzero(ended):
+            infos[row]["terminal_observation"] = observations[row]
+            infos[row]["TimeLimit.truncated"] = not terminated[row]
+        return self.restart(ended), rewards, ended, infos
+
+    def get_attr(self, *_: object) -> list:
+        return [None] * self.num_envs
+
+    def close(self) -> None:
+        self.twins.close()
+
+    set_attr = env_method = env_is_wrapped = get_attr  # SB3 demands them, but PPO uses none.
 
 
 # VecNormalize scales observations and rewards to about ±1, which PPO needs.
-twins = VecNormalize(make_vec_env(make_twin, n_envs=16, seed=0), clip_obs=float("inf"))
+twins = VecNormalize(Twins(128), clip_obs=float("inf"))
 model = PPO(
     "MlpPolicy",
     twins,
     gamma=0.98,
-    n_steps=256,
-    batch_size=256,
-    learning_rate=lambda share_left: 1e-3 * share_left,
+    gae_lambda=0.9,
+    ent_coef=0.005,
+    n_steps=32,
+    batch_size=512,
+    learning_rate=lambda share_left: 3e-3 * share_left,
     policy_kwargs={"log_std_init": -1.0},
     seed=0,
     verbose=1,

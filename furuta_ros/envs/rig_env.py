@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium.spaces import Box
 
 from furuta_ros.contract import Array, Contract, Rig, RigParams, Sample, warn_of_lower_caps
@@ -14,7 +15,7 @@ from furuta_ros.contract.observation import observation_bounds
 from furuta_ros.contract.settings import FREE_KEYS, REWARD_KEYS, read_config, whole_config
 from furuta_ros.contract.transition import TransitionBuilder
 from furuta_ros.envs.success import SuccessWatch
-from furuta_ros.errors import unknown_name
+from furuta_ros.errors import UserError, unknown_name
 from furuta_ros.policy import Policy
 from furuta_ros.policy.choice import choose_contract, choose_rig, config_keys
 
@@ -38,6 +39,17 @@ def settings_from(
     params = choose_rig(rig, policy, drives_motor).params
     warn_of_lower_caps(contract, params)
     return contract, params
+
+
+def start_state(options: dict[str, Any] | None, *count: int) -> Array | None:
+    """The true state that a reset's options give, for one twin or for `count` of them."""
+    if not options or "state" not in options:
+        return None
+    state = np.asarray(options["state"], dtype=np.float64)
+    if state.shape != (*count, 4) or not np.isfinite(state).all():
+        each = f" for each of {count[0]} twins" if count else ""
+        raise UserError(f"state must be 4 finite numbers (α, φ, α̇, φ̇){each}, not {state}")
+    return state
 
 
 def check_options(options: Mapping[str, Any] | None, known: Sequence[str]) -> dict[str, Any]:

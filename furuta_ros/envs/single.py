@@ -4,11 +4,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from furuta_ros.contract import Array, RigParams, Sample
-from furuta_ros.envs.rig_env import RigEnv, settings_from
-from furuta_ros.errors import UserError, unknown_name
+from furuta_ros.contract import RigParams, Sample
+from furuta_ros.envs.rig_env import RigEnv, settings_from, start_state
+from furuta_ros.errors import unknown_name
 from furuta_ros.policy import Policy
 from furuta_ros.sim.render import Camera, Window
 from furuta_ros.sim.twin_rig import TwinRig
@@ -56,13 +54,8 @@ class FurutaEnv(RigEnv):
             self._view = None
 
     def _begin_reset(self, options: dict[str, Any]) -> None:
-        state: Array | None = None
-        if "state" in options:
-            state = np.asarray(options["state"], dtype=np.float64)
-            if state.shape != (4,) or not np.isfinite(state).all():
-                raise UserError(f"state must be 4 finite numbers (α, φ, α̇, φ̇), not {state}")
         self._twin.twin.rng = self.np_random
-        self._twin.place(state)
+        self._twin.place(start_state(options))
 
     def _tick(self) -> Sample:
         sample = super()._tick()

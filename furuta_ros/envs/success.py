@@ -17,6 +17,13 @@ class SuccessWatch:
         self._recent: deque[Array] = deque(maxlen=ticks)
         self._lengths = np.zeros(count, dtype=int)
 
+    def restart(self, sample: Sample, rows: Array) -> None:
+        """Begin episodes on the rigs that the mask picks, with no tick passing for the others."""
+        if self._recent:
+            self._recent.pop()
+        self._recent.append(np.array(sample))
+        self._lengths[rows] = 1
+
     def add(self, sample: Sample, began: Array | bool, ended: Array) -> Array:
         """Take a tick's samples. Returns the mask of the episodes that end here, as successes."""
         self._recent.append(np.array(sample))

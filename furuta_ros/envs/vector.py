@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from furuta_ros.contract import Array, RigParams
-from furuta_ros.envs.rig_env import check_options, settings_from, spaces_of
+from furuta_ros.envs.rig_env import check_options, settings_from, spaces_of, start_state
 from furuta_ros.envs.success import SuccessWatch
 from furuta_ros.errors import UserError
 from furuta_ros.policy import Policy
@@ -46,12 +46,18 @@ class FurutaVectorEnv(VectorEnv[Array, Array, Array]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
-        check_options(options, ())
+        """`options` may give each twin's true `state`, and a `reset_mask` of those to reset."""
+        options = check_options(options, ("state", "reset_mask"))
+        states = start_state(options, self.num_envs)
+        rows = np.asarray(options.get("reset_mask", np.ones(self.num_envs, dtype=bool)))
+        if rows.shape != (self.num_envs,) or rows.dtype != bool:
+            raise UserError(f"reset_mask must be {self.num_envs} booleans, not {rows}")
         super().reset(seed=seed)
         self._batch.twin.rng = self.np_random
-        self._batch.reset(np.ones(self.num_envs, dtype=bool))
-        self._ended[:] = False
-        return self._batch.observation.copy(), self._info(began=True)
+        self._batch.reset(rows, None if states is None else states[rows])
+        self._ended[rows] = False
+        self._success.restart(self._batch.sample, rows)
+        return self._batch.observation.copy(), self._info(np.zeros_like(rows))
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         step, running = self._batch.step(actions), ~self._ended
@@ -60,13 +66,8 @@ class FurutaVectorEnv(VectorEnv[Array, Array, Array]):
         terminated, truncated = step.terminated & running, step.truncated & running
         self._ended = terminated | truncated
         reward = np.where(running, step.reward, 0.0)
-        return (
-            self._batch.observation.copy(),
-            reward,
-            terminated,
-            truncated,
-            self._info(began=~running),
-        )
+        info = self._info(self._success.add(self._batch.sample, ~running, self._ended))
+        return self._batch.observation.copy(), reward, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...] | None:
         if self.render_mode is None:
@@ -78,7 +79,7 @@ class FurutaVectorEnv(VectorEnv[Array, Array, Array]):
         if self._camera:
             self._camera.close()
 
-    def _info(self, began: Array | bool) -> dict[str, Any]:
+    def _info(self, successes: Array) -> dict[str, Any]:
         info = {"time_s": self._batch.sample.time_s, "state": self._batch.twin.physics.state.copy()}
-        info["is_success"] = self._success.add(self._batch.sample, began, self._ended)
+        info["is_success"] = successes
         return info | {f"_{key}": np.ones(self.num_envs, dtype=bool) for key in info}

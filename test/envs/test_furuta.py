@@ -122,5 +122,27 @@ def test_is_success_is_the_score_of_each_episode_at_its_end():
 def test_an_unknown_option_of_reset_is_refused():
     with pytest.raises(UserError, match="did you mean 'state'"):
         gymnasium.make(ID).reset(options={"stat": [0, 0, 0, 0]})
-    with pytest.raises(UserError, match="option of reset 'state'"):
-        gymnasium.make_vec(ID, 2).reset(options={"state": [0, 0, 0, 0]})
+    with pytest.raises(UserError, match="did you mean 'state'"):
+        gymnasium.make_vec(ID, 2).reset(options={"stat": [0, 0, 0, 0]})
+
+
+def test_each_twin_of_a_vector_starts_from_the_state_that_it_is_given():
+    twins, states = gymnasium.make_vec(ID, 2), [[0.5, np.pi, 0, 0], [-1, 0.3, 2, -4]]
+    observations, info = twins.reset(options={"state": states})
+    assert info["state"].tolist() == states
+    assert observations[:, 0] == pytest.approx([0.5, -1], abs=0.03)
+    with pytest.raises(UserError, match="for each of 2 twins"):
+        twins.reset(options={"state": states[0]})
+
+
+def test_resetting_one_twin_of_a_vector_leaves_the_other_s_episode_whole():
+    policy, mask = load("robust"), np.array([True, False])
+    twins = gymnasium.make_vec(ID, 2, policy=policy, episode_length_s=6.5)
+    observations, _ = twins.reset(seed=0)
+    for step in range(325):
+        before, _, _, truncated, info = twins.step(policy(observations))
+        assert truncated.tolist() == info["is_success"].tolist() == [False, step == 324]
+        observations, after = twins.reset(options={"reset_mask": mask})
+        assert np.array_equal(observations[1], before[1]) and after["time_s"][0] == 0
+    with pytest.raises(UserError, match="2 booleans"):
+        twins.reset(options={"reset_mask": [1, 0]})

@@ -10,17 +10,24 @@ import pytest
 from click.testing import CliRunner
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from furuta_ros.api import plan_training
+from furuta_ros.api import UserError, plan_training
 from furuta_ros.cli import train
 from furuta_ros.contract import Scores
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract, read_config
 from furuta_ros.learning.training import schedule
-from furuta_ros.learning.training.collector import late_rig, practice_rig, wider_rig
+from furuta_ros.learning.training.collector import (
+    Drill,
+    late_rig,
+    practice_rig,
+    start_states,
+    wider_rig,
+)
 from furuta_ros.learning.training.run import Checkpoint
 from furuta_ros.learning.training.trainer import Trainer
 from furuta_ros.policy import load
 from furuta_ros.resources import bundled_policy
+from furuta_ros.sim.twin import Twin
 
 FURUTA = (sys.executable, "-P", "-m", "furuta_ros.cli")
 
@@ -54,6 +61,8 @@ def test_ctrl_c_leaves_a_run_that_loads_and_resumes(start, tmp_path):
         steps.append(checkpoint.position.steps)
         assert len(checkpoint.rows) > checkpoint.position.steps
     assert steps[0] < steps[1]
+    with pytest.raises(UserError, match="trained with optimizer soap"):
+        plan_training(resume=run, optimizer="adam")
 
 
 def test_a_seed_repeats_exactly(tmp_path):
@@ -86,12 +95,27 @@ def test_the_late_check_asks_for_no_more_than_was_practised(delay_s, late_s):
 
 
 @pytest.mark.parametrize(
-    ("config", "optimizer", "updates"),
-    [("robust", "soap", 14), ("positions_only", "adam", 40), ("adaptive", "adam", 24)],
+    ("keys", "optimizer", "updates"),
+    [
+        ({"config": "robust"}, "soap", 6),
+        ({"config": "positions_only"}, "adam", 24),
+        ({"config": "adaptive"}, "adam", 24),
+        ({"optimizer": "adam"}, "adam", 24),
+        ({"optimizer": "adam", "updates_per_round": 9}, "adam", 9),
+    ],
 )
-def test_each_preset_gets_the_optimizer_that_suits_it(tmp_path, config, optimizer, updates):
-    settings = plan_training(tmp_path, config=config).settings
+def test_the_optimizer_suits_the_preset_and_the_updates_suit_it(tmp_path, keys, optimizer, updates):
+    settings = plan_training(tmp_path, **keys).settings
     assert (settings.optimizer, settings.updates_per_round) == (optimizer, updates)
+
+
+def test_a_drill_starts_its_shares_upright_swinging_and_hanging():
+    twin = Twin(Contract(), RigParams(), 1, np.random.default_rng(0))
+    _, angle, _, speed = start_states(twin, 4000, Drill(1, 0.5, 0.3)).T
+    is_still = speed == 0
+    shares = [is_still & (abs(angle - np.pi) <= 0.3), ~is_still, is_still & (abs(angle) <= 0.05)]
+    assert np.mean(shares, axis=1) == pytest.approx([0.5, 0.3, 0.2], abs=0.03)
+    assert np.ptp(angle[~is_still]) > 6 and np.ptp(speed) > 19
 
 
 def test_practice_is_wider_than_the_rig_file_but_keeps_a_pendulum():
