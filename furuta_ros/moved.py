@@ -42,7 +42,7 @@ MOVED = {
     "cli.flash": "cli.rig.flash",
     "cli.report:namespace_option": "cli.options:namespace_option",
     "emulator.lockstep": "emulator.bench",
-    "sim.model:PIVOT_CLEARANCE_M": "sim.shapes:PIVOT_CLEARANCE_M",
+    "sim.model:PIVOT_CLEARANCE_M": "sim.drawing.shapes:PIVOT_CLEARANCE_M",
     "nodes.sim_twin:POKE_RAD_S": "sim.twin_rig:POKE_RAD_S",
     "graph.views:rviz_commands": "retired:rviz_commands",
     "graph.arguments:NODE_KEYS": "retired:NODE_KEYS",
@@ -122,7 +122,9 @@ MOVED = {
     "policy.sb3_contract": "policy.importers.sb3.contract",
     "policy.sb3_tensors": "policy.importers.sb3.tensors",
     "policy.tensor_file:write_large_tensors": "policy.tensor_file:write_tensors",
+    "sim.render": "sim.drawing.render",
     "sim.sweep": "sim.evaluation",
+    "sim.urdf": "sim.drawing.urdf",
 }
 _PACKAGE = "furuta_ros."
 _MODULES = {_PACKAGE + old.partition(":")[0] for old in MOVED}

@@ -8,7 +8,7 @@ import viser
 
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.frame import HARD_STOP_RAD, SOFT_LIMIT_RAD
-from furuta_ros.sim.shapes import COLOURS, Shape, drawn_rod_m, shapes_of
+from furuta_ros.sim.drawing.shapes import COLOURS, Shape, drawn_rod_m, shapes_of
 
 _SCALE = 10  # viser's camera and lights suit things of about a metre.
 _FRAMES = {"base_link": "/base", "arm": "/base/arm", "pendulum": "/base/arm/pendulum"}

@@ -8,7 +8,7 @@ from furuta_ros.contract import RigParams, Sample
 from furuta_ros.envs.rig_env import RigEnv, settings_from, start_state
 from furuta_ros.errors import unknown_name
 from furuta_ros.policy import Policy
-from furuta_ros.sim.render import Camera, Window
+from furuta_ros.sim.drawing.render import Camera, Window
 from furuta_ros.sim.twin_rig import TwinRig
 
 

@@ -13,7 +13,7 @@ from furuta_ros.envs.success import SuccessWatch
 from furuta_ros.errors import UserError
 from furuta_ros.policy import Policy
 from furuta_ros.sim.batch import TwinBatch
-from furuta_ros.sim.render import Camera
+from furuta_ros.sim.drawing.render import Camera
 
 
 class FurutaVectorEnv(VectorEnv[Array, Array, Array]):

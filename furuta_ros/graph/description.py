@@ -93,7 +93,7 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
     ]
     nodes += [NodeSpec("rviz2", {}, "expendable", rviz_command())] if arguments.rviz else []
     if arguments.rviz or arguments.viewer:
-        from furuta_ros.sim.render import require_display
+        from furuta_ros.sim.drawing.render import require_display
 
         require_display("rviz:=true" if arguments.rviz else "viewer:=true")
     return Graph(tuple(nodes), arguments.namespace, environment)

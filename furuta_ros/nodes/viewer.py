@@ -7,7 +7,7 @@ from sensor_msgs.msg import JointState
 from furuta_ros.contract.frame import joint_values
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode
-from furuta_ros.sim.render import Window
+from furuta_ros.sim.drawing.render import Window
 
 _FRAME_S = 1 / 50
 

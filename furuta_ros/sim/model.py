@@ -5,7 +5,7 @@ import math
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.frame import ARM_JOINT, HARD_STOP_RAD, PENDULUM_JOINT
 from furuta_ros.contract.rig_file import GRAVITY_M_S2
-from furuta_ros.sim.shapes import COLOURS, Shape, drawn_rod_m, shapes_of
+from furuta_ros.sim.drawing.shapes import COLOURS, Shape, drawn_rod_m, shapes_of
 
 TIMESTEP_S = 0.001
 # Typical of a NEMA 17 stepper's data sheet: a rotor of 54 g·cm² and 0.4 N·m of holding torque.

@@ -17,8 +17,8 @@ from furuta_ros.graph.description import describe
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.frames import transforms
 from furuta_ros.resources import share_dir
+from furuta_ros.sim.drawing.urdf import build_urdf
 from furuta_ros.sim.model import build_mjcf
-from furuta_ros.sim.urdf import build_urdf
 
 
 def test_a_missing_tool_or_display_is_named(monkeypatch, tmp_path):

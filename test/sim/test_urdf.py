@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from furuta_ros.contract.rig_file import RigParams
+from furuta_ros.sim.drawing.urdf import build_urdf
 from furuta_ros.sim.model import build_mjcf
-from furuta_ros.sim.urdf import build_urdf
 
 RIGS = [RigParams(), RigParams(arm_length_m=0.09, pendulum_com_m=0.08, pendulum_mass_kg=0.03)]
 

@@ -11,7 +11,7 @@ import numpy as np
 from furuta_ros.analysis.recordings.recording import Recording
 from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
-from furuta_ros.sim.render import Camera
+from furuta_ros.sim.drawing.render import Camera
 
 FRAME_RATE_HZ = 25
 MAX_VIDEO_S = 600

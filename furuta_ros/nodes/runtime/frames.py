@@ -11,7 +11,7 @@ from std_msgs.msg import Header, String
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.frame import joint_values
 from furuta_ros.nodes import topics
-from furuta_ros.sim.urdf import build_urdf
+from furuta_ros.sim.drawing.urdf import build_urdf
 
 
 def transforms(rig: RigParams, message: JointState) -> list[TransformStamped]:

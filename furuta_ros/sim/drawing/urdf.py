@@ -2,8 +2,8 @@
 
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.frame import ARM_JOINT, HARD_STOP_RAD, PENDULUM_JOINT
+from furuta_ros.sim.drawing.shapes import COLOURS, Shape, shapes_of
 from furuta_ros.sim.model import MOTOR_TORQUE_NM, ROD_AXIAL_SHARE, arm_inertia_kg_m2
-from furuta_ros.sim.shapes import COLOURS, Shape, shapes_of
 
 
 def build_urdf(rig: RigParams) -> str:

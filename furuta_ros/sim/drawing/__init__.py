@@ -1,0 +1,1 @@
+"""How a rig looks: its shapes, their URDF, and pictures of it."""
