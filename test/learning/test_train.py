@@ -17,6 +17,7 @@ from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract, read_config
 from furuta_ros.learning.training import schedule
 from furuta_ros.learning.training.collector import (
+    FROM_NOTHING,
     Drill,
     late_rig,
     practice_rig,
@@ -79,11 +80,43 @@ def test_resuming_remembers_the_raised_cost_of_chatter(tmp_path):
     contract = Contract.parse(read_config("robust"))
     with closing(Trainer(tmp_path, contract, RigParams(), 0)) as trainer:
         usual, restless = trainer.sac.recipe, Scores(*[1.0] * len(Scores._fields))
-        trainer._calm_down(restless)
+        trainer._steer_chatter(restless, copes=True)
     checkpoint = Checkpoint.load(tmp_path)
     with closing(Trainer(tmp_path, contract, RigParams(), checkpoint=checkpoint)) as resumed:
         assert resumed.sac.recipe == trainer.sac.recipe
     assert trainer.sac.recipe.upright_smoothness > usual.upright_smoothness
+
+
+def test_a_calm_policy_that_fails_on_a_late_rig_is_not_kept_and_lowers_the_cost_of_chatter(
+    tmp_path, monkeypatch
+):
+    contract = Contract.parse(read_config("robust"))
+    perfect = Scores(*[1.0] * len(Scores._fields))
+    restless, calm = (perfect._replace(mean_abs_action_change=x) for x in (0.077, 0.04))
+    with closing(Trainer(tmp_path, contract, RigParams(), 0)) as trainer:
+        usual = trainer.sac.recipe
+        monkeypatch.setattr(trainer._worker, "request_scores", lambda *_: None)
+        for scores, copes in ((restless, True), (calm, False)):
+            monkeypatch.setattr(trainer._worker, "take_scores", lambda scores=scores: scores)
+            monkeypatch.setattr(trainer, "_copes_with_delay", lambda copes=copes: copes)
+            assert not trainer._check(is_final=True)
+            assert (trainer.sac.recipe == usual) == (scores is calm)
+        assert trainer._best is restless
+
+
+@pytest.mark.parametrize(
+    ("delay_s", "drill", "longest_s"),
+    [
+        (0.014, Drill(), 0.036),
+        (0.014, FROM_NOTHING, 0.042),
+        (0.004, Drill(), 0.026),
+        (0.02, FROM_NOTHING, 0.042),
+        (0.05, FROM_NOTHING, 0.058),
+    ],
+)
+def test_practice_has_longer_delays_than_the_rig_unless_those_are_long(delay_s, drill, longest_s):
+    rig = practice_rig(Contract.parse(read_config("robust")), RigParams(delay_s=delay_s), drill)
+    assert rig.delay_s + rig.delay_above_s == pytest.approx(longest_s)
 
 
 @pytest.mark.parametrize(("delay_s", "late_s"), [(0.004, 0.02), (0.014, 0.03), (0.05, 0.058)])

@@ -61,7 +61,7 @@ def training_recipe(contract: Contract) -> Recipe:
     if len(frame_fields(contract)) != FRAME:  # With no speeds to see, SOAP's policies chatter.
         return recipe
     return replace(
-        recipe, optimizer="soap", actor_rate_factor=1.5, smoothness=0.2, upright_smoothness=3.0
+        recipe, optimizer="soap", actor_rate_factor=1.5, smoothness=0.2, upright_smoothness=3.5
     )
 
 

@@ -18,30 +18,34 @@ EPISODE_S, UPRIGHT_SHARE = 3.0, 0.3
 UPRIGHT_SPREAD_RAD, SWINGING_RAD_S = 0.3, 10.0
 # A policy is weakest at the edge of what it has met, so practice is harder than evaluation.
 EXTRA_DELAY_S, LONGEST_EXTRA_DELAY_S = 0.014, 0.036
+_STOCK_LONGEST_DELAY_S = LONGEST_EXTRA_DELAY_S - EXTRA_DELAY_S
 MAX_VIBRATION_RAD = 0.001
 WIDER_SPREAD, WIDEST_COM_SPREAD = 1.3, 0.9
 MARGIN_DELAY_S, LONGEST_MARGIN_DELAY_S = 0.008, 0.030
 
 
 class Drill(NamedTuple):
-    """How long practice episodes last, and how they start. Those left over start hanging."""
+    """How practice episodes go. Those that start in neither of the two ways start hanging."""
 
     episode_s: float = EPISODE_S
     upright_share: float = UPRIGHT_SHARE
     """These start near upright, so that balancing is practised before swinging up works."""
     swinging_share: float = 0.0
     """These start at any angle and speed, so that all of a swing-up is practised at once."""
+    extra_delay_s: float = EXTRA_DELAY_S
+    """By how much the stock rig's longest delay is exceeded. A slower rig's is exceeded less."""
 
 
-REFINING, FROM_NOTHING = Drill(), Drill(episode_s=1.5, upright_share=0.5, swinging_share=0.4)
+REFINING = Drill()
+FROM_NOTHING = Drill(episode_s=1.5, upright_share=0.5, swinging_share=0.4, extra_delay_s=0.020)
 
 
-def practice_rig(contract: Contract, rig: RigParams) -> RigParams:
+def practice_rig(contract: Contract, rig: RigParams, drill: Drill = REFINING) -> RigParams:
     """`rig` with a wider range of delays, for a policy that can tell them apart."""
     if not has_long_memory(contract):
         return rig
-    room_s = LONGEST_EXTRA_DELAY_S - rig.delay_s - rig.delay_above_s
-    above_s = rig.delay_above_s + min(max(room_s, 0.0), EXTRA_DELAY_S)
+    slower_s = max(rig.delay_s + rig.delay_above_s - _STOCK_LONGEST_DELAY_S, 0.0)
+    above_s = rig.delay_above_s + max(drill.extra_delay_s - slower_s, 0.0)
     below_s = rig.delay_below_s + 0.002
     return rig.model_copy(update={"delay_below_s": below_s, "delay_above_s": above_s})
 
@@ -87,7 +91,7 @@ class Collector:
         self._rewards = rewards or Rewards(contract)
         self._contract = contract.replace(episode_length_s=drill.episode_s)
         self._recipe, self._rng = recipe or recipe_for(contract), rng
-        self._batch = StaggeredBatch(self._contract, practice_rig(contract, rig), TWINS, rng)
+        self._batch = StaggeredBatch(self._contract, practice_rig(contract, rig, drill), TWINS, rng)
         if is_coarse and not rig.can_slip:
             self._batch.twin.physics.coarsen()
         if has_long_memory(contract):

@@ -25,7 +25,9 @@ CALM_ACTION_CHANGE = 0.075
 LATE_CHECK_EPISODES = 96
 LATE_SUCCESS_RATE = 0.975
 CALMING_STEP, MAX_CALMING = 0.5, 2.0
-GOOD_MERIT = 0.02  # A good policy outranks one that only succeeds a little more often.
+# A reliable policy gains this for coping with a late rig, and again for being calm as well. It
+# then outranks one that only succeeds a little more often.
+GOOD_MERIT = 0.02
 
 
 def usual_updates(optimizer: str) -> int:

@@ -154,9 +154,9 @@ class Trainer:
         merit = (rate * episodes + 1) / (episodes + 2) if rate else 0
         if is_final:
             self._shortfall = self._shortfall_of(scores, copes)
+            self._steer_chatter(scores, copes)
         is_good = is_final and not self._shortfall
-        self._calm_down(scores)
-        merit += schedule.GOOD_MERIT * is_good
+        merit += schedule.GOOD_MERIT * (is_good + (copes and schedule.is_reliable(scores)))
         if merit >= self._position.best_merit:
             save(self._out, self._contract, candidate)
             self._position.best_merit, self._best = merit, scores
@@ -165,12 +165,12 @@ class Trainer:
         self._curves.add(self._position.steps, curves | self.sac.curves())
         return is_good
 
-    def _calm_down(self, scores: Scores) -> None:
-        """Raise the cost of chatter for a policy that balances, but restlessly."""
-        balances = scores.success_rate >= schedule.BALANCING_SUCCESS_RATE
-        if balances and schedule.chatters(scores) and self.course.is_strict:
-            calming = self._position.calming + schedule.CALMING_STEP
-            self._position.calming = min(calming, schedule.MAX_CALMING)
+    def _steer_chatter(self, scores: Scores, copes: bool) -> None:
+        """Raise the cost of chatter for a restless policy, and lower it for a sluggish one."""
+        if self.course.is_strict and scores.success_rate >= schedule.BALANCING_SUCCESS_RATE:
+            steps = 1 if schedule.chatters(scores) else 0 if copes else -1
+            calming = self._position.calming + steps * schedule.CALMING_STEP
+            self._position.calming = min(max(calming, 0.0), schedule.MAX_CALMING)
             self.sac.recipe = self._calmed_recipe()
 
     def _calmed_recipe(self) -> Recipe:
