@@ -52,7 +52,6 @@ def training_recipe(contract: Contract) -> Recipe:
     """For a new policy and plenty of data. docs/how-it-learns.md gives the reasons."""
     recipe = replace(
         recipe_for(contract),
-        discount=1 - 1.25 / contract.control_freq_hz,
         batch_size=384,
         target_rate=0.06,
         average_rate=0.02,
@@ -61,7 +60,7 @@ def training_recipe(contract: Contract) -> Recipe:
     if len(frame_fields(contract)) != FRAME:  # With no speeds to see, SOAP's policies chatter.
         return recipe
     return replace(
-        recipe, optimizer="soap", actor_rate_factor=1.5, smoothness=0.2, upright_smoothness=3.5
+        recipe, optimizer="soap", actor_rate_factor=1.5, smoothness=0.2, upright_smoothness=4.5
     )
 
 

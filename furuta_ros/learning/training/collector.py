@@ -34,10 +34,14 @@ class Drill(NamedTuple):
     """These start at any angle and speed, so that all of a swing-up is practised at once."""
     extra_delay_s: float = EXTRA_DELAY_S
     """By how much the stock rig's longest delay is exceeded. A slower rig's is exceeded less."""
+    arm_spread_rad: float = 0.0
+    """How far off centre the arm may start, so that coming back is practised too."""
 
 
 REFINING = Drill()
-FROM_NOTHING = Drill(episode_s=1.5, upright_share=0.5, swinging_share=0.4, extra_delay_s=0.020)
+FROM_NOTHING = Drill(
+    episode_s=1.5, upright_share=0.5, swinging_share=0.4, extra_delay_s=0.020, arm_spread_rad=0.7
+)
 
 
 def practice_rig(contract: Contract, rig: RigParams, drill: Drill = REFINING) -> RigParams:
@@ -71,6 +75,8 @@ def start_states(twin: Twin, count: int, drill: Drill = REFINING) -> Array:
     upright, swinging = lots < drill.upright_share, lots >= 1 - drill.swinging_share
     states[upright, 1] = np.pi + UPRIGHT_SPREAD_RAD * rng.uniform(-1, 1, upright.sum())
     states[swinging, 1::2] = rng.uniform(-1, 1, (swinging.sum(), 2)) * (np.pi, SWINGING_RAD_S)
+    if drill.arm_spread_rad:
+        states[:, 0] = drill.arm_spread_rad * rng.uniform(-1, 1, count)
     return states
 
 

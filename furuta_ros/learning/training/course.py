@@ -86,7 +86,7 @@ class Course:
 
 
 class PracticeCourse(Course):
-    """Going on with a policy in a fitted twin, in small steps and with a long horizon."""
+    """Going on with a policy in a fitted twin, in small steps."""
 
     first_pass_rounds = 168
 
