@@ -25,7 +25,7 @@ class TrainingSettings(Keys):
     hidden: str | None = None
     """The units in each hidden layer of the actor and of the critics, as in `64,64`."""
     discount: float | None = Field(None, gt=0, le=0.9999)
-    """What a reward is worth for each step that it lies ahead. Unset: a horizon of 0.8 s."""
+    """What a reward is worth for each step that it lies ahead. Unset: a horizon of 2 s."""
     return_steps: int | None = Field(None, ge=1, le=50)
     """Steps of real reward that a critic's target sums before it trusts itself. Unset: 60 ms."""
     batch_size: int | None = Field(None, ge=2, le=8192)
