@@ -33,6 +33,6 @@ def test_each_help_has_an_example_that_parses(call, name):
 def test_help_explains_its_terms_and_scores_and_shows_defaults(call):
     text = " ".join(call("train", "--help")[1].split())
     assert "Soft actor-critic" in text and "balanced for 95%" in text
-    assert "Ticks in each second. [default: 50.0]" in text and "[default: 0.975]" in text
+    assert "Ticks in each second. [default: 50.0]" in text and "[default: 0.99]" in text
     assert "Soft actor-critic" not in call("doctor", "--help")[1]
     assert "..." not in call("--help")[1].partition("Commands:")[2]
