@@ -4,7 +4,8 @@ The clock starts before the imports. Snapshots are scored afterwards, outside an
 """
 
 import json
-import resource
+import os
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -44,10 +45,22 @@ def peer(name: str, seed: int, snapshot: Snapshot) -> None:
     model.learn(10**9, callback=on_step)
 
 
+def peak_mib() -> float:
+    """The most memory that this process and each of its children have held, summed.
+
+    `getrusage` will not do, since it also charges a process with what its parent held.
+    """
+    own = os.getpid()
+    children = Path(f"/proc/{own}/task/{own}/children").read_text().split()
+    statuses = "".join(Path(f"/proc/{each}/status").read_text() for each in (own, *children))
+    return sum(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) / 1024
+
+
 def main(name: str, folder: Path, seed: int, cap_s: float) -> None:
     from furuta_ros.policy.tensor_file import write_tensors
 
     log: list[dict[str, float]] = []
+    peaks_mib: list[float] = []
 
     def snapshot(tensors: Callable[[], dict[str, Any]], steps: int, updates: int) -> bool:
         """Save one whenever the time has grown by a tenth. Negative `updates` force one."""
@@ -55,14 +68,14 @@ def main(name: str, folder: Path, seed: int, cap_s: float) -> None:
         if not log or now_s > min(1.1 * log[-1]["time_s"], cap_s) or updates < 0:
             write_tensors(folder / f"{len(log)}.safetensors", tensors())
             log.append({"time_s": now_s, "steps": steps, "updates": abs(updates)})
+            peaks_mib.append(peak_mib())
         return now_s < cap_s
 
     if name == "furuta":
         ours(folder, seed, snapshot)
     else:
         peer(name, seed, snapshot)
-    usage = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    print(json.dumps({"snapshots": log, "peak_mib": sum(u.ru_maxrss for u in usage) / 1024}))
+    print(json.dumps({"snapshots": log, "peak_mib": max(peaks_mib)}))
 
 
 if __name__ == "__main__":
