@@ -57,7 +57,7 @@ def run_graph(folder: Path, duration_s: int, *more: str) -> list[dict[str, Usage
                         [sys.executable, "-m", "benchmarks.clients", page[0]]
                     )
                 if clients and clients.poll() is not None:
-                    raise RuntimeError("the page's viewers ended early")
+                    raise RuntimeError(f"the page's viewers ended early: {log.read_text()[-500:]}")
                 if usage or "] episode " in log.read_text():
                     usage.append(usage_of_nodes(launch.pid))
         finally:
