@@ -76,6 +76,7 @@ def test_a_controller_s_error_stays_text(browser, launch, tmp_path):
     assert graph.wait() == 2 and not page.locator("img[src=x]").count()
 
 
+@pytest.mark.long
 def test_the_demo_adapts_to_a_longer_pendulum_and_stops_and_starts(browser, start):
     demo = start(*FURUTA, "demo", "--web-port", 0, "--no-browser")
     page = browser.open(demo)

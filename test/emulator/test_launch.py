@@ -209,6 +209,7 @@ def test_ctrl_z_stops_the_motor_and_it_stays_off_until_engaged(run):
     assert run.graph.interrupt() == 0
 
 
+@pytest.mark.long
 def test_a_jump_of_the_wall_clock_disturbs_neither_the_loop_nor_the_bag(
     emulated_rig, launch, monkeypatch, tmp_path
 ):
