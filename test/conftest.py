@@ -19,8 +19,6 @@ from hypothesis import settings
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["MUJOCO_GL"] = "disable"  # OpenGL is slow to load. A test that draws asks for it.
-# A shell makes its background jobs ignore Ctrl-C, and they pass that on to their children.
-signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -51,6 +49,12 @@ def pytest_runtest_call(item):
         if item.get_closest_marker("realtime") and LATENESS.search("".join([str(error), *said])):
             raise BusyComputerError(error) from error
         raise
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c():
+    """A shell's background jobs ignore it, and a command that an earlier test ran may keep it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
