@@ -187,7 +187,6 @@ def test_the_sweep_shows_the_bundled_policy_s_margins(furuta, tmp_path):
 
 def test_the_adaptive_preset_trains_and_resumes(furuta, tmp_path, monkeypatch):
     monkeypatch.setattr(schedule, "FINAL_CHECK_EPISODES", 2)
-    monkeypatch.setattr("signal.signal", lambda *_: None)  # Ctrl-C stays pytest's.
     run = tmp_path / "run"
     for words in (("--config", "adaptive", "--out", run), ("--resume", run)):
         done = CliRunner().invoke(train.command, [*map(str, words), "--steps", "1000"])
