@@ -53,8 +53,10 @@ def pytest_runtest_call(item):
 
 @pytest.fixture(autouse=True)
 def ctrl_c():
-    """A shell's background jobs ignore it, and a command that an earlier test ran may keep it."""
+    """A shell's background jobs ignore it, and a command that a test calls must give it back."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 @pytest.fixture(autouse=True)

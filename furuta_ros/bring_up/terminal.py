@@ -12,6 +12,7 @@ from rich.console import Console
 
 from furuta_ros.bring_up.guide import Companion
 from furuta_ros.errors import UserError
+from furuta_ros.signals import handling
 
 _QUESTION = (
     "The motor is about to move, gently at first and then fast. Is the arm at its centre, with "
@@ -49,12 +50,8 @@ class AtTerminal(Companion):
 
         names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGTSTP")  # Windows has only the first two.
         numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-        before = {number: signal.signal(number, on_signal) for number in numbers}
-        try:
+        with handling(*numbers, by=on_signal):
             yield stop
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
         if stop.is_set():
             raise KeyboardInterrupt
 

@@ -3,6 +3,7 @@
 import shlex
 import signal
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,7 @@ from furuta_ros.contract.settings import DEFAULT_PRESET, split_settings
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.training.course import default_settings
+from furuta_ros.signals import handling
 from furuta_ros.storage import holding
 
 if TYPE_CHECKING:
@@ -148,10 +150,10 @@ def _train(plan: api.TrainingPlan) -> api.Training:
     def show(report: "RoundReport") -> bool:
         nonlocal latest
         if not bar.live.is_started:
-            signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+            started.enter_context(handling(signal.SIGINT, by=lambda *_: interrupted.set()))
             if not plan.settings.adaptive:
                 click.echo(plan.rig, err=True)
-            bar.start()
+            started.enter_context(bar)
         at = report.position
         success = "   -" if report.pass_rate is None else f"{report.pass_rate:4.0%}"
         text = f"pass {at.passes_done + 1}  {at.steps:7,} steps  success {success}"
@@ -165,11 +167,8 @@ def _train(plan: api.TrainingPlan) -> api.Training:
         latest = report.latest
         return interrupted.is_set()
 
-    try:
+    with ExitStack() as started:
         return plan.run(show)
-    finally:
-        if bar.live.is_started:
-            bar.stop()
 
 
 def _conclude(result: api.Training) -> None:

@@ -1,6 +1,5 @@
 """`hardware_driver`: the rig on a serial port."""
 
-import signal
 import sys
 
 from rclpy.time import Time
@@ -16,6 +15,7 @@ from furuta_ros.msg import Action
 from furuta_ros.nodes.rig_node import RigNode
 from furuta_ros.nodes.runtime.signals import ENDING
 from furuta_ros.policy.student import ACTION_ONE, require_student
+from furuta_ros.signals import handling
 
 _POLLS_PER_TICK = 5
 # A ceramic resonator may be 0.5% slow. Stamps may gain this much to keep up with the host's clock.
@@ -31,16 +31,12 @@ class HardwareDriver(RigNode):
     def open_rig(self) -> Rig:
         # Waiting for the pendulum to hang still can take a minute. The motor is off meanwhile,
         # so a signal may end the process there and then.
-        handlers = {n: signal.signal(n, lambda *_: sys.exit(0)) for n in ENDING}
         setup = self.setup
-        try:
+        with handling(*ENDING, by=lambda *_: sys.exit(0)):
             if setup.arguments.standalone:
                 rig: Rig = self._watch()
             else:
                 rig = open_rig(setup.arguments.port, setup.contract, setup.rig)
-        finally:
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
         health, did = rig.health(), "Watching" if self._watched else "Zeroed"
         self.get_logger().info(f"{did} the rig on {health['port']}: {health['firmware']}")
         return rig

@@ -15,6 +15,7 @@ from furuta_ros.analysis.intervals import Interval, of_mean
 from furuta_ros.cli.score_table import print_intervals
 from furuta_ros.errors import UserError
 from furuta_ros.resources import available_cores
+from furuta_ros.signals import handling
 from furuta_ros.storage import write_atomically
 
 MAX_SEEDS = 100
@@ -39,8 +40,11 @@ def train_seeds(plan: api.TrainingPlan, seeds: list[int]) -> None:
     """Train and score each seed, and print and save the mean."""
     at_once, results = min(available_cores(), len(seeds)), {}
     spawn = multiprocessing.get_context("spawn")
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The other processes inherit that.
-    with spawn.Manager() as manager, ProcessPoolExecutor(at_once, spawn) as pool:
+    with (
+        handling(signal.SIGINT, by=signal.SIG_IGN),  # The other processes inherit that.
+        spawn.Manager() as manager,
+        ProcessPoolExecutor(at_once, spawn) as pool,
+    ):
         stop = manager.Event()
         runs = pool.map(partial(_run, stop), map(plan.for_seed, seeds))
         signal.signal(signal.SIGINT, lambda *_: stop.set())
