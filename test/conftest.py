@@ -262,9 +262,10 @@ def browser(tmp_path):
 
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not installed")
-    # It has no graphics card here, so it must leave the cores to the graph.
-    wrapper = tmp_path / "chromium"
-    wrapper.write_text(f'#!/bin/sh\nexec chrt --idle 0 {program} "$@"\n')
+    # It has no graphics card here, so it must leave the cores to the graph. It gets a session of
+    # its own, and Linux may share the cores out between sessions first, so that is lowered too.
+    wrapper, lower = tmp_path / "chromium", "echo 19 > /proc/self/autogroup"
+    wrapper.write_text(f'#!/bin/sh\n{lower}\nexec chrt --idle 0 {program} "$@"\n')
     wrapper.chmod(0o755)
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update"]
