@@ -11,7 +11,7 @@ from furuta_ros.cli.main import furuta
 from furuta_ros.cli.terms import SCORES, TERMS
 from furuta_ros.contract import Contract, RigParams
 from furuta_ros.contract.keys import Keys, read_keys
-from furuta_ros.contract.settings import preset_files
+from furuta_ros.contract.settings import SETTINGS_VERSION, preset_files
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.emulator.flaws import Flaws
 from furuta_ros.graph.arguments import Arguments, default_of
@@ -59,7 +59,7 @@ def reference() -> Iterator[str]:
     yield "## Contract keys\n\n[The contract's page](contract.md#settings) says how to set them."
     yield keys(Contract)
     yield "## Presets\n\n`furuta train` takes `robust` unless you name another with `--config`."
-    changes = {name: read_keys(path) for name, path in preset_files().items()}
+    changes = {name: read_keys(path, SETTINGS_VERSION) for name, path in preset_files().items()}
     words = {n: ", ".join(f"`{k}: {v}`" for k, v in each.items()) for n, each in changes.items()}
     yield table("Preset,What it sets", ((f"`{n}`", text or "Nothing") for n, text in words.items()))
     yield (

@@ -1,13 +1,19 @@
-"""Files that the first release wrote, which every later one must open. Never write them anew."""
+"""Files that a release wrote, which every later one must open. Never write them anew."""
 
+import json
+import shutil
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from furuta_ros import api
 from furuta_ros.analysis.recordings.reading import read_recording
+from furuta_ros.bring_up.folder import TuneFolder
 from furuta_ros.contract.rig_file import RigParams, read_rig
+from furuta_ros.hardware.firmware.program import pack_program
+from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.learning.training.run import Checkpoint, inherit_rig
 from furuta_ros.learning.training.trainer import Trainer
 from furuta_ros.policy import load
@@ -53,3 +59,75 @@ def test_a_training_run_goes_on(tmp_path):
     with closing(Trainer(tmp_path, *stored, checkpoint=checkpoint)) as trainer:
         assert next(trainer.run()).position.round == 3
     assert np.array_equal(Checkpoint.load(tmp_path).rows[:64], checkpoint.rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "actions"),
+    [
+        ("trim-v1", [-0.3580, 0.4581, -0.0460]),
+        ("student-trim-v1", [0.0977, 0.4111, -0.1035]),
+        ("adaptive-v1", [-0.2560, -0.1986, -0.2667]),
+        ("adaptive-v1.onnx", [-0.2560, -0.1986, -0.2667]),
+        ("training-settings-v1", [0.2267, 0.2530, 0.2415]),
+        ("policy-v1.onnx", [0.2267, 0.2530, 0.2415]),
+        ("tuning-v1", [-0.4967, 0.4091, 0.1287]),
+    ],
+)
+def test_a_policy_with_state_gives_the_same_actions_after_20_ticks(name, actions):
+    policy = api.load_policy(FIXTURES / name)
+    observations = 0.2 * np.sin(0.7 * np.arange(72).reshape(3, 24))
+    observations[:, 2::6] = 0.99  # Near upright, where a trim grows.
+    *_, last = (policy(observations) for _ in range(20))
+    assert last.ravel() == pytest.approx(actions, abs=1e-4)
+
+
+def test_an_onnx_file_keeps_its_contract_and_rig():
+    result = api.evaluate(FIXTURES / "policy-v1.onnx", episodes=1, episode_length_s=0.1)
+    assert result.rig.params == RigParams(reverse_motor=True)
+    assert result.policy.contract.identity == load("robust").contract.identity
+
+
+@pytest.mark.parametrize(("student", "version"), [("student-v1", 1), ("student-trim-v1", 2)])
+def test_a_student_still_gives_the_program_that_its_board_holds(student, version):
+    policy, stored = load(FIXTURES / student), FIXTURES / f"program-v{version}.bin"
+    assert pack_program(policy.contract, RigParams(), policy.controller) == stored.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["bag-wiring-v1", "run-v1.csv"])
+def test_a_recording_keeps_its_contract_and_wiring(name):
+    recording = read_recording(FIXTURES / name)
+    assert recording.contract.identity == load("robust").contract.identity
+    assert recording.wiring == RigParams(reverse_motor=True).wiring
+    assert recording.timing()["samples"] == 31
+    assert recording.scores().arm_offset_rad == pytest.approx(0.801879, abs=1e-6)
+    assert name.endswith(".csv") or recording.made_for.longest_delay_s == 0.032
+
+
+def test_a_run_with_settings_goes_on_with_them(tmp_path):
+    plan = api.plan_training(tmp_path, resume=FIXTURES / "training-settings-v1")
+    assert (plan.settings.hidden, plan.settings.optimizer) == ("8", "soap")
+    assert plan.rig.params.reverse_motor
+    assert 1000 < plan.run(lambda _: True).steps <= 1024
+
+
+def test_a_folder_of_seeds():
+    folder = FIXTURES / "seeds-v1"
+    summary = json.loads((folder / "seeds.json").read_text())
+    assert (summary["format_version"], list(summary["seeds"])) == (1, ["0", "1"])
+    assert api.plan_training(resume=folder / "seed-1").settings.seed == 1
+
+
+def test_a_tuning_folder(tmp_path):
+    folder = TuneFolder(shutil.copytree(FIXTURES / "tuning-v1", tmp_path / "tuned"))
+    assert (folder.progress.passed, folder.progress.rig_time_s) == (True, 11.34)
+    (trial,) = folder.runs("trial", load(folder.path).contract)
+    assert trial.recording.scores().longest_upright_s >= 2.9
+    assert trial.recording.wiring["reverse_motor"]
+    assert read_rig(folder.path / "rig.yaml").reverse_motor
+
+
+def test_a_learner_s_run_whose_reward_was_changed():
+    run = FineTuningRun(FIXTURES / "learner-rewards-v1")
+    contract = load(run.folder).contract
+    assert contract.reward_motor_pos_weight == 1.5 and run.read_best_score().best_trials == 1
+    assert [len(steps) for steps, _ in run.read_episodes(contract)] == [30, 30, 30]

@@ -18,6 +18,8 @@ from furuta_ros.contract.keys import Keys, read_keys, write_json
 from furuta_ros.policy import saved
 from furuta_ros.storage import require_vacant, write_atomically
 
+TUNING_VERSION = 1
+
 
 class Progress(Keys):
     """How far tuning has come, as `tune.json` holds it."""
@@ -38,7 +40,8 @@ class TuneFolder:
         self._progress_file = path / "tune.json"
         self.progress = Progress.parse({})
         if self._progress_file.exists():
-            self.progress = Progress.parse(read_keys(self._progress_file), self._progress_file)
+            keys = read_keys(self._progress_file, TUNING_VERSION)
+            self.progress = Progress.parse(keys, self._progress_file)
         else:
             require_vacant(path, "it is no folder of `furuta tune`, so choose another --out")
 
@@ -48,7 +51,7 @@ class TuneFolder:
 
     def note(self, **changes: object) -> None:
         self.progress = self.progress.replace(**changes)
-        write_json(self._progress_file, self.progress.model_dump())
+        write_json(self._progress_file, TUNING_VERSION, self.progress.model_dump())
 
     def add_recording(self, kind: str, episode: Stretch, rig: RigParams) -> None:
         number = max((int(path.name[:3]) for path in self._logs("*")), default=0) + 1

@@ -12,7 +12,6 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from furuta_ros.errors import UserError, reading, unknown_name
 from furuta_ros.storage import write_atomically
 
-FORMAT_VERSION = 1
 MAX_FILE_BYTES = 64 * 1024
 
 
@@ -77,15 +76,18 @@ def read_yaml(path: Path) -> yaml.Node:
     return root
 
 
-def read_keys(path: Path) -> dict[str, str]:
-    """The keys of a flat YAML or JSON file, in lower case, with their values still as text."""
+def read_keys(path: Path, newest_version: int) -> dict[str, str]:
+    """The keys of a flat YAML or JSON file, in lower case, with their values still as text.
+
+    A file without `format_version` is version 1, and one above `newest_version` is refused.
+    """
     if not isinstance(root := read_yaml(path), yaml.MappingNode):
         raise UserError(f"{path} should hold lines of `key: value`, with a space after the colon")
 
     # First, because a later format may break the rules below.
     for key, value in root.value:
         if key.value == "format_version" and isinstance(value, yaml.ScalarNode):
-            require_version(value.value, FORMAT_VERSION, path)
+            require_version(value.value, newest_version, path)
     values: dict[str, str] = {}
     for key, value in root.value:
         where = f"{path}, line {key.start_mark.line + 1}"
@@ -95,14 +97,18 @@ def read_keys(path: Path) -> dict[str, str]:
         if name in values:
             raise UserError(f"{where}: {name} is given twice")
         values[name] = value.value
-    require_version(values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION, path)
+    require_version(values.pop("format_version", 1), newest_version, path)
     return values
 
 
-def write_json(path: Path, keys: Mapping[str, Any]) -> None:
-    """Save keys atomically, with the format's version, for `read_keys`."""
-    document = {"format_version": FORMAT_VERSION, **keys}
-    write_atomically(path, (json.dumps(document, indent=2) + "\n").encode())
+def encode_json(version: int, keys: Mapping[str, Any]) -> bytes:
+    """The content of a JSON file that holds its format's version, and then the keys."""
+    return (json.dumps({"format_version": version, **keys}, indent=2) + "\n").encode()
+
+
+def write_json(path: Path, version: int, keys: Mapping[str, Any]) -> None:
+    """Save keys atomically, with their format's version."""
+    write_atomically(path, encode_json(version, keys))
 
 
 def require_version(found: object, newest: int, path: Path) -> None:

@@ -9,12 +9,13 @@ import yaml
 from pydantic import Field
 
 from furuta_ros.contract.frame import Array
-from furuta_ros.contract.keys import FORMAT_VERSION, Keys, read_keys
+from furuta_ros.contract.keys import Keys, read_keys
 from furuta_ros.contract.settings import Contract
 from furuta_ros.errors import UserError, UserNotice, unknown_name
 from furuta_ros.resources import share_dir
 
 GRAVITY_M_S2 = 9.81
+RIG_VERSION = 1
 MIN_STEPS_PER_REV, MAX_STEPS_PER_REV = 200, 12800
 SYMMETRY_TOLERANCE_RAD = 0.01  # About as well as a fit can tell.
 # The keys that the driver works from. No recording of the rig's motion shows them all.
@@ -147,7 +148,7 @@ class RigParams(MotorFlaws):
 
     def to_yaml(self) -> str:
         """A rig file that names what differs from the defaults."""
-        keys = {"format_version": FORMAT_VERSION} | self.model_dump(exclude_defaults=True)
+        keys = {"format_version": RIG_VERSION} | self.model_dump(exclude_defaults=True)
         return yaml.safe_dump(keys, sort_keys=False)
 
 
@@ -161,13 +162,13 @@ def read_rig(path: str | Path | None, drives_motor: bool = False) -> RigParams:
         if not (file.exists() or file.stem.lower() in published):
             raise unknown_name("rig", file.stem, published)
         file = published.get(file.stem.lower(), file)
-        steps = RigParams.parse(read_keys(file), path).steps_per_rev
+        steps = RigParams.parse(read_keys(file, RIG_VERSION), path).steps_per_rev
         if drives_motor and steps != RigParams.model_fields["steps_per_rev"].default:
             raise UserError(
                 f"the rig {path} has steps_per_rev {steps}, which on another driver would put the "
                 f"arm's limits beyond its hard stops. If yours has that too, give the file {file}"
             )
-    return RigParams.parse(read_keys(file), path)
+    return RigParams.parse(read_keys(file, RIG_VERSION), path)
 
 
 def magnet_error(angle: Array, bend_rad: Array | float, phase_rad: Array | float) -> Array:

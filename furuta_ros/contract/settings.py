@@ -14,6 +14,7 @@ from furuta_ros.contract.training_settings import SETTINGS_FILE, TrainingSetting
 from furuta_ros.errors import UserError, UserNotice, unknown_name
 from furuta_ros.resources import share_dir
 
+SETTINGS_VERSION = 1
 DEFAULT_PRESET = "robust"
 RIG_EPISODE_LENGTH_S = 6.0
 # These shape an episode but no transition within it, so a saved policy may run with other values.
@@ -138,7 +139,7 @@ def whole_config(preset_or_file: str) -> dict[str, Any]:
 def read_settings(preset_or_file: str) -> tuple[Contract, TrainingSettings]:
     """What a preset, a settings file or the folder of a training run holds."""
     path = find_settings(preset_or_file)
-    return split_settings(read_keys(path), path)
+    return split_settings(read_keys(path, SETTINGS_VERSION), path)
 
 
 def preset_files() -> dict[str, Path]:

@@ -14,6 +14,7 @@ from furuta_ros.policy.tensor_file import read_tensors, write_tensors
 from furuta_ros.resources import bundled_policy
 from furuta_ros.storage import write_atomically
 
+POLICY_VERSION = 1
 CONFIG_FILE = "config.json"
 TENSOR_FILE = "policy.safetensors"
 RIG_FILE = "rig.yaml"
@@ -57,7 +58,7 @@ def read_contract(folder: Path) -> Contract:
             f"{folder} {what}; a policy is a folder with {CONFIG_FILE} in it, "
             "and the bundled ones are adaptive and robust"
         )
-    keys = read_keys(folder / CONFIG_FILE)
+    keys = read_keys(folder / CONFIG_FILE, POLICY_VERSION)
     if keys.get("task") == "cartpole":
         raise UserError(f"{folder} was trained on CartPole, so it cannot drive a pendulum")
     return Contract.parse(keys, folder / CONFIG_FILE)
@@ -70,7 +71,7 @@ def read_policy_tensors(folder: Path) -> dict[str, Array]:
 
 def save(folder: Path, contract: Contract, tensors: Mapping[str, Array]) -> None:
     """Write a policy. Only rewards ever change in a folder, so its files always agree."""
-    write_json(folder / CONFIG_FILE, contract.model_dump())
+    write_json(folder / CONFIG_FILE, POLICY_VERSION, contract.model_dump())
     write_tensors(folder / TENSOR_FILE, tensors)
 
 

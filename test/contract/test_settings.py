@@ -73,7 +73,7 @@ def test_any_bytes_give_keys_or_a_user_error(tmp_path_factory, content):
     path = tmp_path_factory.getbasetemp() / "any.yaml"
     path.write_bytes(content)
     try:
-        assert all(isinstance(value, str) for value in read_keys(path).values())
+        assert all(isinstance(value, str) for value in read_keys(path, 1).values())
     except UserError as error:
         assert "any.yaml" in str(error)
 

@@ -219,15 +219,16 @@ class Run:
 
 @pytest.fixture
 def make_setup():
-    """Takes "furuta", "released" or a version of LowLevelServer, and the rig's true keys."""
+    """Takes "furuta", a release or a version of LowLevelServer, and the rig's true keys."""
     chips = []
 
     def make(firmware="furuta", time_us=0, program=None, bootloaders=(), flaws=None, **wiring):
         if firmware == "furuta":
             chips.append(Chip([image_with(program) if program else firmware_image(), *bootloaders]))
             return Setup(chips[-1], RigParams(**wiring), flaws)
-        if firmware == "released":
-            chips.append(Chip([Path(__file__).parents[1] / "fixtures" / "furuta-709c181.hex"]))
+        released = Path(__file__).parents[1] / "fixtures" / f"furuta-{firmware}.hex"
+        if released.exists():
+            chips.append(Chip([released]))
             return Setup(chips[-1], RigParams(**wiring), flaws)
         stand_in = LowLevelStandIn(firmware, time_us)
         return Setup(

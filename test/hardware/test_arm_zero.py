@@ -99,7 +99,7 @@ def test_the_motor_is_off_within_200_ms_after_an_episode_too(make_setup, episode
     assert (run.loop.state is State.RESETTING) == goes_on and run.loop.reason
 
 
-@pytest.mark.parametrize("firmware", ["furuta", "released", "may"])
+@pytest.mark.parametrize("firmware", ["furuta", "709c181", "may"])
 @pytest.mark.parametrize("ticks", [20, 45, None], ids=["early Ctrl-C", "Ctrl-C", "normal end"])
 def test_a_run_ends_damped_and_centred_within_5_s(make_setup, caplog, firmware, ticks):
     setup = make_setup(firmware, flaws=SLIDING)

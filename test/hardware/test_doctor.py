@@ -20,7 +20,7 @@ def failures(setup, move=False, **rig_keys):
     return {check.name: check.advice for check in checks if check.advice}
 
 
-@pytest.mark.parametrize("firmware", ["furuta", "released"])
+@pytest.mark.parametrize("firmware", ["furuta", "709c181", "92b8723"])
 def test_a_sound_rig_passes_and_moves_only_when_asked(make_setup, firmware):
     setup = make_setup(firmware)
     assert failures(setup) == {}

@@ -16,7 +16,7 @@ from furuta_ros.hardware.firmware import messages
 from furuta_ros.policy import load
 from furuta_ros.resources import bundled_policy
 
-every_firmware = pytest.mark.parametrize("firmware", ["furuta", "released", "may", "fork", "late"])
+every_firmware = pytest.mark.parametrize("firmware", ["furuta", "709c181", "may", "fork", "late"])
 
 
 @every_firmware

@@ -25,6 +25,7 @@ from furuta_ros.contract.rig_file import WIRING_KEYS
 from furuta_ros.errors import UserError
 from furuta_ros.storage import replacing
 
+CSV_VERSION = 1
 MAX_MIB = 400
 _WIRING = "wiring_"
 _EMPTY = frozenset({"", "na", "n/a", "#n/a", "null", "none"})
@@ -40,7 +41,7 @@ def write_csv(path: Path, recording: Recording) -> None:
     notes = recording.contract.model_dump() if recording.contract else {}
     notes |= {_WIRING + key: value for key, value in recording.wiring.items()}
     if notes:
-        write_json(notes_file(path), notes)
+        write_json(notes_file(path), CSV_VERSION, notes)
     with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         file.writelines(csv_lines(recording))
 
@@ -180,6 +181,6 @@ def _stretches(table: dict[str, Array]) -> Iterator[tuple[float, Stretch]]:
 
 
 def _read_notes(path: Path) -> tuple[Contract | None, dict[str, Any]]:
-    keys = read_keys(path) if path.exists() else {}
+    keys = read_keys(path, CSV_VERSION) if path.exists() else {}
     wiring = {key: keys.pop(_WIRING + key) for key in WIRING_KEYS if _WIRING + key in keys}
     return Contract.parse(keys, path) if keys else None, parse_wiring(wiring)

@@ -18,6 +18,7 @@ from furuta_ros.resources import available_cores
 from furuta_ros.signals import handling
 from furuta_ros.storage import write_atomically
 
+SEEDS_VERSION = 1
 MAX_SEEDS = 100
 
 
@@ -58,7 +59,7 @@ def train_seeds(plan: api.TrainingPlan, seeds: list[int]) -> None:
         raise click.Abort
     mean = {name: of_mean([each[name] for each in results.values()]) for name in results[seeds[0]]}
     print_intervals({f"mean of {len(seeds)} seeds": mean})
-    summary = {"format_version": 1, "mean": {k: v._asdict() for k, v in mean.items()}}
+    summary = {"format_version": SEEDS_VERSION, "mean": {k: v._asdict() for k, v in mean.items()}}
     path, text = plan.out / "seeds.json", json.dumps(summary | {"seeds": results}, indent=2)
     write_atomically(path, f"{text}\n".encode())
     click.echo(f"Wrote {path}, and a folder for each seed beside it")

@@ -14,6 +14,8 @@ from furuta_ros.policy import saved
 from furuta_ros.policy.tensor_file import read_tensors, write_tensors
 from furuta_ros.storage import LOCK_FILE, require_unlocked, require_vacant, take_lock
 
+BEST_SCORE_VERSION = 1
+EARLIER_REWARDS_VERSION = 1
 EPISODE_VERSION = 1
 _MAX_EPISODE_MIB = 256
 _KINDS = {"step": "i", "terminated": "b", "truncated": "b"}  # NumPy's; all else is a float.
@@ -71,9 +73,10 @@ class FineTuningRun:
     def take_rewards(self, contract: Contract) -> None:
         """Go on under this contract's reward weights. If they are new, old scores are void."""
         if saved.read_contract(self.folder).identity != contract.identity:
-            write_json(self._earlier_file, {"contract_ids": ",".join(sorted(self._own_ids()))})
+            earlier = {"contract_ids": ",".join(sorted(self._own_ids()))}
+            write_json(self._earlier_file, EARLIER_REWARDS_VERSION, earlier)
             self.write_best_score(self.read_best_score().replace(best_score_sum=0, best_trials=0))
-            write_json(self.folder / saved.CONFIG_FILE, contract.model_dump())
+            write_json(self.folder / saved.CONFIG_FILE, saved.POLICY_VERSION, contract.model_dump())
 
     def check(self, contract: Contract) -> None:
         """Raise `UserError` unless the whole run opens."""
@@ -83,10 +86,10 @@ class FineTuningRun:
             pass
 
     def read_best_score(self) -> BestScore:
-        return BestScore.parse(read_keys(self._score_file), self._score_file)
+        return BestScore.parse(read_keys(self._score_file, BEST_SCORE_VERSION), self._score_file)
 
     def write_best_score(self, best: BestScore) -> None:
-        write_json(self._score_file, best.model_dump())
+        write_json(self._score_file, BEST_SCORE_VERSION, best.model_dump())
 
     def write_episode(self, contract: Contract, steps: Array, data: Sequence[Transitions]) -> None:
         """Add an episode's true transitions. Gaps show in `steps`, their numbers."""
@@ -124,8 +127,9 @@ class FineTuningRun:
             yield steps, data if is_current else with_rewards(contract, steps, data)
 
     def _own_ids(self) -> set[str]:
-        keys = read_keys(self._earlier_file) if self._earlier_file.exists() else {}
-        earlier = _EarlierRewards.parse(keys, self._earlier_file).contract_ids.split(",")
+        path = self._earlier_file
+        keys = read_keys(path, EARLIER_REWARDS_VERSION) if path.exists() else {}
+        earlier = _EarlierRewards.parse(keys, path).contract_ids.split(",")
         return {saved.read_contract(self.folder).identity, *filter(None, earlier)}
 
     def _episode_files(self) -> list[Path]:

@@ -7,7 +7,8 @@ import numpy as np
 import yaml
 
 from furuta_ros.contract import Array, Contract, RigParams, read_rig
-from furuta_ros.contract.keys import FORMAT_VERSION, require_version
+from furuta_ros.contract.keys import require_version
+from furuta_ros.contract.settings import SETTINGS_VERSION
 from furuta_ros.contract.training_settings import SETTINGS_FILE, TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.training.schedule import MAX_CALMING, TrainingProgress
@@ -60,7 +61,7 @@ class Checkpoint:
 
 def save_settings(run: Path, contract: Contract, settings: TrainingSettings) -> None:
     """Note every setting, in a file that `--config` takes."""
-    keys = {"format_version": FORMAT_VERSION} | contract.model_dump() | settings.model_dump()
+    keys = {"format_version": SETTINGS_VERSION} | contract.model_dump() | settings.model_dump()
     text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True)
     write_atomically(run / SETTINGS_FILE, text.encode())
 

@@ -8,7 +8,6 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from furuta_ros.contract import Contract, RigParams, observation_fields
-from furuta_ros.contract.keys import FORMAT_VERSION
 from furuta_ros.errors import UserError
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive
@@ -16,7 +15,7 @@ from furuta_ros.policy.adaptive.features import RigEstimator
 from furuta_ros.policy.controller import Policy
 from furuta_ros.policy.export.graph import Graph
 from furuta_ros.policy.export.traced import Traced
-from furuta_ros.policy.importers.onnx_model import CONTRACT_KEY, RIG_KEY
+from furuta_ros.policy.importers.onnx_model import CONTRACT_KEY, METADATA_VERSION, RIG_KEY
 from furuta_ros.policy.student import Student
 
 OPSET, IR_VERSION = 17, 8
@@ -53,7 +52,7 @@ def to_onnx(policy: Policy, rig: RigParams | None = None) -> bytes:
     )
     stored = {CONTRACT_KEY: policy.contract.model_dump()}
     stored |= {RIG_KEY: rig.model_dump(exclude_defaults=True)} if rig else {}
-    version = {"format_version": FORMAT_VERSION}
+    version = {"format_version": METADATA_VERSION}
     helper.set_model_props(model, {k: json.dumps(version | keys) for k, keys in stored.items()})
     content: bytes = model.SerializeToString()
     return content

@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams, observation_fields
-from furuta_ros.contract.keys import FORMAT_VERSION, Keys, require_version
+from furuta_ros.contract.keys import Keys, require_version
 from furuta_ros.contract.observation import by_field
 from furuta_ros.errors import UserError, reading
 from furuta_ros.policy.controller import Controller
 
+METADATA_VERSION = 1
 CONTRACT_KEY, RIG_KEY = "furuta_contract", "furuta_rig"
 MAX_MODEL_MIB, MAX_STATE_VALUES = 64, 1 << 16
 _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
@@ -62,7 +63,7 @@ class OnnxModel:
             keys = dict(json.loads(self._metadata[name]))
         except (ValueError, TypeError, RecursionError):
             raise UserError(f"its metadata's {name} is not a JSON object") from None
-        require_version(keys.pop("format_version", FORMAT_VERSION), FORMAT_VERSION, Path(name))
+        require_version(keys.pop("format_version", 1), METADATA_VERSION, Path(name))
         return kind.parse(keys, name)
 
 

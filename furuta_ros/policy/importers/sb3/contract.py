@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from furuta_ros.contract import Contract
-from furuta_ros.contract.keys import FORMAT_VERSION, read_small_file, require_version
+from furuta_ros.contract.keys import read_small_file, require_version
 from furuta_ros.contract.observation import frame_fields, observation_bounds
-from furuta_ros.contract.settings import FREE_KEYS
+from furuta_ros.contract.settings import FREE_KEYS, SETTINGS_VERSION
 from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.policy.importers.sb3.checkpoint import Checkpoint
 
@@ -45,7 +45,7 @@ def _read_config(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise UserError(f"{path} should hold one JSON object")
     values = {key.strip().lower().replace("-", "_"): value for key, value in values.items()}
-    require_version(values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION, path)
+    require_version(values.pop("format_version", 1), SETTINGS_VERSION, path)
     if others := sorted(values.keys() - Contract.model_fields.keys()):
         notice = f"{path}: ignoring what is not in the contract: {', '.join(others)[:600]}"
         warnings.warn(notice, UserNotice, stacklevel=1)
