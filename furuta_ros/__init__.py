@@ -3,10 +3,6 @@
 import sys
 from pathlib import Path
 
-from furuta_ros.moved import OldPaths
-
-sys.meta_path.insert(0, OldPaths)
-
 # colcon's build notes the virtual environment that holds our requirements. It is lent here, and
 # not through PYTHONPATH, so that it reaches no program but those that import this package.
 if (_note := Path(__file__).with_name("virtual_env.txt")).is_file():
