@@ -52,7 +52,7 @@ debian:
 
 $(BIN)/uv: | debian-demo
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements/lock.txt uv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements/lock.txt uv
 
 .venv/installed-demo: $(SOURCES) | $(BIN)/uv
 	$(call uv_install,web)

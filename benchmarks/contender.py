@@ -21,11 +21,13 @@ Snapshot = Callable[[Callable[[], dict[str, Any]], int, int], bool]
 def ours(folder: Path, seed: int, snapshot: Snapshot) -> None:
     from furuta_ros.contract.rig_file import RigParams
     from furuta_ros.contract.settings import Contract, read_config
+    from furuta_ros.contract.training_settings import TrainingSettings
     from furuta_ros.learning.training.trainer import Trainer
     from furuta_ros.policy.saved import read_policy_tensors
 
     contract = Contract.parse(read_config(PRESET))
-    with closing(Trainer(folder / "run", contract, RigParams(), seed)) as trainer:
+    settings = TrainingSettings(seed=seed)
+    with closing(Trainer(folder / "run", contract, RigParams(), settings)) as trainer:
         for progress in trainer.run():
             snapshot(trainer.sac.policy_tensors, progress.position.steps, progress.updates)
     snapshot(

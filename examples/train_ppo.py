@@ -6,6 +6,7 @@ It needs `pip install stable-baselines3 onnx onnxruntime`. Its result comes in b
     furuta import FOLDER/ppo.zip --config robust --out FOLDER/imported
 """
 
+import os
 import sys
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Or onnxruntime, once imported, reports to its maker.
 folder, steps = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 1_200_000
 folder.mkdir(parents=True)
 torch.set_num_threads(1)
@@ -107,9 +109,6 @@ torch.onnx.export(
     dynamo=False,
 )
 
-# The second way: a checkpoint for `furuta import`, with the scaling moved into the first layer.
-with torch.no_grad():
-    first = model.policy.mlp_extractor.policy_net[0]
-    first.weight /= spread
-    first.bias -= first.weight @ mean
+# The second way: a checkpoint for `furuta import`, which finds the scaling beside it.
 model.save(folder / "ppo.zip")
+twins.save(str(folder / "vecnormalize.pkl"))

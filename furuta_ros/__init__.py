@@ -1,7 +1,11 @@
 """Teach a rotary inverted (Furuta) pendulum to swing up and balance."""
 
+import os
 import sys
 from pathlib import Path
+
+# onnxruntime reports to its maker unless this is set before it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 # colcon's build notes the virtual environment that holds our requirements. It is lent here, and
 # not through PYTHONPATH, so that it reaches no program but those that import this package.

@@ -1,5 +1,6 @@
 """Running the product as users do: real processes, and real DDS on loopback."""
 
+import contextlib
 import fcntl
 import itertools
 import os
@@ -18,6 +19,7 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Before any test imports onnxruntime.
 os.environ["MUJOCO_GL"] = "disable"  # OpenGL is slow to load. A test that draws asks for it.
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -150,6 +152,21 @@ class Process:
             assert alive and time.monotonic() < deadline, self.output
             time.sleep(0.02)
 
+    def wait_for_file(self, path, timeout=PATIENCE_S):
+        deadline = time.monotonic() + timeout
+        while not path.exists():
+            assert self.popen.poll() is None and time.monotonic() < deadline, self.output
+            time.sleep(0.01)
+
+    def descendants(self):
+        """The ids of the processes that it has started, and of theirs."""
+        found = [self.popen.pid]
+        for pid in found:
+            with contextlib.suppress(OSError):  # It may end meanwhile.
+                for children in Path(f"/proc/{pid}/task").glob("*/children"):
+                    found += map(int, children.read_text().split())
+        return found[1:]
+
     def nodes(self):
         """The process id of each node that a launch has started."""
         pid = self.popen.pid
@@ -184,6 +201,39 @@ def start(domain, tmp_path):
         except subprocess.TimeoutExpired:
             process.popen.kill()
         print(process.output)
+
+
+@pytest.fixture
+def isolated(start):
+    """`isolated("unshare", ...)` makes Linux namespaces. Returns the process that holds them."""
+    if subprocess.run(["unshare", "--map-root-user", "--net", "--mount", "true"]).returncode:
+        pytest.skip("this machine allows no user namespaces")
+
+    def hold(*command, setup):
+        holder = start(*command, "sh", "-c", f"{setup} && echo ready && exec sleep infinity")
+        holder.wait_for_output("ready")
+        return holder.popen.pid
+
+    return hold
+
+
+@pytest.fixture(scope="session")
+def wait_until_gone():
+    """Waits until none of some processes is running. One that nobody has reaped is gone too."""
+
+    def is_running(pid):
+        try:
+            return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        except OSError:
+            return False
+
+    def wait(pids):
+        deadline = time.monotonic() + PATIENCE_S
+        while running := list(filter(is_running, pids)):
+            assert time.monotonic() < deadline, running
+            time.sleep(0.02)
+
+    return wait
 
 
 @pytest.fixture

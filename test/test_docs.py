@@ -66,3 +66,9 @@ def test_the_api_s_page_lists_every_name_and_argument():
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert all(f"(docs/{page.name})" in readme for page in ROOT.glob("docs/*.md"))
+
+
+def test_what_may_load_onnxruntime_without_us_switches_its_telemetry_off_first():
+    for path in (ROOT / "docs" / "research.md", ROOT / "examples" / "train_ppo.py"):
+        before = re.split(r"import onnxruntime|torch\.onnx\.export\(", path.read_text())[0]
+        assert 'os.environ["ORT_DISABLE_TELEMETRY"] = "1"' in before

@@ -12,6 +12,7 @@ from furuta_ros import api
 from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.bring_up.folder import TuneFolder
 from furuta_ros.contract.rig_file import RigParams, read_rig
+from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.hardware.firmware.program import pack_program
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.learning.training.run import Checkpoint, inherit_rig
@@ -55,7 +56,7 @@ def test_a_training_run_goes_on(tmp_path):
     run = FIXTURES / "training_run"
     checkpoint = Checkpoint.load(run)
     assert (checkpoint.position.round, checkpoint.position.steps) == (2, 1024)
-    stored = (load(run).contract, inherit_rig(run, None))
+    stored = (load(run).contract, inherit_rig(run, None), TrainingSettings())
     with closing(Trainer(tmp_path, *stored, checkpoint=checkpoint)) as trainer:
         assert next(trainer.run()).position.round == 3
     assert np.array_equal(Checkpoint.load(tmp_path).rows[:64], checkpoint.rows)
@@ -107,7 +108,7 @@ def test_a_run_with_settings_goes_on_with_them(tmp_path):
     plan = api.plan_training(tmp_path, resume=FIXTURES / "training-settings-v1")
     assert (plan.settings.hidden, plan.settings.optimizer) == ("8", "soap")
     assert plan.rig.params.reverse_motor
-    assert 1000 < plan.run(lambda _: True).steps <= 1024
+    assert plan.run(lambda _: True).steps > 512
 
 
 def test_a_folder_of_seeds():

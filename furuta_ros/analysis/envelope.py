@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from furuta_ros.contract import RigParams
-from furuta_ros.policy import saved
-from furuta_ros.policy.adaptive.controller import FORMAT_TENSOR
-from furuta_ros.policy.choice import Kind, choose_rig, kind_of
+from furuta_ros.policy.choice import Kind, choose_rig, is_adaptive, kind_of
 from furuta_ros.sim.population import POPULATIONS
 
 ENVELOPE_VERSION = 1
@@ -35,10 +33,7 @@ class Envelope(NamedTuple):
     @classmethod
     def of_policy(cls, name: str | Path, rig: RigParams) -> "Envelope":
         """That of a trained policy. Any other controller is told that it runs on `rig`."""
-        kind = kind_of(str(name))
-        if kind is Kind.SAVED and FORMAT_TENSOR in saved.read_policy_tensors(
-            saved.find_policy(name)
-        ):
+        if is_adaptive(str(name)):
             return cls.of_rigs(*POPULATIONS["wide"].draw_many(100, seed=0))
-        is_trained = kind in (Kind.SAVED, Kind.ONNX)
+        is_trained = kind_of(str(name)) in (Kind.SAVED, Kind.ONNX)
         return cls.of_rigs(choose_rig(None, name).params if is_trained else rig)

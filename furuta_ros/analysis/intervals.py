@@ -58,16 +58,25 @@ def intervals(tallies: Sequence[Tally]) -> dict[str, Interval]:
     return found
 
 
-def of_mean(values: Sequence[float | None]) -> Interval:
-    """Student's interval for the mean of a few independent runs. None if any is None."""
+def of_mean(name: str, runs: Sequence[Interval]) -> Interval:
+    """The mean of the score `name` over a few independent runs. None if any run lacks it.
+
+    Two things make it uncertain. Other runs would differ, which gives Student's interval. Other
+    episodes would too, which gives each run's own interval; the runs share their episodes, so that
+    part does not shrink with their number. On each side the two widths are added in squares, and
+    the result is kept within what the score can be.
+    """
     from scipy.special import stdtrit
 
-    known = [value for value in values if value is not None]
-    if len(known) < max(len(values), 2):
-        return Interval(values[0] if len(values) == 1 else None)
-    mean, error = statistics.fmean(known), statistics.stdev(known) / math.sqrt(len(known))
-    half = float(stdtrit(len(known) - 1, 0.975)) * error
-    return Interval(mean, mean - half, mean + half)
+    values, *ends = np.array(runs, dtype=float).T  # None becomes NaN.
+    if len(runs) < 2 or np.isnan(values).any():
+        return Interval(runs[0].value if len(runs) == 1 else None)
+    between_runs = stdtrit(len(runs) - 1, 0.975) * values.std(ddof=1) / math.sqrt(len(runs))
+    below, above = np.hypot(between_runs, np.mean(ends - values, axis=1))
+    lowest = -math.inf if name == "mean_return" else 0.0
+    highest = 1.0 if name.endswith(("_rate", "_fraction")) else math.inf
+    figures = np.clip(values.mean() + np.array([0, -below, above]), lowest, highest)
+    return Interval(*(None if math.isnan(each) else float(each) for each in figures))
 
 
 def _of_share(share: float, count: int) -> Interval:

@@ -12,7 +12,7 @@ from furuta_ros.contract import Contract, RigParams
 from furuta_ros.contract.settings import read_config
 from furuta_ros.errors import UserError, unknown_name
 from furuta_ros.policy.choice import ChosenRig, choose_rig, own_contract
-from furuta_ros.storage import require_vacant
+from furuta_ros.storage import require_available, require_vacant
 
 if TYPE_CHECKING:
     from furuta_ros.analysis.identification.rig_fit import RigFit
@@ -86,16 +86,18 @@ def export_recording(
 ) -> None:
     """Write a CSV file or a Minari dataset. `policy` or `config` names a contract that it lacks."""
     from furuta_ros.analysis.identification.commands import known_contract
-    from furuta_ros.analysis.recordings.csv_log import notes_file, write_csv
-    from furuta_ros.learning.offline import write_minari
+    from furuta_ros.analysis.recordings.csv_log import write_csv
+    from furuta_ros.learning.offline import MINARI_JOB, write_minari
 
     out = Path(out).expanduser()
     if format not in FORMATS:
         raise unknown_name("format", format, FORMATS)
     if policy and config:
         raise UserError("--policy and --config both name the contract, so give only one")
-    for path in (out, notes_file(out)) if format == "csv" else (out,):
-        require_vacant(path)
+    if format == "csv":
+        require_vacant(out)
+    else:
+        require_available(out, MINARI_JOB, "choose another name")
     given = Contract.parse(read_config(str(config))) if config else contract_of(policy)
     run = as_recording(recording)
     contract = known_contract(run, given)
@@ -130,8 +132,7 @@ def require_rig_outputs(path: Path) -> None:
     """Refuse a name under which a rig file and its plot cannot be written."""
     if path.is_dir() or path.suffix.lower() == ".png":
         raise UserError(f"--out is {path}, but it must name a new rig file, such as my_rig.yaml")
-    for each in (path, path.with_suffix(".png")):
-        require_vacant(each, "choose another --out")
+    require_vacant(path.with_suffix(".png"), path, advice="choose another --out")
 
 
 def _with_wiring(chosen: ChosenRig, recordings: list[Recording]) -> RigParams:

@@ -1,6 +1,6 @@
 """Training a policy in the twin."""
 
-import os
+import hashlib
 import shlex
 import time
 from collections.abc import Callable, Sequence
@@ -24,19 +24,26 @@ from furuta_ros.contract.training_settings import SETTINGS_FILE, TrainingSetting
 from furuta_ros.errors import UserError
 from furuta_ros.learning.sac.recipe import recipe_for
 from furuta_ros.learning.training.course import course_for
-from furuta_ros.learning.training.run import CHECKPOINT_FILE, Checkpoint, inherit_rig
+from furuta_ros.learning.training.run import Checkpoint, inherit_rig, is_run
 from furuta_ros.learning.training.schedule import GOOD_SUCCESS_RATE
 from furuta_ros.policy import saved
-from furuta_ros.policy.adaptive.controller import Adaptive
 from furuta_ros.policy.choice import ChosenRig, choose_rig
 from furuta_ros.policy.user_code import UserRewardTerm
-from furuta_ros.storage import holding, require_unlocked, require_vacant
+from furuta_ros.storage import (
+    begin_job,
+    finish_job,
+    holding,
+    require_available,
+    require_unlocked,
+    unfinished_job,
+)
 
 if TYPE_CHECKING:
     from furuta_ros.learning.training.trainer import RoundReport
 
 # The stored experience and networks hold only for these values.
 _FIXED_KEYS = ("adaptive", "hidden", "discount", "return_steps", "optimizer")
+_ADVICE = "choose another --out"
 OnRound = Callable[["RoundReport"], bool | None]
 
 
@@ -46,7 +53,7 @@ class Training(NamedTuple):
     folder: Path
     """It holds the best policy, so `load_policy` and `evaluate` take it."""
     scores: Scores | None
-    """The best policy's in its check. None if no check of this run beat the saved policy."""
+    """The best policy's in its check. None if the run was stopped before any check."""
     is_reliable: bool
     steps: int
     elapsed_s: float
@@ -71,28 +78,57 @@ class TrainingPlan:
             self, out=self.out / f"seed-{seed}", settings=self.settings.replace(seed=seed)
         )
 
+    @property
+    def job(self) -> str:
+        """A text that is equal for two plans exactly when they ask for the same training."""
+        asked = [each.model_dump_json() for each in (self.contract, self.rig.params, self.settings)]
+        asked += [str(self.resume.resolve())] if self.resume else []
+        return f"train {hashlib.sha256(ascii(asked).encode()).hexdigest()[:16]}"
+
+    @property
+    def resume_command(self) -> str:
+        """The command that goes on with this run."""
+        device = ["--device", self.device] if self.device != "cpu" else []
+        return _resume_command(self.out, self.settings, *device)
+
     def run(self, on_round: OnRound | None = None) -> Training:
-        """Train. `on_round` hears of each round, and stops the run by returning True."""
+        """Train. `on_round` hears of each round, and stops the run by returning True.
+
+        If the same plan was stopped or killed before its end, this goes on from there.
+        """
         from furuta_ros.learning.training.trainer import Trainer
 
-        started_s, settings, was_stopped = time.monotonic(), self.settings, False
-        what = self.out, self.contract, self.rig.params, settings.seed
-        is_in_place = self.resume and self.resume.resolve() == self.out.resolve()
-        with (
-            holding(self.out, None if is_in_place else "choose another --out"),
-            closing(Trainer(*what, self.device, self.checkpoint, settings)) as trainer,
-        ):
-            if self.resume and not is_in_place:
-                saved.save(self.out, self.contract, saved.read_policy_tensors(self.resume))
-            best, steps = None, 0
-            for report in trainer.run(settings.steps):
-                best, steps = report.best, report.position.steps
-                if was_stopped := bool(on_round and on_round(report)):
-                    break
+        started_s, best, steps_done, was_stopped = time.monotonic(), None, 0, False
+        with holding(self.out):
+            checkpoint, steps = self._begin()
+            source = self.out if (self.out / saved.TENSOR_FILE).exists() else self.resume
+            best_policy = saved.read_policy_tensors(source) if source else None
+            what = self.out, self.contract, self.rig.params, self.settings
+            with closing(Trainer(*what, self.device, checkpoint, best_policy)) as trainer:
+                for report in trainer.run(steps):
+                    best, steps_done = report.best, report.position.steps
+                    if was_stopped := bool(on_round and on_round(report)):
+                        break
+            if not was_stopped:
+                finish_job(self.out)
         is_reliable = best is not None and trainer.course.pass_rate(best) >= GOOD_SUCCESS_RATE
-        return Training(
-            self.out, best, is_reliable, steps, time.monotonic() - started_s, was_stopped
-        )
+        elapsed_s = time.monotonic() - started_s
+        return Training(self.out, best, is_reliable, steps_done, elapsed_s, was_stopped)
+
+    @property
+    def _is_in_place(self) -> bool:
+        return self.resume is not None and self.resume.resolve() == self.out.resolve()
+
+    def _begin(self) -> tuple[Checkpoint | None, int | None]:
+        """Take the folder. Returns what to go on from, and any number of steps that are left."""
+        given, steps = self.checkpoint, self.settings.steps
+        if self._is_in_place:
+            return given, steps
+        begin_job(self.out, self.job, _ADVICE)
+        if not (own := Checkpoint.load(self.out)):
+            return given, steps
+        done = own.position.steps - (given.position.steps if given else 0)
+        return own, steps and max(steps - done, 1)
 
 
 def train(
@@ -118,10 +154,10 @@ def plan_training(
     if folder is None:
         raise UserError("name a folder for the run with --out DIR")
     require_unlocked(folder)
-    if not run or run.resolve() != folder.resolve():
-        is_run = os.path.exists(folder / CHECKPOINT_FILE)  # noqa: PTH110
-        or_resume = f", or go on with it: furuta train --resume {shlex.quote(str(folder))}"
-        require_vacant(folder, "choose another --out" + or_resume * is_run)
+    if run and not is_run(run):
+        is_begun = unfinished_job(run).startswith("train")
+        cure = "; give the command that began it again" if is_begun else ""
+        raise UserError(f"{run} holds no run of `furuta train` that can be resumed{cure}")
     given = _keys_of(config, is_resumed=bool(run))
     contract, settings = split_settings(given | keys)
     source = find_settings(config or DEFAULT_PRESET)
@@ -140,8 +176,34 @@ def plan_training(
         raise UserError("the adaptive policy is trained for all rigs, so it takes no --rig")
     settings = _with_reward_terms(contract, settings, reward_terms, is_fixed=bool(run))
     settings = course_for(contract, chosen.params, settings.adaptive).adopt(settings)
+    plan = TrainingPlan(folder, contract, chosen, settings, run, device, checkpoint)
+    # The job of `--seeds` is that of its plan, with a further word.
+    if not (plan._is_in_place or unfinished_job(folder) == f"{plan.job} seeds"):
+        require_available(folder, plan.job, _advice_for(folder))
     warn_of_lower_caps(contract, chosen.params)
-    return TrainingPlan(folder, contract, chosen, settings, run, device, checkpoint)
+    return plan
+
+
+def _advice_for(folder: Path) -> str:
+    """What to do about a folder that is taken."""
+    if not is_run(folder):
+        return _ADVICE
+    return f"{_ADVICE}, or go on with it: {_resume_command(folder, _stored_settings(folder))}"
+
+
+def _resume_command(run: Path, settings: TrainingSettings, *more: str) -> str:
+    return shlex.join(["furuta", "train", "--resume", str(run), *_term_flags(settings), *more])
+
+
+def _term_flags(settings: TrainingSettings) -> list[str]:
+    return [word for name in settings.term_names for word in ("--reward-term", name)]
+
+
+def _stored_settings(run: Path) -> TrainingSettings:
+    if (run / SETTINGS_FILE).exists():
+        return read_settings(str(run / SETTINGS_FILE))[1]
+    # The first release saved none, and its stored returns have this discount.
+    return TrainingSettings.parse({"discount": recipe_for(saved.read_contract(run)).discount})
 
 
 def _keys_of(config: str, is_resumed: bool) -> dict[str, Any]:
@@ -159,15 +221,9 @@ def _inherit(
     run: Path, contract: Contract, settings: TrainingSettings
 ) -> tuple[Contract, TrainingSettings]:
     """A run's own contract and settings, with those that are given and do not contradict them."""
-    policy = saved.load(run)
-    contract = policy.contract.inherit(
-        contract.model_dump(exclude_unset=True), run / saved.CONFIG_FILE
-    )
-    own = TrainingSettings.parse({"adaptive": isinstance(policy.controller, Adaptive)})
-    if (run / SETTINGS_FILE).exists():
-        own = read_settings(str(run / SETTINGS_FILE))[1]
-    else:  # The first release saved none, and its stored returns have this discount.
-        own = own.replace(discount=recipe_for(contract).discount)
+    given = contract.model_dump(exclude_unset=True)
+    contract = saved.load(run).contract.inherit(given, run / saved.CONFIG_FILE)
+    own = _stored_settings(run)
     own = course_for(contract, RigParams.parse({}), own.adaptive).adopt(own.replace(steps=None))
     changed = own.replace(**settings.model_dump(exclude_unset=True, exclude={"reward_terms"}))
     for key in _FIXED_KEYS:
@@ -188,9 +244,7 @@ def _with_reward_terms(
         [name.rpartition(":")[2] for name in each] for each in (settings.term_names, names)
     )
     if sorted(stored) != sorted(now) and (is_fixed or stored):
-        words = (
-            " ".join(f"--reward-term {name}" for name in settings.term_names) or "no --reward-term"
-        )
+        words = shlex.join(_term_flags(settings)) or "no --reward-term"
         raise UserError(f"those settings go with {words}; give the same, if you trust that code")
     for name in names:
         UserRewardTerm(name, contract)(

@@ -1,5 +1,6 @@
 """The folder of `furuta tune`: a policy with its rig, the recordings, and how far it has come."""
 
+import hashlib
 import json
 from pathlib import Path
 
@@ -15,10 +16,11 @@ from furuta_ros.analysis.summary import summary
 from furuta_ros.analysis.verdict import judge
 from furuta_ros.contract import Contract, RigParams
 from furuta_ros.contract.keys import Keys, read_keys, write_json
+from furuta_ros.errors import UserError
 from furuta_ros.policy import saved
 from furuta_ros.storage import require_vacant, write_atomically
 
-TUNING_VERSION = 1
+TUNING_VERSION = 2
 
 
 class Progress(Keys):
@@ -30,6 +32,22 @@ class Progress(Keys):
     is_practised: bool = False
     """The saved policy has practised, and has yet to finish a trial."""
     passed: bool = False
+    start_id: str = ""
+    """The fingerprint of the policy that it started from. Version 1 did not store this."""
+    rig_id: str = ""
+    """The fingerprint of the rig that its last trial was given. Version 1 did not store this."""
+
+
+def policy_id(folder: Path) -> str:
+    """A fingerprint: a short text that differs between any two saved policies."""
+    content = (folder / saved.TENSOR_FILE).read_bytes()
+    return saved.read_contract(folder).identity + hashlib.sha256(content).hexdigest()[:16]
+
+
+def rig_id(rig: RigParams) -> str:
+    """The same for a rig. Keys at their default are left out, so new keys change none."""
+    keys = json.dumps(rig.model_dump(exclude_defaults=True), sort_keys=True)
+    return hashlib.sha256(keys.encode()).hexdigest()[:16]
 
 
 class TuneFolder:
@@ -43,11 +61,21 @@ class TuneFolder:
             keys = read_keys(self._progress_file, TUNING_VERSION)
             self.progress = Progress.parse(keys, self._progress_file)
         else:
-            require_vacant(path, "it is no folder of `furuta tune`, so choose another --out")
+            require_vacant(path, advice="it is no folder of `furuta tune`, so choose another --out")
 
     @property
     def has_policy(self) -> bool:
         return (self.path / saved.TENSOR_FILE).exists()
+
+    def require_same(self, policy: Path | None, rig: RigParams | None) -> None:
+        """Refuse a `--policy` or a `--rig` that could have no effect on this folder any more."""
+        progress, cure = self.progress, "Leave it out to go on, or choose another --out"
+        is_decided = self.has_policy and (progress.start_id or progress.passed)
+        is_other = policy and policy.resolve() != self.path.resolve()
+        if policy and is_other and is_decided and policy_id(policy) != progress.start_id:
+            raise UserError(f"{self.path} is not known to have begun with that --policy. {cure}")
+        if rig and progress.passed and rig_id(rig) != progress.rig_id:
+            raise UserError(f"{self.path} is not known to have passed with that --rig. {cure}")
 
     def note(self, **changes: object) -> None:
         self.progress = self.progress.replace(**changes)
@@ -72,8 +100,9 @@ class TuneFolder:
     def write_report(self) -> None:
         """Plot and score the last trial."""
         trial = read_recording(self._logs("trial")[-1])
-        figures = summary(trial, judge(trial))
-        write_atomically(self.path / "report.png", plot_run(trial))
+        verdict = judge(trial)
+        figures = summary(trial, verdict)
+        write_atomically(self.path / "report.png", plot_run(trial, None, verdict.text))
         write_atomically(self.path / "report.json", (json.dumps(figures, indent=2) + "\n").encode())
 
     def _logs(self, kind: str) -> list[Path]:

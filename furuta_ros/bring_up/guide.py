@@ -8,7 +8,7 @@ from pathlib import Path
 from furuta_ros.analysis.identification.commands import Run
 from furuta_ros.analysis.identification.measurement import MAX_RUNS
 from furuta_ros.analysis.identification.rig_fit import fit_rig
-from furuta_ros.bring_up.folder import TuneFolder
+from furuta_ros.bring_up.folder import TuneFolder, policy_id, rig_id
 from furuta_ros.bring_up.moves import GENTLE_S, PASSING_S, TRIAL_S, Move, gentle_move
 from furuta_ros.bring_up.station import Station
 from furuta_ros.bring_up.wiring import find_wiring, rewired
@@ -55,14 +55,20 @@ class Guide:
         """`starts` are the policies to choose from, all of one contract. `rig` is what is known."""
         self._station, self._folder, self._person = station, folder, person
         self._starts, self._rig, self._seed = starts, rig, seed
+        self._given_rig_id = rig_id(rig)
         own = folder.path if folder.has_policy else starts[0]
         self._contract = saved.load(own).contract
 
     def run(self) -> bool:
         """True once a policy has passed a trial. Raises `UserError` or `RigFault`."""
         folder = self._folder
-        if not folder.progress.passed:
-            self._examine()
+        self._examine()
+        if folder.progress.passed:
+            self._person.tell(
+                f"{folder.path} passed in an earlier run, so nothing is tried now. For a rig that "
+                "has changed since, choose another --out."
+            )
+        else:
             self._find_wiring()
         for _ in range(MAX_TRIALS):
             if folder.progress.passed:
@@ -92,11 +98,7 @@ class Guide:
     def _find_wiring(self) -> None:
         if not self._runs("gentle"):
             self._person.tell(f"Swaying the arm gently for {GENTLE_S:g} s.")
-            try:
-                self._move("gentle", Move(gentle_move(self._contract), self._rig))
-            except BaseException:
-                self._folder.set_aside("gentle")
-                raise
+            self._move("gentle", Move(gentle_move(self._contract), self._rig))
         with self._doubting_the_gentle_move():
             before, self._rig = self._rig.wiring, find_wiring(self._runs("gentle")[-1], self._rig)
         found = [f"{k}: {v}".lower() for k, v in self._rig.wiring.items() if v != before[k]]
@@ -120,18 +122,22 @@ class Guide:
         start = folder.path if folder.has_policy else self._best_start(fitted)
         self._person.tell(f"Practising in the twin, from {start.name}. The motor is off.")
         seed = self._seed + folder.progress.trials
-        practice = Practice(contract, saved.read_policy_tensors(start), seed)
+        before = saved.read_policy_tensors(start)
+        practice = Practice(contract, before, seed)
         for run in self._runs("trial"):
             practice.add_stored(*as_transitions(contract, run.recording.episodes[0]))
-        try:
-            self._person.follow(practice.rounds(fitted))
-        finally:
-            saved.save(folder.path, contract, practice.policy_tensors())
-        folder.note(is_practised=True)
+        self._person.follow(practice.rounds(fitted))
         assert practice.scores
-        self._person.tell(
-            f"It succeeds in {practice.scores.success_rate:.0%} of the twin's episodes."
-        )
+        is_worse = not practice.is_good() and practice.lead_over(before) < 0
+        if not folder.has_policy:
+            folder.note(start_id=policy_id(start))
+        saved.save(folder.path, contract, before if is_worse else practice.policy_tensors())
+        folder.note(is_practised=True)
+        if is_worse:
+            self._person.tell("Practice did not improve it, so it stays as it was.")
+        else:
+            rate = practice.scores.success_rate
+            self._person.tell(f"It succeeds in {rate:.0%} of the twin's episodes.")
 
     def _best_start(self, fitted: RigParams) -> Path:
         def in_twin(start: Path) -> float:
@@ -146,18 +152,24 @@ class Guide:
         contract = self._contract.replace(episode_length_s=TRIAL_S)
         trial = Move(Policy(contract, saved.load(folder.path).controller), self._rig)
         self._move("trial", trial)
-        folder.note(trials=number, is_practised=False, passed=trial.has_passed)
+        folder.note(
+            trials=number, is_practised=False, passed=trial.has_passed, rig_id=self._given_rig_id
+        )
         self._person.tell("It stood." if trial.has_passed else "It did not stand.")
 
     def _move(self, kind: str, move: Move) -> None:
-        folder = self._folder
+        folder, is_whole = self._folder, False
         with self._person.watching_the_motor() as stop:
             try:
                 move.run(self._station, stop)
+                is_whole = not stop.is_set()
             finally:
                 if episode := move.episode:
                     folder.note(rig_time_s=round(folder.progress.rig_time_s + move.motor_on_s, 2))
-                    folder.add_recording(kind, episode, self._rig)
+                    is_of_use = is_whole or kind == "trial"  # Half a gentle move shows too little.
+                    folder.add_recording(
+                        kind if is_of_use else f"{kind}-unused", episode, self._rig
+                    )
 
     def _runs(self, kind: str) -> list[Run]:
         contract = gentle_move(self._contract).contract if kind == "gentle" else self._contract

@@ -12,7 +12,7 @@ from rich.console import Console
 
 from furuta_ros.bring_up.guide import Companion
 from furuta_ros.errors import UserError
-from furuta_ros.signals import handling
+from furuta_ros.signals import handling, stop_signals
 
 _QUESTION = (
     "The motor is about to move, gently at first and then fast. Is the arm at its centre, with "
@@ -48,9 +48,8 @@ class AtTerminal(Companion):
                 raise KeyboardInterrupt
             stop.set()
 
-        names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGTSTP")  # Windows has only the first two.
-        numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-        with handling(*numbers, by=on_signal):
+        suspension = [signal.SIGTSTP] if sys.platform != "win32" else []  # Ctrl-Z.
+        with handling(*stop_signals(), *suspension, by=on_signal):
             yield stop
         if stop.is_set():
             raise KeyboardInterrupt

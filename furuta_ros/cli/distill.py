@@ -16,7 +16,7 @@ from furuta_ros.contract import warn_of_lower_caps
 from furuta_ros.hardware.firmware.program import pack_program
 from furuta_ros.policy import saved
 from furuta_ros.policy.choice import choose_rig
-from furuta_ros.storage import holding
+from furuta_ros.storage import creating
 
 EPISODES = 256
 
@@ -44,7 +44,7 @@ def command(policy: Path, out: Path, rig: Path | None, seed: int) -> None:
     from furuta_ros.sim.evaluation import evaluate
 
     started_s = time.monotonic()
-    click.get_current_context().with_resource(holding(out, "choose another --out"))
+    click.get_current_context().with_resource(creating(out, "distill"))
     teacher = saved.load(policy)
     chosen_rig = choose_rig(rig, policy)
     params = chosen_rig.params

@@ -104,7 +104,7 @@ def command(
     if sweep and (population or push or arm_target):
         raise UserError("--sweep goes with none of --population, --push and --arm-target")
     if out:
-        require_vacant(out, "name another with --out")
+        require_vacant(out, advice="name another with --out")
     keys: dict[str, Any] = {"domain_randomization": not no_randomize} | options.given_keys(flags)
     keys |= options.given_keys({"episode_length_s": duration})
     keys |= {"config": config, "rig": rig, "gains": options.parse_pairs(gains, "=")}
@@ -153,7 +153,7 @@ def _sweep(
     from furuta_ros.analysis.plots.sweep import plot_sweep
     from furuta_ros.sim.evaluation import POINTS, sweep
 
-    require_vacant(plot, "name another with --out")
+    require_vacant(plot, advice="name another with --out")
     warn_of_lower_caps(policy.contract, rig := chosen.params)
     click.echo(chosen, err=True)
     curves: dict[str, list[tuple[float, float]]] = {}

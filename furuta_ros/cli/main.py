@@ -5,6 +5,7 @@ import gc
 import importlib
 import io
 import os
+import signal
 import sys
 from xml.etree import ElementTree
 
@@ -12,6 +13,7 @@ import click
 
 from furuta_ros.errors import UserError, show_notices_plainly, unknown_name
 from furuta_ros.resources import share_dir
+from furuta_ros.signals import handling, stop_signals
 
 _COMMANDS = ("train", "eval", "launch", "report", "identify", "import", "distill")
 _MODULES = {name: name for name in _COMMANDS} | {"eval": "evaluate", "import": "import_checkpoint"}
@@ -52,7 +54,7 @@ def furuta() -> None:
 
 
 def main() -> None:
-    """Exits 2 on a user's mistake, 1 on a failure and 130 on Ctrl-C."""
+    """Exits 2 on a user's mistake, 1 on a failure, and 130 when it is asked to stop."""
     show_notices_plainly()
     # NumPy's idle threads spin between our small products, which doubles the time on two cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -62,7 +64,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows is not UTF-8.
     try:
-        sys.exit(furuta.main(prog_name="furuta", standalone_mode=False))
+        with handling(*stop_signals(), by=signal.default_int_handler):  # All act as Ctrl-C does.
+            sys.exit(furuta.main(prog_name="furuta", standalone_mode=False))
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)

@@ -21,7 +21,7 @@ from furuta_ros.contract import RigParams
 from furuta_ros.contract.scores import window_caveat
 from furuta_ros.errors import UserError
 from furuta_ros.policy.choice import choose_rig
-from furuta_ros.storage import require_vacant, write_atomically
+from furuta_ros.storage import require_vacant, write_together
 
 if TYPE_CHECKING:
     from furuta_ros.analysis.identification.prediction import Prediction
@@ -43,7 +43,7 @@ def command(
     video: Path | None,
     rig: Path | None,
     policy: Path | None,
-    as_json: bool = False,
+    as_json: bool,
     **layout: Any,
 ) -> None:
     """Say how a recorded run went, and why.
@@ -58,10 +58,10 @@ def command(
         raise UserError(f"--video is {video}, but it must end in .gif or .mp4")
     chosen_rig = choose_rig(rig, policy)
     predicts = bool(chosen_rig.source)
-    names = ["report.png", "report.json", *(["prediction.png"] if predicts else [])]
+    names = ["report.png", *(["prediction.png"] if predicts else []), "report.json"]
     paths = [*([out / name for name in names] if out else []), *([video] if video else [])]
-    for path in paths:
-        require_vacant(path)
+    if paths:
+        require_vacant(*paths)
     params, run = chosen_rig.params, api.load_recording(recording, **layout)
     if policy:
         made_for = Envelope.of_policy(policy, params)
@@ -77,13 +77,15 @@ def command(
 
     if predicts or video:
         click.echo(chosen_rig, err=True)
+    contents = []
+    if out:
+        contents += _plots(run, verdict, prediction, fit)
+        contents.append((json.dumps(figures, indent=2) + "\n").encode())
     if video:
         from furuta_ros.analysis.plots.video import render_video
 
-        write_atomically(video, render_video(run, params, video.suffix.lower()))
-    if out:
-        _write_plots(out, run, verdict, prediction, fit)
-        write_atomically(out / "report.json", (json.dumps(figures, indent=2) + "\n").encode())
+        contents.append(render_video(run, params, video.suffix.lower()))
+    write_together(dict(zip(paths, contents, strict=True)))
     if as_json:
         click.echo(json.dumps(figures))
         return
@@ -118,16 +120,17 @@ def _predict(recording: Recording, rig: RigParams, policy: Path | None) -> tuple
     return prediction, misfit(prediction, recording, rig)
 
 
-def _write_plots(
-    out: Path, recording: Recording, verdict: Verdict, prediction: "Prediction | None", fit: str
-) -> None:
+def _plots(
+    recording: Recording, verdict: Verdict, prediction: "Prediction | None", fit: str
+) -> list[bytes]:
+    """The plot of the run, and that of any prediction, as PNG files."""
     from furuta_ros.analysis.plots.run import plot_prediction, plot_run
 
     overlay = (prediction.time_s, prediction.predicted) if prediction else None
-    write_atomically(out / "report.png", plot_run(recording, overlay, verdict.text))
+    plots = [plot_run(recording, overlay, verdict.text)]
     if prediction:
-        title = f"{recording.name}\n{fit}"
-        write_atomically(out / "prediction.png", plot_prediction(prediction, title))
+        plots.append(plot_prediction(prediction, f"{recording.name}\n{fit}"))
+    return plots
 
 
 def _episode_lines(figures: dict[str, Any]) -> Iterator[str]:

@@ -1,8 +1,6 @@
 """`furuta train`."""
 
 import shlex
-import signal
-import threading
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,8 +26,8 @@ from furuta_ros.contract.settings import DEFAULT_PRESET, split_settings
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.training.course import default_settings
-from furuta_ros.signals import handling
-from furuta_ros.storage import holding
+from furuta_ros.signals import handling, stop_signals
+from furuta_ros.storage import creating
 
 if TYPE_CHECKING:
     from furuta_ros.learning.training.trainer import RoundReport
@@ -87,9 +85,9 @@ def command(
     resume: Path | None,
     device: str,
     task: str,
-    pairs: tuple[str, ...] = (),
-    terms: tuple[str, ...] = (),
-    seeds: str | None = None,
+    pairs: tuple[str, ...],
+    terms: tuple[str, ...],
+    seeds: str | None,
     **flags: Any,
 ) -> None:
     """Train a policy in the twin with SAC.
@@ -98,7 +96,7 @@ def command(
     when nearly every test episode succeeds with little chatter, which usually takes one pass.
 
     Flags and --set override --config, and the defaults shown are those of the preset robust.
-    Ctrl-C leaves a run that can be used and resumed.
+    After Ctrl-C, a kill or a full disk, the best policy is kept and the same command goes on.
 
     \b
     Example:
@@ -118,7 +116,7 @@ def command(
     if task == "cartpole":
         if config or rig or resume or keys or terms or seeds or flags.keys() - {"seed"} or not out:
             raise UserError("--task cartpole takes only --out, --seed and --device")
-        with holding(out, "choose another --out"):
+        with creating(out, f"train cartpole {seed or 0}"):
             _train_cartpole(out, seed or 0, device)
         return
     if seeds and (resume or "seed" in keys | flags):
@@ -127,10 +125,9 @@ def command(
     keys |= flags | {"config": config, "rig": rig, "resume": resume, "device": device}
     plan = api.plan_training(out, reward_terms=terms, **keys)
     if numbers:
-        with holding(plan.out, "choose another --out"):
-            train_seeds(plan, numbers)
+        train_seeds(plan, numbers)
     else:
-        _conclude(_train(plan))
+        _conclude(plan, _train(plan))
 
 
 def _train_cartpole(out: Path, seed: int, device: str) -> None:
@@ -145,12 +142,13 @@ def _train(plan: api.TrainingPlan) -> api.Training:
     """Run the plan, and show its progress. Ctrl-C stops it after the round."""
     columns = (rich.TextColumn("{task.description}"), rich.BarColumn(), rich.TimeElapsedColumn())
     bar = rich.Progress(*columns, console=Console(stderr=True), refresh_per_second=4)
-    task, interrupted, latest = bar.add_task("starting", total=None), threading.Event(), None
+    task, latest = bar.add_task("starting", total=None), None
+    signals: list[int] = []
 
     def show(report: "RoundReport") -> bool:
         nonlocal latest
         if not bar.live.is_started:
-            started.enter_context(handling(signal.SIGINT, by=lambda *_: interrupted.set()))
+            started.enter_context(handling(*stop_signals(), by=lambda n, _: signals.append(n)))
             if not plan.settings.adaptive:
                 click.echo(plan.rig, err=True)
             started.enter_context(bar)
@@ -165,24 +163,21 @@ def _train(plan: api.TrainingPlan) -> api.Training:
         if report.latest is not latest and not bar.console.is_terminal:
             bar.console.print(text)
         latest = report.latest
-        return interrupted.is_set()
+        return bool(signals)
 
     with ExitStack() as started:
         return plan.run(show)
 
 
-def _conclude(result: api.Training) -> None:
+def _conclude(plan: api.TrainingPlan, result: api.Training) -> None:
     name = shlex.quote(str(result.folder))
     if result.scores:
         print_scores({"best policy": result.scores})
     if result.was_stopped:
-        click.echo(
-            f"Interrupted. {result.folder} is usable as it is. "
-            f"Go on with: furuta train --resume {name}"
-        )
+        click.echo(f"Interrupted. {plan.out} is usable as it is. Go on with: {plan.resume_command}")
         raise click.Abort
     if result.scores and not result.is_reliable:
-        click.echo(f"Not every episode succeeds yet. To train on: furuta train --resume {name}")
+        click.echo(f"Not every episode succeeds yet. To train on: {plan.resume_command}")
     click.echo(
         f"Trained in {result.elapsed_s:.0f} s. Run it with: furuta launch sim policy:={name}"
     )

@@ -28,9 +28,9 @@ class Scores(NamedTuple):
     mean_abs_action_change: float | None
     arm_offset_rad: float
     hard_stops: int
-    held_rate: float = 0.0
-    falls: int = 0
-    recovery_time_s: float | None = None
+    held_rate: float
+    falls: int
+    recovery_time_s: float | None
 
 
 class Tally:

@@ -36,7 +36,7 @@ def serve(
     terminal: Terminal,
     duration_s: float,
     log: TextIO | None,
-    watch: Callable[[int, Array, bool], bool] | None = None,
+    watch: Callable[[int, Array, bool], bool] | None,
 ) -> None:
     """Run for `duration_s` emulated seconds, writing the true state to `log` each ms.
 

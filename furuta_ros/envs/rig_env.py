@@ -24,7 +24,7 @@ def settings_from(
     config: str | Path | None,
     rig: RigParams | str | Path | None,
     keys: dict[str, Any],
-    policy: Policy | str | Path | None = None,
+    policy: Policy | str | Path | None,
     drives_motor: bool = False,
 ) -> tuple[Contract, RigParams]:
     """An environment's arguments, checked. A `policy` lends its contract, and any own rig."""
@@ -33,7 +33,7 @@ def settings_from(
         contract = policy.contract.inherit(keys, "the policy", FREE_KEYS | REWARD_KEYS)
     elif policy:
         name = str(policy)
-        contract = choose_contract(name, config_keys(name, str(config or "")) | keys)
+        contract = choose_contract(name, config_keys(name, str(config or ""), drives_motor) | keys)
     else:
         contract = Contract.parse((read_config(str(config)) if config else {}) | keys)
     params = choose_rig(rig, policy, drives_motor).params

@@ -165,7 +165,7 @@ def _check(kind: str, setup: GraphSetup) -> None:
 
 def _check_recording(arguments: Arguments) -> None:
     record, out = (Path(text).expanduser() for text in (arguments.record, arguments.out))
-    require_vacant(record, "record to another folder")
+    require_vacant(record, advice="record to another folder")
     pairs = permutations((record.resolve(), out.resolve()))
     if arguments.out and any(inner.is_relative_to(outer) for inner, outer in pairs):
         raise UserError("record:= and out:= need folders apart, with neither inside the other")

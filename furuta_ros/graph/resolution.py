@@ -94,7 +94,7 @@ def resolve(values: Mapping[str, Any], real: bool = False) -> GraphSetup:
     # Every way of learning can go on from a plain network, and `furuta distill` takes the result.
     default = "robust" if arguments.learn or arguments.out else "adaptive"
     name = arguments.policy or str(bundled_policy(default))
-    keys = config_keys(name, arguments.config)
+    keys = config_keys(name, arguments.config, real)
     if real or arguments.learn:
         keys.setdefault("episode_length_s", RIG_EPISODE_LENGTH_S)
     keys |= {key: value for key, value in values.items() if key in Contract.model_fields}

@@ -11,23 +11,18 @@ from furuta_ros.resources import share_dir
 
 HOST = "127.0.0.1"
 # Transforms stay in the rig's namespace, so that two rigs do not mix their frames.
-OWN_TRANSFORMS = ("--ros-args", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static", "--")
+_OWN_TRANSFORMS = ("--ros-args", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static", "--")
 
 
 def rviz_command() -> tuple[str, ...]:
     """RViz, with this package's layout. Raises `UserError` if it is absent."""
     layout = str(share_dir() / "config" / "furuta.rviz")
-    return (ros_program("rviz2"), "-d", layout, *OWN_TRANSFORMS)
-
-
-def ros_program(name: str) -> str:
-    """The program of the package `name`, in a sourced ROS. Raises `UserError`."""
     for prefix in filter(None, os.getenv("AMENT_PREFIX_PATH", "").split(os.pathsep)):
-        if (path := Path(prefix, "lib", name, name)).is_file():
-            return str(path)
+        if (program := Path(prefix, "lib", "rviz2", "rviz2")).is_file():
+            return (str(program), "-d", layout, *_OWN_TRANSFORMS)
     raise UserError(
-        f"rviz:=true needs {name}, which no sourced ROS 2 installation has. "
-        f"Install ros-jazzy-{name.replace('_', '-')}, or use web:=true"
+        "rviz:=true needs rviz2, which no sourced ROS 2 installation has. "
+        "Install ros-jazzy-rviz2, or use web:=true"
     )
 
 

@@ -1,28 +1,29 @@
 """A recording as a dataset for offline reinforcement learning, in Minari's format."""
 
+import io
 import json
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from furuta_ros.analysis.recordings.recording import Recording, Stretch
-from furuta_ros.contract import Contract
+from furuta_ros.contract import Contract, Transitions
 from furuta_ros.contract.observation import observation_bounds
 from furuta_ros.errors import UserError
 from furuta_ros.learning.fine_tuning.episodes import as_transitions
+from furuta_ros.storage import creating, write_together
 
+MINARI_JOB = "export minari"
+MINARI_NOTES_VERSION = 1  # Of what we add to Minari's own metadata.
 _LONGEST_TICK = 1.9  # In periods. After a longer one a sample is missing.
 
 
 def write_minari(folder: Path, recording: Recording, contract: Contract) -> None:
     """Write the transitions that `contract` makes of the episodes. The folder names the dataset."""
-    import h5py  # noqa: F401
     import minari
     from gymnasium.spaces import Box
-    from minari.data_collector import EpisodeBuffer
-    from minari.dataset.minari_storage import MinariStorage
+    from minari.serialization import serialize_space
 
     ticks_s = recording.ticks_s()
     rate_hz = 1 / ticks_s[ticks_s <= 2.5 * np.median(ticks_s)].mean()  # Without the gaps.
@@ -31,30 +32,44 @@ def write_minari(folder: Path, recording: Recording, contract: Contract) -> None
             f"{recording.name} was recorded at {rate_hz:.0f} Hz, but the contract has "
             f"{contract.control_freq_hz:g} Hz"
         )
-    buffers = []
-    for stretch in (part for each in recording.episodes for part in _unbroken(each, contract)):
-        _, data = as_transitions(contract, stretch)
-        is_last = np.arange(len(data.action)) == len(data.action) - 1
-        buffer = EpisodeBuffer(
-            observations=np.concatenate((data.observation[:1], data.next_observation)),
-            actions=data.action.astype(np.float32)[:, None],
-            rewards=data.reward.tolist(),
-            terminations=(data.terminated & is_last).tolist(),
-            truncations=(~data.terminated & is_last).tolist(),
-            infos={},
-        )
-        buffers.append(buffer)
-    if not buffers:
+    stretches = (part for each in recording.episodes for part in _unbroken(each, contract))
+    episodes = [as_transitions(contract, stretch)[1] for stretch in stretches]
+    if not episodes:
         raise UserError(f"{recording.name} has no actions, so it holds no transitions")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as partial:
-        bounds, data_path = observation_bounds(contract), Path(partial, "data").absolute()
-        storage = MinariStorage.new(data_path, Box(-bounds, bounds), Box(-1.0, 1.0, (1,)))
-        labels = {"dataset_id": folder.resolve().name, "minari_version": minari.__version__}
-        storage.update_metadata(labels | {"furuta_contract": json.dumps(contract.model_dump())})
-        storage.update_episodes(buffers)
-        folder.mkdir(exist_ok=True)
-        data_path.rename(folder / "data")
+    content, bounds = _hdf5(episodes), observation_bounds(contract)
+    metadata = {
+        "dataset_id": folder.resolve().name,
+        "minari_version": minari.__version__,
+        "data_format": "hdf5",
+        "total_episodes": len(episodes),
+        "total_steps": sum(len(each.action) for each in episodes),
+        "dataset_size": round(len(content) / 1e6, 1),
+        "observation_space": serialize_space(Box(-bounds, bounds)),
+        "action_space": serialize_space(Box(-1.0, 1.0, (1,))),
+        "furuta_format_version": MINARI_NOTES_VERSION,
+        "furuta_contract": json.dumps(contract.model_dump()),
+    }
+    files = {"main_data.hdf5": content, "metadata.json": json.dumps(metadata).encode()}
+    with creating(folder, MINARI_JOB, "choose another name"):
+        write_together({folder / "data" / name: each for name, each in files.items()})
+
+
+def _hdf5(episodes: list[Transitions]) -> bytes:
+    """Minari's data file. It is made in memory, since HDF5 crashes when its disk is full."""
+    import h5py
+
+    with h5py.File(content := io.BytesIO(), "w", track_order=True) as file:
+        for number, data in enumerate(episodes):
+            is_last = np.arange(len(data.action)) == len(data.action) - 1
+            group = file.create_group(f"episode_{number}")
+            group.attrs.update(id=number, total_steps=len(data.action))
+            group["observations"] = np.concatenate((data.observation[:1], data.next_observation))
+            group["actions"] = data.action.astype(np.float32)[:, None]
+            group["rewards"] = data.reward.astype(np.float64)
+            group["terminations"] = data.terminated & is_last
+            group["truncations"] = ~data.terminated & is_last
+            group.create_group("infos")
+    return content.getvalue()
 
 
 def _unbroken(episode: Stretch, contract: Contract) -> Iterator[Stretch]:

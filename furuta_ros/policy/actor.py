@@ -16,6 +16,7 @@ from furuta_ros.policy.controller import Controller
 
 LOG_STD_RANGE = (-5.0, 2.0)
 TRIM_FORMAT = 1
+INPUT_RANGE_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Actor(Controller):
     """Trims the best action, before the tanh, but no exploratory one."""
     squashes: bool = True
     """False for a policy such as PPO's, whose best action is its clipped mean, with no tanh."""
+    input_range: Array | None = None
+    """The lowest and highest value of each input, (2, D), for a policy that clips its inputs."""
 
     def __call__(self, observations: Array) -> Array:
         """The best actions (N, 1) for observations (N, D)."""
@@ -60,6 +63,8 @@ class Actor(Controller):
         return action
 
     def _gaussian(self, observations: Array) -> tuple[Array, Array]:
+        if self.input_range is not None:
+            observations = observations.clip(*self.input_range)
         hidden = observations * self.input_scale
         for weight, bias in self.layers[:-1]:
             hidden = hidden.dot(weight) + bias
@@ -78,6 +83,8 @@ class Actor(Controller):
             tensors["trim"] = np.array([TRIM_FORMAT, trim.gain, trim.limit, trim.frame_width])
         elif trim:
             tensors["centring"] = np.array(trim)
+        if self.input_range is not None:
+            tensors["input_range"] = np.append(INPUT_RANGE_FORMAT, self.input_range)
         if not self.squashes:
             tensors["squashes"] = np.array([False])
         for index, (weight, bias) in enumerate(self.layers):
@@ -101,6 +108,12 @@ class Actor(Controller):
             return tensor.astype(np.float32)
 
         input_scale = take("input_scale", inputs)
+        input_range = None
+        if "actor.input_range" in tensors:
+            version, *ends = take("input_range", 1 + 2 * inputs)
+            if version != INPUT_RANGE_FORMAT:
+                raise UserError("tensor actor.input_range has a newer format; upgrade furuta_ros")
+            input_range = np.reshape(ends, (2, inputs))
         centring: Centring | Trim | None = None
         if "actor.centring" in tensors:
             centring = Centring(*take("centring", 2).tolist())
@@ -126,7 +139,7 @@ class Actor(Controller):
         tanh_units, mean_limit = take("tanh_units", 1)[0], take("mean_limit", 1)[0]
         squashes = "actor.squashes" not in tensors or bool(take("squashes", 1)[0])
         shape = input_scale, tuple(layers), bool(tanh_units)
-        return cls(*shape, float(mean_limit), centring, squashes)
+        return cls(*shape, float(mean_limit), centring, squashes, input_range)
 
 
 def untrained_actor(input_scale: Array, hidden: Sequence[int], rng: np.random.Generator) -> Actor:

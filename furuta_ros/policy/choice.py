@@ -14,10 +14,18 @@ import numpy as np
 from furuta_ros.contract import Contract, RigParams, read_rig
 from furuta_ros.contract.settings import DEFAULT_PRESET, FREE_KEYS, REWARD_KEYS, whole_config
 from furuta_ros.errors import UserError, UserNotice
+from furuta_ros.policy.adaptive.controller import FORMAT_TENSOR
 from furuta_ros.policy.classical import Classical
 from furuta_ros.policy.controller import Policy
 from furuta_ros.policy.importers.onnx_model import OnnxController, OnnxModel
-from furuta_ros.policy.saved import CONFIG_FILE, RIG_FILE, find_policy, load, read_contract
+from furuta_ros.policy.saved import (
+    CONFIG_FILE,
+    RIG_FILE,
+    find_policy,
+    load,
+    read_contract,
+    read_policy_tensors,
+)
 from furuta_ros.policy.user_code import UserController
 
 # A user's class, a folder, an ONNX file, the classical controller, a user's node, or a new policy.
@@ -47,11 +55,23 @@ def own_contract(name: str) -> Contract | None:
     return read_contract(path) if kind is Kind.SAVED else None
 
 
-def config_keys(name: str, config: str | None = None) -> dict[str, Any]:
+def is_adaptive(name: str) -> bool:
+    """Whether `name` is an adaptive policy, in its folder or exported."""
+    if kind_of(name) is Kind.ONNX:
+        return OnnxModel(Path(name).expanduser()).is_adaptive
+    return kind_of(name) is Kind.SAVED and FORMAT_TENSOR in read_policy_tensors(find_policy(name))
+
+
+def config_keys(name: str, config: str | None = None, drives_motor: bool = False) -> dict[str, Any]:
     """The contract's keys that a preset or file sets for a policy, unless it has its own."""
     if not config and own_contract(name):
         return {}
     if not config and kind_of(name) is Kind.ONNX:
+        if drives_motor:
+            raise UserError(
+                f"{name} names no contract, and a real motor is not driven on a guess. Name the "
+                f"one that it was trained with, as in config:={DEFAULT_PRESET}"
+            )
         notice = f"{name} names no contract, so the preset {DEFAULT_PRESET} is taken for it"
         warnings.warn(notice, UserNotice, stacklevel=1)
     return whole_config(config or DEFAULT_PRESET)

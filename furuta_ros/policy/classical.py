@@ -11,9 +11,7 @@ from furuta_ros.policy import linear_model
 from furuta_ros.policy.centring import Trim
 from furuta_ros.policy.controller import Controller, Gain
 
-# All are free of units, so that they carry over to another pendulum. ω is its swing frequency.
-CATCH_RAD, PUMP_GAIN, ENERGY_SURPLUS, CENTRING_FREQ = 0.7, 4.0, 0.04, 0.3
-ARM_WEIGHT, ARM_SPEED_WEIGHT = 0.24, 0.2
+# The gains are free of units, so they carry over to another pendulum. ω is its swing frequency.
 START_SWING = 0.1  # Below this amplitude in rad, there is no swing to pump: push.
 _LARGEST_TRIM_RAD = 2.0
 
@@ -21,9 +19,9 @@ _LARGEST_TRIM_RAD = 2.0
 class SwingUp(Controller):
     """A controller that gives the pendulum just the energy to stand upright. It cannot balance."""
 
-    pump = Gain(PUMP_GAIN, 0, 20, "How hard the swing-up pushes for the energy that is missing.")
-    energy_surplus = Gain(ENERGY_SURPLUS, 0, 0.5, "The share of energy added against friction.")
-    centring = Gain(CENTRING_FREQ, 0, 1, "How fast the swing-up centres the arm, in units of ω.")
+    pump = Gain(4.0, 0, 20, "How hard the swing-up pushes for the energy that is missing.")
+    energy_surplus = Gain(0.04, 0, 0.5, "The share of energy added against friction.")
+    centring = Gain(0.3, 0, 1, "How fast the swing-up centres the arm, in units of ω.")
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:
         linear_model.require_plain_accelerations(contract, "the classical controller")
@@ -63,9 +61,9 @@ class SwingUp(Controller):
 class Classical(SwingUp):
     """The swing-up, and LQR with a trim near upright. Both are scaled to the rig file."""
 
-    catch_rad = Gain(CATCH_RAD, 0, 1.5, "The angle from upright within which LQR takes over.")
-    arm_weight = Gain(ARM_WEIGHT, 0.01, 2, "How much LQR minds the arm's angle, beside θ.")
-    arm_speed_weight = Gain(ARM_SPEED_WEIGHT, 0, 2, "How much LQR minds the arm's speed.")
+    catch_rad = Gain(0.7, 0, 1.5, "The angle from upright within which LQR takes over.")
+    arm_weight = Gain(0.24, 0.01, 2, "How much LQR minds the arm's angle, beside θ.")
+    arm_speed_weight = Gain(0.2, 0, 2, "How much LQR minds the arm's speed.")
     integral = Gain(0.05, 0, 0.3, "How fast a trim brings the arm to the centre, in units of ω.")
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:

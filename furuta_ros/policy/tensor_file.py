@@ -51,7 +51,7 @@ def write_tensors(path: Path, tensors: Mapping[str, Array]) -> None:
         header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": span}
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
-    with replacing(path) as partial, partial.open("wb") as file:
+    with replacing(path) as (partial,), partial.open("wb") as file:
         file.writelines([len(text).to_bytes(8, "little"), text, *(a.data for a in arrays.values())])
 
 

@@ -5,7 +5,6 @@ import importlib
 import inspect
 import signal
 import sys
-import sysconfig
 import threading
 import traceback
 from collections.abc import Callable, Iterator
@@ -19,10 +18,10 @@ from furuta_ros.contract import Array, Contract, RigParams
 from furuta_ros.contract.observation import Observations
 from furuta_ros.errors import UserError, unknown_name
 from furuta_ros.policy.controller import Controller, Gain, Policy
+from furuta_ros.policy.user_imports import LIBRARIES, UserImports
 
 # Code that takes longer than this has hung. A call has more time for each rig of its batch.
 LOAD_LIMIT_S, CALL_LIMIT_S, CALL_LIMIT_PER_RIG_S = 60.0, 3.0, 0.02
-_LIBRARIES = ("<", str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
 
 
 class _UserCode:
@@ -33,6 +32,8 @@ class _UserCode:
         self._role, self._contract = role, contract
         if self._place.lower().endswith(".py") and not Path(self._place).expanduser().is_file():
             raise UserError(f"{self._place} does not exist")
+        # A file may import the files beside it, and a module may lie in the current folder.
+        self._imports = UserImports(Path(self._place).expanduser().absolute().parent)
 
     def _find(self, kind: str, is_of_kind: Callable[[Any], bool]) -> Any:
         members = dict(inspect.getmembers(_import(self._place), is_of_kind))
@@ -58,7 +59,8 @@ class _UserCode:
             handler = signal.signal(signal.SIGALRM, give_up)
             timer = signal.setitimer(signal.ITIMER_REAL, limit_s, 0.1)
         try:
-            yield
+            with self._imports.in_force():
+                yield
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             own = [each for each in frames if self._is_users(each.filename)]
@@ -72,7 +74,7 @@ class _UserCode:
                 signal.signal(signal.SIGALRM, handler)
 
     def _is_users(self, file: str) -> bool:
-        return not file.startswith(_LIBRARIES) or self._place.startswith(file)
+        return not file.startswith(("<", *LIBRARIES)) or self._place.startswith(file)
 
 
 class UserController(_UserCode, Controller):
@@ -151,10 +153,8 @@ def _one_each(returned: Any, count: int, what: str) -> Array:
 
 
 def _import(source: str) -> ModuleType:
-    """A module may lie in the current folder, and a file may import the files beside it."""
-    path, is_file = Path(source).expanduser().absolute(), source.lower().endswith(".py")
-    sys.path.insert(0, str(path.parent))
-    if not is_file:
+    path = Path(source).expanduser().absolute()
+    if not source.lower().endswith(".py"):
         return importlib.import_module(source)
     module = sys.modules[f"controller_{path.stem}"] = ModuleType(f"controller_{path.stem}")
     module.__file__ = str(path)

@@ -1,14 +1,18 @@
+import os
 import random
 import shutil
+import signal
 import sqlite3
 import struct
 import warnings
 import zlib
 from dataclasses import replace
+from pathlib import Path
 
 import lz4.frame
 import numpy as np
 import pytest
+from rosbags.rosbag2 import Reader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from furuta_ros.analysis.recordings import recording
@@ -18,6 +22,7 @@ from furuta_ros.analysis.recordings.recording import Stretch
 from furuta_ros.api import load_recording
 from furuta_ros.contract.frame import Sample
 from furuta_ros.errors import UserError, UserNotice
+from furuta_ros.nodes import topics
 
 
 def made_up(seed, count=120):
@@ -230,6 +235,8 @@ def test_the_recorders_bag_gives_its_contract_and_episodes(launch, tmp_path):
     run = read_recording(tmp_path / "bag")
     assert (run.contract.control_freq_hz, run.contract.identity) == (40, run.contract_id)
     assert [np.isfinite(episode.actions).sum() for episode in run.episodes] == [20, 20]
+    with Reader(tmp_path / "bag") as reader:
+        assert sum(1 for _ in reader.messages()) == reader.message_count > 100
 
 
 def rewritten(bags, messages, path, storage, change):
@@ -293,3 +300,32 @@ def test_another_project_s_joints_are_listed_and_can_be_named(bags, messages, tm
 def test_a_bag_whose_clock_restarts_is_refused(bags, messages, tmp_path):
     with pytest.raises(UserError, match="the clock restarted"):
         read_recording(bags.write(tmp_path / "bag", [*messages, *messages]))
+
+
+def test_a_killed_recorder_loses_under_a_second_and_keeps_the_contract(launch, probe, tmp_path):
+    (tmp_path / "rig.yaml").write_text("steps_per_rev: 800")
+    bag, heard = tmp_path / "bag", probe.listen(topics.JOINT_STATES)
+    graph = launch("sim", policy="robust", rig=tmp_path / "rig.yaml", record=bag)
+    probe.wait_until(lambda: len(heard) >= 125)
+    os.kill(graph.nodes()["recorder"], signal.SIGKILL)
+    count = len(heard)
+    assert graph.wait() == 1 and not (bag / "metadata.yaml").exists()
+    for path in (bag, bag / "bag.mcap"):
+        with pytest.warns(UserNotice, match="cut short"):
+            run = read_recording(path)
+        assert run.timing()["samples"] >= count - 50
+        assert run.contract.control_freq_hz == 50 and run.wiring["steps_per_rev"] == 800
+        assert run.made_for
+
+
+@pytest.mark.parametrize("alone", [False, True])
+def test_a_bag_that_is_named_by_its_file_keeps_its_contract_and_wiring(tmp_path, alone):
+    folder = Path(__file__).parents[1] / "fixtures" / "bag-wiring-v1"
+    file, whole = folder / "bag-wiring-v1.mcap", read_recording(folder)
+    run = read_recording(Path(shutil.copy(file, tmp_path)) if alone else file)
+    assert (run.contract, run.wiring, run.made_for) == (
+        whole.contract,
+        whole.wiring,
+        whole.made_for,
+    )
+    assert run.wiring["reverse_motor"]

@@ -270,7 +270,7 @@ def scores_in(rig, policy, duration_s, episodes):
 
 
 def imported(rig_data, name, cap_rad_s, out):
-    flags = ("--control-freq-hz", 50, "--max-velocity-rad-s", cap_rad_s)
+    flags = ("--control-freq-hz", 50, "--action-mode", "accel", "--max-velocity-rad-s", cap_rad_s)
     run(import_checkpoint.command, rig_data / f"{name}.zip", "--out", out, *flags)
     return out
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from furuta_ros.contract import RigParams
 from furuta_ros.contract.transition import Transitions
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.learning.fine_tuning.tuner import FineTuner, Outcome
@@ -29,7 +30,7 @@ def learn(folder, lives):
     sys.addaudithook(count)
     run = FineTuningRun(folder)
     run.claim()
-    tuner = FineTuner(run, contract, origin, seed=0)
+    tuner = FineTuner(run, contract, origin, 0, RigParams())
     for _ in range(2):
         for row in range(3):
             tuner.add(row + 1, Transitions(*(np.array(column[[row]]) for column in episode)))

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
 from furuta_ros.graph.description import describe
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
@@ -29,7 +30,7 @@ def folder(tmp_path):
 def test_a_run_of_format_1_opens_whole(folder):
     describe("learner", {"out": str(folder)})
     run, contract = FineTuningRun(folder), saved.load(folder).contract
-    tuner = FineTuner(run, contract, None, seed=0)
+    tuner = FineTuner(run, contract, None, 0, RigParams())
     assert (tuner.episodes, len(tuner.learner.replay)) == (2, 60)
     assert tuner.selector.best.from_nothing and tuner.selector.best.best_trials
     for steps, data in run.read_episodes(contract):
@@ -82,7 +83,7 @@ def test_a_kill_at_any_moment_loses_at_most_the_current_episode(tmp_path):
     contract, outcomes = saved.read_contract(STORED), set()
     for folder in tmp_path.glob("killed-*"):
         describe("learner", {"out": str(folder), "policy": str(STORED)})
-        episodes = FineTuner(FineTuningRun(folder), contract, STORED, seed=0).episodes
+        episodes = FineTuner(FineTuningRun(folder), contract, STORED, 0, RigParams()).episodes
         assert episodes - closed.count(folder.name) in (0, 1)
         outcomes.add((closed.count(folder.name), episodes))
     assert outcomes == {(0, 0), (0, 1), (1, 1), (1, 2), (2, 2)}

@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -113,6 +115,38 @@ def test_a_reversed_motor_and_a_long_pendulum_are_found_and_balanced(make_rig, r
 
     moved_ms, again = len(rig.states), run()
     assert again.exit_code == 0 and len(rig.states) == moved_ms and "[y/N]" not in again.output
+    (same := run.out.parent / "same.yaml").write_text("steps_per_rev: 1600")
+    assert "in an earlier run" in run("--policy", "robust", "--rig", same).stderr
+    assert "that --policy" in str(run("--policy", "adaptive").exception)
+    assert "that --rig" in str(run("--rig", "qube-servo-2").exception)
+
+
+def test_a_folder_that_has_passed_still_needs_its_rig_and_takes_no_other_policy(run):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "tuning-v1", run.out)
+    assert "nano does not exist" in str(run().exception)
+    assert "that --policy" in str(run("--policy", "adaptive").exception)
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_practice_that_spoils_the_policy_does_not_replace_it(
+    make_rig, run, no_practice, monkeypatch, interrupted
+):
+    def spoil(self, *_):
+        self.sac._average.zero_()
+        self.sac._optimizers["critics"].steps.add_(1)
+        if interrupted:
+            signal.raise_signal(signal.SIGINT)
+        yield 1.0
+
+    make_rig(reverse_motor=True)
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "tuning-v1", run.out)
+    (run.out / "tune.json").write_text("{}")
+    before = (run.out / "policy.safetensors").read_bytes()
+    monkeypatch.setattr(practice.Practice, "_pass", spoil)
+    monkeypatch.setattr(guide.Guide, "_try", lambda _: signal.raise_signal(signal.SIGINT))
+    done = run("--yes")
+    assert "Interrupted" in done.stderr and ("stays as it was" in done.stderr) != interrupted
+    assert (run.out / "policy.safetensors").read_bytes() == before
 
 
 @pytest.mark.parametrize("answer", ["n\n", "\n", ""])

@@ -12,7 +12,6 @@ from packaging.utils import canonicalize_name
 CHECKOUT = Path(__file__).resolve().parents[2]
 MANIFEST = ElementTree.parse(CHECKOUT / "package.xml").getroot()
 DECLARED = {entry.text for entry in MANIFEST if entry.tag in ("depend", "exec_depend")}
-OLD_PATH = "from furuta_ros.graph.order import Order; print(Order)"
 
 
 def test_colcon_builds_a_graph_that_runs_without_torch(ros_builder, copy_source, domain, tmp_path):
@@ -53,8 +52,9 @@ def test_colcon_builds_a_graph_that_runs_without_torch(ros_builder, copy_source,
     assert re.search(
         r"[1-9]\d* tests, 0 errors, 0 failures", sourced("python", "-m", "colcon", "test-result")
     )
-    # The old import paths need our __init__.py, and not the empty one of the messages.
-    assert "SequenceFilter" in sourced("python", "-c", OLD_PATH)
+    # This needs our __init__.py, and not the empty one of the messages.
+    code = "import furuta_ros, os; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    assert sourced("env", "-u", "ORT_DISABLE_TELEMETRY", "python", "-c", code).strip() == "1"
 
 
 def test_rosdep_is_asked_for_nothing_from_pip():

@@ -61,7 +61,7 @@ def test_a_stored_run_goes_on_under_other_weights_and_back(tmp_path):
 
     def rewards(keys):
         contract = resolve({"out": str(folder), "learn": True, **keys}).contract
-        tuner = FineTuner(run, contract, None, seed=0)
+        tuner = FineTuner(run, contract, None, 0, RigParams())
         assert not tuner.selector.best.best_trials and len(tuner.learner.replay) == 60
         assert saved.load(folder).contract.identity == contract.identity
         return np.concatenate([data.reward for _, data in run.read_episodes(contract)])

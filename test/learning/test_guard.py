@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from furuta_ros.contract import RigParams
 from furuta_ros.contract.settings import Contract
 from furuta_ros.learning.fine_tuning.run import BestScore, FineTuningRun
 from furuta_ros.learning.fine_tuning.selector import (
@@ -57,7 +58,9 @@ class Run:
     def __init__(self, folder):
         self.folder, origin = folder, bundled_policy()
         self.original = saved.read_policy_tensors(origin)[WEIGHT]
-        self.tuner = FineTuner(FineTuningRun(folder), saved.read_contract(origin), origin, 0)
+        self.tuner = FineTuner(
+            FineTuningRun(folder), saved.read_contract(origin), origin, 0, RigParams()
+        )
 
     def until(self, verdict, of_best, of_latest):
         for episodes in range(1, 40):

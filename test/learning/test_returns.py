@@ -70,7 +70,7 @@ def test_a_terminal_step_pays_for_the_offset_that_it_forfeits():
 def test_no_return_crosses_a_missing_transition():
     contract = Contract()
     learner = OnlineSac(
-        contract, new_actor(contract, np.random.default_rng(0)).to_tensors(), 0, True
+        contract, new_actor(contract, np.random.default_rng(0)).to_tensors(), 0, True, True
     )
     for step in [*range(1, 10), *range(11, 30)]:
         learner.add(step, transition(step, width=6))

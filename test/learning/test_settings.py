@@ -1,16 +1,23 @@
 """The recipe as settings, a user's reward term, and several seeds."""
 
 import json
+import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from furuta_ros import api
+from furuta_ros.contract import Scores
+from furuta_ros.learning.fine_tuning.practice import Practice
 from furuta_ros.learning.training import schedule
 from furuta_ros.learning.training.run import Checkpoint
 from furuta_ros.policy import saved
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.fixture(autouse=True)
@@ -50,15 +57,64 @@ def test_a_reward_term_that_fails_later_names_its_line(tmp_path):
         api.train(tmp_path / "run", reward_terms=[f"{tmp_path}/mine.py:odd"])
 
 
-def test_each_seed_gets_a_run_and_they_get_a_mean(furuta, tmp_path):
-    words = ("--seeds", "1-2", "--steps", 500, "--episode-length-s", 0.5, "--set", "hidden=8")
-    done = furuta("train", "--out", tmp_path, *words)
+def test_seeds_end_with_a_killed_command_and_the_same_one_gives_their_mean(
+    furuta, start, tmp_path, wait_until_gone
+):
+    runs = tmp_path / "runs"
+    words = ("train", "--out", runs, "--seeds", "1-2", "--steps", 500, "--set", "hidden=8")
+    words += ("--episode-length-s", 0.5)
+    first = start(sys.executable, "-Pm", "furuta_ros.cli", *words)
+    first.wait_for_file(runs / "seed-1" / "settings.yaml")
+    helpers = first.descendants()
+    first.popen.kill()
+    wait_until_gone(helpers)
+    assert len(helpers) >= 3 and (runs / "seed-1" / ".unfinished").exists()
+    done = furuta(*words)
     assert done.returncode == 0 and "mean of 2 seeds" in done.stdout, done.stderr
-    summary = json.loads((tmp_path / "seeds.json").read_text())
+    summary = json.loads((runs / "seeds.json").read_text())
     returns = [summary["seeds"][seed]["mean_return"] for seed in "12"]
     mean = summary["mean"]["mean_return"]
     assert mean["low"] < min(returns) < mean["value"] == pytest.approx(np.mean(returns))
-    assert "seed: 2" in (tmp_path / "seed-2" / "settings.yaml").read_text()
+    assert "seed: 2" in (runs / "seed-2" / "settings.yaml").read_text()
+    assert summary["mean"]["success_rate"]["high"] > 0.01
+    with pytest.raises(api.UserError, match="already exists"):
+        api.plan_training(runs, steps=500, hidden="8", episode_length_s=0.5)
+
+
+@pytest.mark.parametrize("checkpoint", ["older than the policy", "missing"])
+def test_going_on_never_replaces_a_policy_with_a_worse_one(tmp_path, checkpoint):
+    run = shutil.copytree(FIXTURES / "training-settings-v1", tmp_path / "run")
+    best = (FIXTURES / "trim-v1" / "policy.safetensors").read_bytes()
+    (run / "policy.safetensors").write_bytes(best)
+    if checkpoint == "missing":
+        (run / "checkpoint.safetensors").unlink()
+    assert api.train(resume=run, steps=500).scores.success_rate == 1
+    assert (run / "policy.safetensors").read_bytes() == best
+
+
+def test_a_policy_that_never_succeeds_is_ranked_by_how_near_it_comes():
+    hangs = Scores(96, *[0.0] * (len(Scores._fields) - 1))
+    shakes = hangs._replace(upright_fraction=1.0)
+    assert schedule.merit(hangs, 0) < schedule.merit(shakes, 0) < schedule.merit(hangs, 1 / 96)
+
+
+def test_a_stopped_plan_goes_on_for_the_steps_that_are_left_and_leaves_torch_alone(tmp_path):
+    threads, keys = torch.get_num_threads(), {"steps": 2000, "hidden": "8"}
+    torch.set_num_threads(3)
+    try:
+        first = api.train(tmp_path, on_round=lambda report: report.position.round == 2, **keys)
+        assert torch.get_num_threads() == 3 and torch.tensor(1e-40) * 2 > 0
+    finally:
+        torch.set_num_threads(threads)
+    assert first.was_stopped and first.steps == 1024
+    assert api.train(tmp_path, **keys).steps == pytest.approx(2000, abs=256)
+
+
+def test_a_policy_with_layers_of_its_own_can_be_fine_tuned():
+    folder = FIXTURES / "trim-v1"  # It was trained with hidden=32,32.
+    tensors = saved.read_policy_tensors(folder)
+    practice = Practice(saved.read_contract(folder), tensors, seed=0)
+    assert np.array_equal(practice.sac.policy_tensors()["critics"], tensors["critics"])
 
 
 def test_learning_that_diverges_says_so_and_spoils_no_file(tmp_path):

@@ -1,6 +1,7 @@
 """`furuta train` and `furuta eval`, as users run them."""
 
 import json
+import signal
 import sys
 from contextlib import closing
 from itertools import islice
@@ -15,6 +16,7 @@ from furuta_ros.cli import train
 from furuta_ros.contract import Scores
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract, read_config
+from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.learning.training import schedule
 from furuta_ros.learning.training.collector import (
     FROM_NOTHING,
@@ -50,18 +52,23 @@ def test_training_from_scratch_gives_a_reliable_and_calm_policy(furuta, tmp_path
     assert curve[0] < curve[-1] and events.Scalars("check/success_rate")[-1].value >= 0.985
 
 
-def test_ctrl_c_leaves_a_run_that_loads_and_resumes(start, tmp_path):
+def test_each_signal_to_stop_leaves_a_run_that_loads_and_goes_on(start, tmp_path):
     run, steps = tmp_path / "run", []
-    for words in (("--out", run), ("--resume", run)):
-        training = start(*FURUTA, "train", *words)
+    for flag, number in (
+        ("--out", signal.SIGTERM),
+        ("--out", signal.SIGHUP),
+        ("--resume", signal.SIGINT),
+    ):
+        training = start(*FURUTA, "train", flag, run)
         training.wait_for_output("Using the")
-        assert training.interrupt() == 130
+        training.popen.send_signal(number)
+        assert training.wait() == 130 and not (run / ".lock").exists()
         assert "--resume" in training.output and "Traceback" not in training.output
         assert load(run)(np.zeros((3, 24))).shape == (3, 1)
         checkpoint = Checkpoint.load(run)
         steps.append(checkpoint.position.steps)
         assert len(checkpoint.rows) > checkpoint.position.steps
-    assert steps[0] < steps[1]
+    assert steps[0] < steps[1] < steps[2]
     with pytest.raises(UserError, match="trained with optimizer soap"):
         plan_training(resume=run, optimizer="adam")
 
@@ -69,7 +76,9 @@ def test_ctrl_c_leaves_a_run_that_loads_and_resumes(start, tmp_path):
 def test_a_seed_repeats_exactly(tmp_path):
     def state(name, seed):
         contract = Contract.parse(read_config("robust"))
-        with closing(Trainer(tmp_path / name, contract, RigParams(), seed)) as trainer:
+        with closing(
+            Trainer(tmp_path / name, contract, RigParams(), TrainingSettings(seed=seed))
+        ) as trainer:
             list(islice(trainer.run(), 2))
         return trainer.sac.state()["averaged_actor"]
 
@@ -78,11 +87,13 @@ def test_a_seed_repeats_exactly(tmp_path):
 
 def test_resuming_remembers_the_raised_cost_of_chatter(tmp_path):
     contract = Contract.parse(read_config("robust"))
-    with closing(Trainer(tmp_path, contract, RigParams(), 0)) as trainer:
+    with closing(Trainer(tmp_path, contract, RigParams(), TrainingSettings())) as trainer:
         usual, restless = trainer.sac.recipe, Scores(*[1.0] * len(Scores._fields))
         trainer._steer_chatter(restless, copes=True)
     checkpoint = Checkpoint.load(tmp_path)
-    with closing(Trainer(tmp_path, contract, RigParams(), checkpoint=checkpoint)) as resumed:
+    with closing(
+        Trainer(tmp_path, contract, RigParams(), TrainingSettings(), "cpu", checkpoint)
+    ) as resumed:
         assert resumed.sac.recipe == trainer.sac.recipe
     assert trainer.sac.recipe.upright_smoothness > usual.upright_smoothness
 
@@ -91,14 +102,14 @@ def test_a_calm_policy_that_fails_on_a_late_rig_is_not_kept_and_lowers_the_cost_
     tmp_path, monkeypatch
 ):
     contract = Contract.parse(read_config("robust"))
-    perfect = Scores(*[1.0] * len(Scores._fields))
+    perfect = Scores(96, *[1.0] * (len(Scores._fields) - 1))
     restless, calm = (perfect._replace(mean_abs_action_change=x) for x in (0.077, 0.04))
-    with closing(Trainer(tmp_path, contract, RigParams(), 0)) as trainer:
+    with closing(Trainer(tmp_path, contract, RigParams(), TrainingSettings())) as trainer:
         usual = trainer.sac.recipe
         monkeypatch.setattr(trainer._worker, "request_scores", lambda *_: None)
         for scores, copes in ((restless, True), (calm, False)):
             monkeypatch.setattr(trainer._worker, "take_scores", lambda scores=scores: scores)
-            monkeypatch.setattr(trainer, "_copes_with_delay", lambda copes=copes: copes)
+            monkeypatch.setattr(trainer, "_copes_with_delay", lambda _, copes=copes: copes)
             assert not trainer._check(is_final=True)
             assert (trainer.sac.recipe == usual) == (scores is calm)
         assert trainer._best is restless

@@ -218,3 +218,54 @@ def test_the_linear_model_predicts_the_twin(delay_s):
     seen = model.state(Observations(batch.observation, contract))[0]
     np.testing.assert_allclose(seen[4:], x[4:], atol=1e-6)
     assert np.abs(np.linalg.eigvals(model.A - model.B @ model.lqr(0.02, 1, 0.001, 0))).max() < 1
+
+
+STUDENT = """
+{top}
+class Mine:
+    def __call__(self, observations):
+        {inside}
+        return observations.motor_pos * 0 + helper.ACTION
+"""
+ADDS_A_FOLDER = "import os, sys; sys.path.insert(0, os.path.dirname(__file__) + '/lib')"
+
+
+@pytest.mark.parametrize(
+    ("file", "top", "inside"),
+    [
+        ("helper.py", "import helper", ""),
+        ("helper.py", "", "import helper"),
+        ("helper.py", "import importlib", "helper = importlib.import_module('helper')"),
+        ("helper/__init__.py", "import helper", ""),
+        ("parts/helper.py", "", "from parts import helper"),
+        ("lib/helper.py", ADDS_A_FOLDER, "import helper"),
+    ],
+)
+def test_controllers_in_two_folders_each_get_their_own_helper(tmp_path, file, top, inside):
+    path, policies = list(sys.path), []
+    for name, action in (("ada", 0.25), ("bo", -0.5)):
+        (tmp_path / name / file).parent.mkdir(parents=True)
+        (tmp_path / name / file).write_text(f"ACTION = {action}")
+        (tmp_path / name / "mine.py").write_text(STUDENT.format(top=top, inside=inside))
+        policies.append(choose_policy(f"{tmp_path / name}/mine.py:Mine", RigParams(), KEYS))
+    assert [each(ZEROS)[0, 0] for each in policies * 2] == [0.25, -0.5] * 2
+    assert sys.path == path and not {"helper", "parts", "parts.helper"} & sys.modules.keys()
+
+
+def test_a_script_keeps_its_own_helper_and_shares_it_with_a_controller_beside_it(
+    tmp_path, monkeypatch
+):
+    for name in ("script", "other"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "helper.py").write_text("ACTION = 0.25")
+        (tmp_path / name / "mine.py").write_text(STUDENT.format(top="", inside="import helper"))
+    monkeypatch.syspath_prepend(tmp_path / "script")
+    import helper
+
+    try:
+        helper.ACTION = 1.0
+        for name, action in (("other", 0.25), ("script", 1.0)):
+            policy = choose_policy(f"{tmp_path / name}/mine.py:Mine", RigParams(), KEYS)
+            assert policy(ZEROS)[0, 0] == action and sys.modules["helper"] is helper
+    finally:
+        del sys.modules["helper"]

@@ -1,19 +1,26 @@
 """Policies as ONNX files, out and in."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
+import gymnasium
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from furuta_ros.analysis.envelope import Envelope
 from furuta_ros.contract import Contract, RigParams
 from furuta_ros.contract.settings import read_config
 from furuta_ros.errors import UserError, UserNotice
+from furuta_ros.graph.description import describe
 from furuta_ros.learning.sac.recipe import new_actor
 from furuta_ros.policy import Policy, choose_policy, load
-from furuta_ros.policy.choice import choose_rig, config_keys
+from furuta_ros.policy.choice import choose_rig, config_keys, is_adaptive
 from furuta_ros.policy.export.onnx_file import to_onnx
 from furuta_ros.sim.batch import TwinBatch
 
@@ -159,3 +166,88 @@ def test_an_empty_cut_or_oversized_file_is_named(tmp_path, size):
         file.truncate(size)
     with pytest.raises(UserError, match=r"cannot use .*policy\.onnx"):
         opened(tmp_path / "policy.onnx", "classic")
+
+
+def rewired(path, name, nodes, outputs=("actions",)):
+    """An exported policy whose action, now called `ours`, goes through further nodes."""
+    model = onnx.ModelProto.FromString(to_onnx(load(name)))
+    for node in model.graph.node:
+        node.output[:] = ["ours" if each == "actions" else each for each in node.output]
+    model.graph.node.extend(nodes)
+    ends = [helper.make_tensor_value_info(each, TensorProto.FLOAT, None) for each in outputs]
+    ends += model.graph.output[1:]
+    del model.graph.output[:]
+    model.graph.output.extend(ends)
+    path.write_bytes(model.SerializeToString())
+    return path
+
+
+def times(factor, source="ours", result="actions"):
+    constant = helper.make_node("Constant", [], [f"for {result}"], value_float=float(factor))
+    return [constant, helper.make_node("Mul", [source, f"for {result}"], [result])]
+
+
+def noisy(operator):
+    noise = helper.make_node(operator, ["ours"], ["noise"])
+    return [noise, helper.make_node("Add", ["ours", "noise"], ["actions"])]
+
+
+@pytest.mark.parametrize(
+    ("name", "nodes", "outputs", "words"),
+    [
+        ("robust", times(150), ["actions"], "reach ±149"),
+        ("robust", times(2), ["actions"], "reach ±1.99"),
+        ("adaptive", times(2), ["actions"], "reach ±1.99"),
+        ("robust", noisy("RandomNormalLike"), ["actions"], "draws random numbers"),
+        ("robust", noisy("RandomUniformLike"), ["actions"], "draws random numbers"),
+        ("robust", times(-1, result="log_std"), ["ours", "log_std"], "a mean and its log_std"),
+        ("robust", times(-1, result="31"), ["ours", "31"], "a mean and its log_std"),
+    ],
+)
+def test_a_model_whose_output_is_no_action_is_refused(tmp_path, name, nodes, outputs, words):
+    with pytest.raises(UserError, match=words):
+        opened(rewired(tmp_path / "policy.onnx", name, nodes, outputs))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("outputs", [["ours", "value"], ["log_std", "actions"]])
+def test_further_outputs_are_left_aside(tmp_path, outputs):
+    nodes = [*times(1), *times(-1, result="value"), *times(-1, result="log_std")]
+    policy, seen = opened(rewired(tmp_path / "p.onnx", "robust", nodes, outputs)), np.eye(24)
+    assert policy(seen) == pytest.approx(load("robust")(seen), abs=1e-5)
+
+
+def test_a_mean_that_has_no_limit_is_clipped_and_the_doubt_is_named(tmp_path):
+    with pytest.warns(UserNotice, match=r"reach ±1.*clipped.*tanh"):
+        opened(write_model(tmp_path / "policy.onnx"), "classic")
+
+
+def test_a_real_rig_needs_the_contract_to_be_named(tmp_path):
+    path = write_model(tmp_path / "policy.onnx", width=24)
+    with pytest.raises(UserError, match=r"names no contract.*config:="):
+        describe("real", {"policy": str(path), "port": "nano"})
+    with pytest.raises(UserError, match="names no contract"):
+        gymnasium.make("furuta_ros.envs:FurutaReal-v0", port="nano", policy=path)
+    assert describe("real", {"policy": str(path), "port": "nano", "config": "robust"}).nodes
+
+
+@pytest.mark.parametrize("name", ["adaptive", "robust", "trimmed student", "classic"])
+def test_only_an_exported_adaptive_policy_is_made_for_all_rigs(named, tmp_path, name):
+    (path := tmp_path / "policy.onnx").write_bytes(to_onnx(named(name)))
+    made_for = Envelope.of_policy("adaptive" if name == "adaptive" else "robust", RigParams())
+    assert Envelope.of_policy(path, RigParams()) == made_for
+    assert is_adaptive(str(Path(__file__).parents[1] / "fixtures" / "adaptive-v1.onnx"))
+
+
+def test_onnxruntime_s_telemetry_is_off_before_it_is_imported(tmp_path):
+    code = """import os, sys
+def watch(event, arguments):
+    if event == "import" and arguments[0] == "onnxruntime":
+        print(os.environ["ORT_DISABLE_TELEMETRY"])  # Without it, this stops the import.
+sys.addaudithook(watch)
+from furuta_ros import api
+api.load_policy(sys.argv[1])"""
+    unset = {key: value for key, value in os.environ.items() if not key.startswith(("ORT", "XDG"))}
+    command = [sys.executable, "-c", code, Path(__file__).parents[1] / "fixtures/policy-v1.onnx"]
+    said = subprocess.check_output(command, env=unset | {"HOME": str(tmp_path)}, text=True)
+    assert said.split() == ["1"] and not list(tmp_path.iterdir())  # It stores no device's id.

@@ -9,8 +9,12 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
+import onnxruntime
 import pytest
+import stable_baselines3
+import torch
 from click.testing import CliRunner
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.cli.import_checkpoint import command
@@ -19,17 +23,18 @@ from furuta_ros.contract.observation import FrameStack, observation_bounds
 from furuta_ros.contract.settings import Contract, read_config
 from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.policy import load
+from furuta_ros.policy.export.onnx_file import to_onnx
 from furuta_ros.policy.importers.sb3.checkpoint import read_checkpoint
+from furuta_ros.policy.importers.sb3.scaling import read_scaling
 
 RIG_DATA = Path(__file__).resolve().parents[3] / "shared" / "rig-data"
-RATE = ("--control-freq-hz", "50")
+RATE = ("--control-freq-hz", "50", "--action-mode", "accel")
 
 
 def write_checkpoint(path, width=6, algorithm="SAC", high=1.0, bounds=None, sde=False, **options):
     """A checkpoint as Stable-Baselines3 saves it, with weights large enough to saturate."""
     sb3 = pytest.importorskip("sb3_contrib" if algorithm == "TQC" else "stable_baselines3")
-    torch = pytest.importorskip("torch")
-    bounds = np.full(width, np.inf, "f4") if bounds is None else bounds
+    bounds = np.full(width, 200, "f4") if bounds is None else bounds
     env = gymnasium.Env()
     env.observation_space = gymnasium.spaces.Box(-bounds, bounds)
     env.action_space = gymnasium.spaces.Box(-high, high, (1,))
@@ -51,8 +56,8 @@ def write_checkpoint(path, width=6, algorithm="SAC", high=1.0, bounds=None, sde=
     return model
 
 
-def run_import(path, *flags):
-    out = path.parent / "importé ici"
+def run_import(path, *flags, name="importé ici"):
+    out = path.parent / name
     arguments = [str(path), "--out", str(out), *flags]
     CliRunner().invoke(command, arguments, catch_exceptions=False, standalone_mode=False)
     return load(out)
@@ -118,10 +123,12 @@ from furuta_ros.cli.main import main; main()"""
     assert load(tmp_path / "out").contract.control_freq_hz == 50
 
 
-def test_the_rate_is_never_guessed_and_nothing_is_overwritten(tmp_path):
+def test_the_rate_and_the_action_are_never_guessed_and_nothing_is_overwritten(tmp_path):
     write_checkpoint(tmp_path / "model.zip")
     with pytest.raises(UserError, match="--control-freq-hz"):
-        run_import(tmp_path / "model.zip")
+        run_import(tmp_path / "model.zip", *RATE[2:])
+    with pytest.raises(UserError, match="what its actions mean: give --action-mode"):
+        run_import(tmp_path / "model.zip", *RATE[:2])
     run_import(tmp_path / "model.zip", *RATE)
     with pytest.raises(UserError, match="already exists"):
         run_import(tmp_path / "model.zip", *RATE)
@@ -177,7 +184,7 @@ def test_config_beside_the_zip(tmp_path):
     )
     with pytest.warns(UserNotice, match="ignoring .* net"):
         with pytest.raises(UserError, match="control_freq_hz is 35"):
-            run_import(tmp_path / "model.zip", *RATE)
+            run_import(tmp_path / "model.zip", *RATE[:2])
         got = run_import(tmp_path / "model.zip", "--max-velocity-rad-s", "7").contract
     assert got == Contract(control_freq_hz=35, action_mode="velocity", max_velocity_rad_s=7)
 
@@ -233,3 +240,128 @@ def test_bad_files_are_refused_and_nothing_is_run(tmp_path):
         except UserError:
             refused += 1
     assert refused > 150
+
+
+@pytest.mark.parametrize("folder", ["checkpoints", "elsewhere"])
+def test_the_settings_of_the_rig_s_own_trainer_are_found_or_can_be_named(tmp_path, folder):
+    keys = {"control_freq_hz": 35, "action_mode": "velocity", "max_velocity_rad_s": 7.14}
+    keys |= {"action_smooth_window": 4}
+    config, path = tmp_path / "config.json", tmp_path / folder / "sac_1000_steps.zip"
+    config.write_text(json.dumps(keys | {"total_steps": 1000, "net_arch": [8]}))
+    write_checkpoint(path)
+    with pytest.warns(UserNotice, match="ignoring"):
+        assert run_import(path, "--config", str(config), name="a").contract == Contract(**keys)
+        if folder == "checkpoints":
+            assert run_import(path).contract == Contract(**keys)
+        else:
+            with pytest.raises(UserError, match="--action-mode"):
+                run_import(path, *RATE[:2])
+
+
+def test_a_policy_class_of_one_s_own_is_refused(tmp_path):
+    class Mine(stable_baselines3.sac.MlpPolicy):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, **options, net_arch=[8], activation_fn=torch.nn.ELU)
+
+    stable_baselines3.SAC(Mine, twin(), buffer_size=1).save(tmp_path / "model.zip")
+    with pytest.raises(UserError, match="policy_class is from"):
+        run_import(tmp_path / "model.zip", *RATE)
+
+
+def twin():
+    return gymnasium.make("furuta_ros.envs:Furuta-v0", config="classic")
+
+
+def trained(env, algorithm="PPO"):
+    options = {"n_steps": 64, "n_epochs": 1} if algorithm == "PPO" else {"buffer_size": 64}
+    model = getattr(stable_baselines3, algorithm)(
+        "MlpPolicy", env, seed=0, policy_kwargs={"net_arch": [8]}, **options
+    )
+    return model.learn(64)
+
+
+def trained_as_in_the_zoo(folder, algorithm, **options):
+    """The model and its scaling. RL Zoo saves the second one folder below the first."""
+    env = VecNormalize(DummyVecEnv([twin]), **options)
+    model = trained(env, algorithm)
+    (folder / "Furuta-v0").mkdir(parents=True)
+    model.save(folder / "model.zip")
+    env.save(folder / "Furuta-v0" / "vecnormalize.pkl")
+    return model, env
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "options"),
+    [("PPO", {}), ("SAC", {"clip_obs": 5.0}), ("PPO", {"norm_obs": False})],
+)
+def test_the_scaling_of_vecnormalize_becomes_part_of_the_policy(tmp_path, algorithm, options):
+    model, env = trained_as_in_the_zoo(tmp_path, algorithm, **options)
+    observations = np.random.default_rng(0).normal(0, 1, (500, 6)).astype("f4")
+    expected = model.predict(env.normalize_obs(observations), deterministic=True)[0]
+    policy = run_import(tmp_path / "model.zip", "--config", "classic")
+    np.testing.assert_allclose(policy(observations), expected, atol=1e-4)
+    session = onnxruntime.InferenceSession(to_onnx(policy))
+    np.testing.assert_allclose(session.run(None, {"obs": observations})[0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("algorithm", ["PPO", "SAC"])
+def test_statistics_that_are_missing_or_another_run_s_are_refused(tmp_path, algorithm):
+    _, env = trained_as_in_the_zoo(tmp_path / "run", algorithm)
+    path, file = tmp_path / "run/model.zip", tmp_path / "run/Furuta-v0/vecnormalize.pkl"
+    moved = file.rename(tmp_path / "mine.bin")
+    with pytest.raises(UserError, match=r"not plain ones\. If VecNormalize"):
+        run_import(path, *RATE)
+    env.obs_rms.mean += 0.5
+    env.save(file)
+    with pytest.raises(UserError, match=r"vecnormalize\.pkl was not saved with it"):
+        run_import(path, *RATE)
+    named = run_import(path, *RATE, "--vecnormalize", str(moved)).controller
+    plain = run_import(path, *RATE, "--vecnormalize", "None", name="plain").controller
+    assert named.input_range is not None and plain.input_range is None
+
+
+def test_a_checkpoint_with_no_last_observation_is_judged_by_the_other_signs(tmp_path):
+    model, _ = trained_as_in_the_zoo(tmp_path / "run", "PPO")
+    (tmp_path / "alone" / "run").mkdir(parents=True)
+    model.save(tmp_path / "alone/run/model.zip", exclude=["_last_obs"])
+    with pytest.raises(UserError, match="trained under VecNormalize"):
+        run_import(tmp_path / "alone/run/model.zip", *RATE)
+    write_checkpoint(tmp_path / "run/other.zip")
+    with pytest.raises(UserError, match="lies near it"):
+        run_import(tmp_path / "run/other.zip", *RATE)
+    write_checkpoint(tmp_path / "alone/run/open.zip", bounds=np.full(6, np.inf, "f4"))
+    with pytest.raises(UserError, match="bounds are infinite"):
+        run_import(tmp_path / "alone/run/open.zip", *RATE)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        gymnasium.wrappers.NormalizeObservation,
+        lambda env: gymnasium.wrappers.RescaleObservation(env, np.float32(-1), np.float32(1)),
+        lambda env: gymnasium.wrappers.TransformObservation(env, lambda seen: seen / 2, None),
+    ],
+)
+def test_any_other_scaling_is_refused(tmp_path, wrap):
+    trained(wrap(twin())).save(tmp_path / "model.zip")
+    with pytest.raises(UserError, match="not plain ones"):
+        run_import(tmp_path / "model.zip", *RATE)
+
+
+def test_damaged_statistics_are_refused_and_nothing_is_run(tmp_path):
+    trained_as_in_the_zoo(tmp_path, "PPO")
+    file, rng = tmp_path / "Furuta-v0" / "vecnormalize.pkl", random.Random(0)
+    whole, refused = file.read_bytes(), 0
+    file.write_bytes(f"cos\nmkdir\n(V{tmp_path}/made\ntR.".encode())
+    with pytest.raises(UserError, match="not a whole file"):
+        read_scaling(file, 6)
+    assert not (tmp_path / "made").exists()
+    for _ in range(300):
+        content = bytearray(whole)
+        content[rng.randrange(len(content))] = rng.randrange(256)
+        file.write_bytes(content)
+        try:
+            read_scaling(file, 6)
+        except UserError:
+            refused += 1
+    assert refused > 30

@@ -102,7 +102,7 @@ def fit_arm(windows: Windows, accel_limit: float) -> tuple[dict[str, Estimate], 
 
 
 def fit_pendulum(
-    windows: Windows, speeds: Array, rig: RigParams, doubts_scale: bool = False
+    windows: Windows, speeds: Array, rig: RigParams, doubts_scale: bool
 ) -> dict[str, Estimate]:
     """The pendulum's parameters, starting from `rig`'s, and the `vibration` in its readings.
 

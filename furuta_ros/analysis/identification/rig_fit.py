@@ -10,7 +10,7 @@ from furuta_ros.analysis.identification.measurement import measure
 from furuta_ros.analysis.identification.prediction import MAX_ERROR_RAD, Prediction, predict
 from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
-from furuta_ros.storage import write_atomically
+from furuta_ros.storage import write_together
 
 _GAIN_TOLERANCE = 0.3
 
@@ -31,8 +31,8 @@ class RigFit(NamedTuple):
 
         title = f"{self.predicted_name}: samples left out of the fit\n"
         title += "The twin does not fit." if self.doubt else "The twin fits."
-        write_atomically(path.with_suffix(".png"), plot_prediction(self.prediction, title))
-        write_atomically(path, self.calibration.to_yaml().encode())
+        plot, text = plot_prediction(self.prediction, title), self.calibration.to_yaml()
+        write_together({path.with_suffix(".png"): plot, path: text.encode()})
 
     @property
     def summary(self) -> str:

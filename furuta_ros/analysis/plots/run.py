@@ -19,9 +19,7 @@ _PLOTTED_S, _MOST_MARKS = 4.0, 30
 _UPRIGHT_COLOUR = "#cfe9d2"
 
 
-def plot_run(
-    recording: Recording, predicted: tuple[Array, Array] | None = None, verdict: str = ""
-) -> bytes:
+def plot_run(recording: Recording, predicted: tuple[Array, Array] | None, verdict: str) -> bytes:
     """A PNG. `predicted` holds times (T,) and angles α and φ (2, T) to draw over the run."""
     figure = Figure(figsize=(11, 9.5), layout="constrained")
     whole, close, arm, action, timing = figure.subplots(5, sharex=True)

@@ -20,10 +20,10 @@ from furuta_ros.analysis.recordings.recording import (
     with_speeds,
 )
 from furuta_ros.contract import Array, Contract, Sample
-from furuta_ros.contract.keys import read_keys, write_json
+from furuta_ros.contract.keys import encode_json, read_keys, read_small_file
 from furuta_ros.contract.rig_file import WIRING_KEYS
 from furuta_ros.errors import UserError
-from furuta_ros.storage import replacing
+from furuta_ros.storage import replacing, require_vacant
 
 CSV_VERSION = 1
 MAX_MIB = 400
@@ -40,10 +40,14 @@ def write_csv(path: Path, recording: Recording) -> None:
     """Save the recording, and beside it its contract and wiring."""
     notes = recording.contract.model_dump() if recording.contract else {}
     notes |= {_WIRING + key: value for key, value in recording.wiring.items()}
-    if notes:
-        write_json(notes_file(path), CSV_VERSION, notes)
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(csv_lines(recording))
+    beside, content = notes_file(path), encode_json(CSV_VERSION, notes)
+    # Notes that equal these lose nothing. They stay behind when a CSV file is deleted.
+    if not (beside.is_file() and read_small_file(beside) == content):
+        require_vacant(beside, path)
+    with replacing(beside, path) as (notes_partial, partial):
+        notes_partial.write_bytes(content)
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(csv_lines(recording))
 
 
 def csv_lines(recording: Recording) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import sys
 import webbrowser
 from collections.abc import Callable
@@ -29,7 +28,6 @@ browser_option = click.option(
 
 def serve(address: str, run: Callable[[], None], opens_browser: bool) -> None:
     """Say where the page is, and call `run` until Ctrl-C."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
         click.echo(f"The page is at {address} until you press Ctrl-C.")
         # With no screen, Python would start a text browser in this terminal.

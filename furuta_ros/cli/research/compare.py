@@ -64,7 +64,7 @@ def command(
     from furuta_ros.analysis.recordings.reading import CSV_SUFFIXES
 
     plot, policies = out or free_name("compare", ".png"), list(filter(names_a_policy, names))
-    require_vacant(plot, "name another with --out")
+    require_vacant(plot, advice="name another with --out")
     options.require_png(plot)
     tables = [name for name in names if name.lower().endswith(CSV_SUFFIXES)]
     for_others = {key: layout[key] for key in ("namespace", "joints")} if tables else layout

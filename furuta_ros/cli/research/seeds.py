@@ -1,25 +1,29 @@
 """`furuta train --seeds`: one run for each seed, side by side, and their mean."""
 
-import json
 import multiprocessing
+import os
 import re
 import signal
 import threading
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from ctypes import c_bool
 
 import click
 
 from furuta_ros import api
 from furuta_ros.analysis.intervals import Interval, of_mean
 from furuta_ros.cli.score_table import print_intervals
+from furuta_ros.contract.keys import write_json
 from furuta_ros.errors import UserError
+from furuta_ros.learning.training.run import is_run
 from furuta_ros.resources import available_cores
-from furuta_ros.signals import handling
-from furuta_ros.storage import write_atomically
+from furuta_ros.signals import handling, stop_signals
+from furuta_ros.storage import creating, unfinished_job
 
 SEEDS_VERSION = 1
 MAX_SEEDS = 100
+_must_stop = c_bool(False)
+"""In a process that trains, this is replaced by a flag that it shares with the command."""
 
 
 def parse_seeds(text: str) -> list[int]:
@@ -38,35 +42,67 @@ def parse_seeds(text: str) -> list[int]:
 
 
 def train_seeds(plan: api.TrainingPlan, seeds: list[int]) -> None:
-    """Train and score each seed, and print and save the mean."""
+    """Train and score each seed, and print and save the mean. Finished seeds are only scored."""
+    with creating(plan.out, f"{plan.job} seeds"):
+        results = _run_all(plan, seeds)
+        if len(results) < len(seeds):
+            click.echo(f"Interrupted. Each run in {plan.out} is usable. The same command goes on.")
+            raise click.Abort
+        runs = list(results.values())
+        mean = {name: of_mean(name, [run[name] for run in runs]) for name in runs[0]}
+        summary = {
+            "mean": {name: each._asdict() for name, each in mean.items()},
+            "seeds": {seed: {k: v.value for k, v in run.items()} for seed, run in results.items()},
+        }
+        write_json(plan.out / "seeds.json", SEEDS_VERSION, summary)
+    print_intervals({f"mean of {len(seeds)} seeds": mean})
+    click.echo(f"Wrote {plan.out / 'seeds.json'}, and a folder for each seed beside it")
+
+
+def _run_all(plan: api.TrainingPlan, seeds: list[int]) -> dict[int, dict[str, Interval]]:
+    """The scores of each seed that was finished before any Ctrl-C."""
     at_once, results = min(available_cores(), len(seeds)), {}
     spawn = multiprocessing.get_context("spawn")
+    must_stop = spawn.RawValue(c_bool, False)
     with (
-        handling(signal.SIGINT, by=signal.SIG_IGN),  # The other processes inherit that.
-        spawn.Manager() as manager,
-        ProcessPoolExecutor(at_once, spawn) as pool,
+        handling(*stop_signals(), by=lambda *_: setattr(must_stop, "value", True)),
+        ProcessPoolExecutor(at_once, spawn, _start_process, (must_stop,)) as pool,
     ):
-        stop = manager.Event()
-        runs = pool.map(partial(_run, stop), map(plan.for_seed, seeds))
-        signal.signal(signal.SIGINT, lambda *_: stop.set())
-        click.echo(f"{plan.rig}. Training {len(seeds)} seeds, {at_once} at a time.", err=True)
-        for seed, found in zip(seeds, runs, strict=True):
-            if found:
-                results[seed] = {name: each.value for name, each in found.items()}
-                click.echo(f"Seed {seed}: success_rate {found['success_rate']}", err=True)
-    if len(results) < len(seeds):
-        click.echo(f"Interrupted. Each run in {plan.out} is usable, and goes on with --resume.")
-        raise click.Abort
-    mean = {name: of_mean([each[name] for each in results.values()]) for name in results[seeds[0]]}
-    print_intervals({f"mean of {len(seeds)} seeds": mean})
-    summary = {"format_version": SEEDS_VERSION, "mean": {k: v._asdict() for k, v in mean.items()}}
-    path, text = plan.out / "seeds.json", json.dumps(summary | {"seeds": results}, indent=2)
-    write_atomically(path, f"{text}\n".encode())
-    click.echo(f"Wrote {path}, and a folder for each seed beside it")
+        try:
+            with handling(signal.SIGINT, by=signal.SIG_IGN):  # The new processes inherit that.
+                runs = pool.map(_run, map(plan.for_seed, seeds))
+            click.echo(f"{plan.rig}. Training {len(seeds)} seeds, {at_once} at a time.", err=True)
+            for seed, found in zip(seeds, runs, strict=True):
+                if found:
+                    results[seed] = found
+                    click.echo(f"Seed {seed}: success_rate {found['success_rate']}", err=True)
+        except BrokenExecutor:
+            for process in multiprocessing.active_children():  # They ignore gentler signals.
+                process.kill()
+            if not must_stop.value:
+                raise ChildProcessError("a seed's process has died") from None
+        finally:
+            must_stop.value = True  # If one seed has failed, the others end too.
+    return results
 
 
-def _run(stop: threading.Event, plan: api.TrainingPlan) -> dict[str, Interval] | None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if stop.is_set() or plan.run(lambda _: stop.is_set()).was_stopped:
+def _start_process(must_stop: c_bool) -> None:
+    """Leave signals to the command, and end with it even if it is killed outright."""
+    global _must_stop
+    _must_stop = must_stop
+    for number in stop_signals():
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_end_with_command, daemon=True).start()
+
+
+def _end_with_command() -> None:
+    if command := multiprocessing.parent_process():
+        command.join()
+        os._exit(1)
+
+
+def _run(plan: api.TrainingPlan) -> dict[str, Interval] | None:
+    is_finished = is_run(plan.out) and not unfinished_job(plan.out)
+    if _must_stop.value or (not is_finished and plan.run(lambda _: _must_stop.value).was_stopped):
         return None
     return api.evaluate(plan.out).intervals

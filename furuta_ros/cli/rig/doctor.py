@@ -46,7 +46,7 @@ class _AtTerminal(Bystander):
     type=click.Path(dir_okay=False, path_type=Path),
     help="Where to write a mended rig file. Default: rig.yaml, or rig-2.yaml if that exists.",
 )
-def command(port: str | None, rig: Path | None, move: bool, out: Path | None = None) -> None:
+def command(port: str | None, rig: Path | None, move: bool, out: Path | None) -> None:
     """Check a rig: its port, firmware, link and encoder.
 
     The motor stays off unless --move is given. Where a key of the rig file cures a failure, a new

@@ -36,8 +36,8 @@ def command(
     policy: Path | None,
     duration: float | None,
     log: Path | None,
-    web: bool = False,
-    web_port: int = DEFAULT_PORT,
+    web: bool,
+    web_port: int,
     **flags: Any,
 ) -> None:
     """Offer an emulated rig on a serial port.

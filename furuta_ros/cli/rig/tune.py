@@ -67,6 +67,7 @@ def command(
         [saved.find_policy(policy)] if policy else [*map(bundled_policy, ("robust", "adaptive"))]
     )
     chosen, device = choose_rig(rig, policy, drives_motor=True), choose_port(port)
+    folder.require_same(starts[0] if policy else None, chosen.params if rig else None)
     guide = Guide(SerialStation(device), folder, starts, chosen.params, AtTerminal(yes), seed)
     click.echo(f"{chosen} as a first guess.", err=True)
     again = "The same command goes on from here"
@@ -80,7 +81,7 @@ def command(
 
     progress = folder.progress
     if as_json:
-        figures = progress.model_dump(exclude={"is_practised"})
+        figures = progress.model_dump(include={"rig_time_s", "trials", "passed"})
         click.echo(json.dumps(figures | {"wall_time_s": round(time.monotonic() - started_s, 1)}))
     if not passed:
         raise click.ClickException(

@@ -63,7 +63,7 @@ class HostMotion:
         if self.accel_rad_s2 * self.position_rad < 0:
             self.accel_rad_s2 = 0.0
 
-    def correct(self, position_rad: float, speed_rad_s: float, age_s: float = 0.0) -> None:
+    def correct(self, position_rad: float, speed_rad_s: float, age_s: float) -> None:
         """Take in a sample that is `age_s` old. Its speed is older by half the board's window."""
         expected = self._speed_before(age_s + USUAL_LATENCY_S + FIRMWARE_WINDOW_MS / 2000)
         drift_rad = position_rad - self.position_rad + expected * (age_s - self._age_s)

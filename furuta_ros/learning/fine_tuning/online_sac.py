@@ -29,7 +29,7 @@ class OnlineSac:
         tensors: Mapping[str, Array],
         seed: int,
         from_nothing: bool,
-        mirrors: bool = True,
+        mirrors: bool,
     ) -> None:
         self._contract, self._from_nothing = contract, from_nothing
         self._recipe = (

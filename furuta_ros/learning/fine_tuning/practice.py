@@ -113,9 +113,9 @@ class Practice:
         is_settled = went_well and self._practices >= THOROUGH_PRACTICES
         self._practices += 1
         for _ in range(1 if is_settled else MAX_PASSES):
-            yield from self._pass(collectors, is_settled or (went_well and self._is_good()))
+            yield from self._pass(collectors, is_settled or (went_well and self.is_good()))
             self.scores = self._check(self.policy_tensors())
-            if self._is_good():
+            if self.is_good():
                 return
             if self.scores.held_rate - self.scores.success_rate > SHAKING_SHARE:
                 self._smoothness = SHAKING_SMOOTHNESS
@@ -133,13 +133,14 @@ class Practice:
     def _check(self, tensors: Mapping[str, Array]) -> Scores:
         return check(tensors, self._contract, self._twins, self._check_seed, CHECK_EPISODES)
 
-    def _is_good(self) -> bool:
+    def is_good(self) -> bool:
+        """Whether the latest policy succeeds in nearly all of the twin's episodes."""
         return self.scores is not None and self.scores.success_rate >= GOOD_SUCCESS_RATE
 
     def _collector(self, twin: RigParams) -> _Collector:
         if self._adaptive:
             return AdaptiveCollector(self._contract, self._course.recipe, self._rng, lambda _: twin)
-        return Collector(self._contract, twin, self._rng)
+        return Collector(self._contract, twin, self._rng, self._course.recipe)
 
     def _pass(self, collectors: list[_Collector], is_brief: bool) -> Iterator[float]:
         recipe, updates = self._course.recipe, self._course.updates_per_round

@@ -1,22 +1,23 @@
 """The learner's folder: the best policy, `latest/`, and every episode's data in `replay/`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from furuta_ros.contract import Array, Contract, Transitions, observation_fields
+from furuta_ros.contract import Array, Contract, RigParams, Transitions, observation_fields
 from furuta_ros.contract.keys import Keys, read_keys, require_version, write_json
 from furuta_ros.contract.settings import FREE_KEYS, REWARD_KEYS
 from furuta_ros.errors import UserError
 from furuta_ros.learning.fine_tuning.episodes import joined, with_rewards
 from furuta_ros.policy import saved
 from furuta_ros.policy.tensor_file import read_tensors, write_tensors
-from furuta_ros.storage import LOCK_FILE, require_unlocked, require_vacant, take_lock
+from furuta_ros.storage import begin_job, finish_job, require_available, require_unlocked, take_lock
 
 BEST_SCORE_VERSION = 1
 EARLIER_REWARDS_VERSION = 1
 EPISODE_VERSION = 1
+_JOB, _ADVICE = "learner", "it is no run of the learner, so choose another out:="
 _MAX_EPISODE_MIB = 256
 _KINDS = {"step": "i", "terminated": "b", "truncated": "b"}  # NumPy's; all else is a float.
 
@@ -42,23 +43,34 @@ class FineTuningRun:
     def __init__(self, folder: Path) -> None:
         self.folder, self.latest = folder, folder / "latest"
         self._score_file, self._replay = folder / "learner.json", folder / "replay"
-        self._lock, self._earlier_file = folder / LOCK_FILE, folder / "earlier_rewards.json"
+        self._earlier_file = folder / "earlier_rewards.json"
 
     def exists(self) -> bool:
         return self._score_file.is_file()
 
     def require_available(self) -> None:
         """Raise `UserError` if the folder holds something else, or a learner is using it."""
-        # A learner that was killed while it made the run has left its lock file, and no data.
-        if not self.exists() and (self._episode_files() or not self._lock.exists()):
-            require_vacant(self.folder, "it is no run of the learner, so choose another out:=")
-        require_unlocked(self.folder)
+        if self.exists():
+            require_unlocked(self.folder)
+        else:
+            require_available(self.folder, _JOB, _ADVICE)
 
     def claim(self) -> None:
         """Hold the folder until this process ends."""
         self.require_available()
         self.folder.mkdir(parents=True, exist_ok=True)
         take_lock(self.folder)
+
+    def create(
+        self, contract: Contract, tensors: Mapping[str, Array], rig: RigParams, best: BestScore
+    ) -> None:
+        """Begin the run with this policy. It exists once all of its first files do."""
+        begin_job(self.folder, _JOB, _ADVICE)
+        saved.save_rig(self.folder, rig)
+        saved.save(self.folder, contract, tensors)
+        saved.save(self.latest, contract, tensors)
+        self.write_best_score(best)
+        finish_job(self.folder)
 
     def require_contract(self, contract: Contract, source: object) -> None:
         """Refuse to mix this run's data with that of a contract that differs beyond its reward."""

@@ -54,16 +54,17 @@ class Session(Generic[_Learner]):
         contract: Contract,
         origin: Path | None,
         seed: int,
-        rig: RigParams | None = None,
+        rig: RigParams,
     ) -> None:
         """Continues `run` if it exists. Otherwise starts from the policy in `origin`, if any.
 
         `rig` is what is known of the rig beforehand.
         """
-        self._run, self._rig = run, rig or RigParams.parse({})
+        self._run, self._rig = run, rig
         self._contract = contract = Contract.parse(contract.model_dump(exclude=set(FREE_KEYS)))
         if not run.exists():
-            _create(run, contract, origin, seed)
+            best = BestScore(best_is_original=bool(origin), from_nothing=not origin)
+            run.create(contract, _first_policy(contract, origin, seed), self._rig, best)
         run.take_rewards(contract)
         own = run.folder / saved.RIG_FILE
         self._unsaved_rig: bytes | None = None
@@ -136,13 +137,14 @@ class Session(Generic[_Learner]):
                 steps, data = zip(*self._unsaved[0], strict=True)
                 self._run.write_episode(self._contract, np.array(steps), data)
                 del self._unsaved[0]
+            # The mark goes first. A new best policy beside the old mark could lose to a worse one.
+            self._run.write_best_score(self.selector.best)
             if not self._best_is_saved:
                 saved.save(self._run.folder, self._contract, self._best)
                 self._best_is_saved = True
             if self._unsaved_rig:
                 write_atomically(self._run.folder / saved.RIG_FILE, self._unsaved_rig)
                 self._unsaved_rig = None
-            self._run.write_best_score(self.selector.best)
             saved.save(self._run.latest, self._contract, self.learner.policy_tensors())
             write_atomically(
                 self._run.latest / saved.RIG_FILE, (self._run.folder / saved.RIG_FILE).read_bytes()
@@ -206,11 +208,7 @@ class FineTuner(Session[OnlineSac]):
             self.plan = Plan(latest, "trial")
 
 
-def _create(run: FineTuningRun, contract: Contract, origin: Path | None, seed: int) -> None:
+def _first_policy(contract: Contract, origin: Path | None, seed: int) -> Mapping[str, Array]:
     if origin:
-        tensors = saved.read_policy_tensors(origin)
-    else:
-        tensors = new_actor(contract, np.random.default_rng(seed)).to_tensors()
-    saved.save(run.folder, contract, tensors)
-    saved.save(run.latest, contract, tensors)
-    run.write_best_score(BestScore(best_is_original=bool(origin), from_nothing=not origin))
+        return saved.read_policy_tensors(origin)
+    return new_actor(contract, np.random.default_rng(seed)).to_tensors()

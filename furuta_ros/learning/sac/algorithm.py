@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -45,27 +45,34 @@ class Sac:
         """Starts from `actor`, which may have any shape, and fresh critics."""
         self.recipe, self._generator = recipe, generator
         self._template = replace(actor, squashes=True)  # What SAC learns, it learns with a tanh.
-        inputs = len(actor.input_scale)
-        sizes = [inputs, *(len(bias) for _, bias in actor.layers)]
+        sizes = [len(actor.input_scale), *(len(bias) for _, bias in actor.layers)]
         self.actor = Mlp(sizes, 1, generator, tanh_units=actor.tanh_units)
         for (weight, bias), saved in zip(self.actor.layers, actor.layers, strict=True):
             weight.copy_(torch.tensor(saved[0].T))
             bias.copy_(torch.tensor(saved[1][:, None]))
         self._average = self.actor.parameters.clone()
-        self.critics = Mlp([inputs + 1, *recipe.hidden, 1], 2, generator, normalize=True)
-        self._targets = Mlp([inputs + 1, *recipe.hidden, 1], 2, generator, normalize=True)
-        self._targets.parameters.copy_(self.critics.parameters)
         self._log_temperature = self._average.new_full((1,), math.log(recipe.initial_temperature))
         self._temperature_gradient = torch.zeros_like(self._log_temperature)
         self._optimizers = {
-            name: Soap(mlp) if recipe.optimizer == "soap" else Adam(mlp.parameters, mlp.gradient)
-            for name, mlp in (("actor", self.actor), ("critics", self.critics))
-        } | {"temperature": Adam(self._log_temperature, self._temperature_gradient)}
+            "actor": self._optimizer_for(self.actor),
+            "temperature": Adam(self._log_temperature, self._temperature_gradient),
+        }
+        self._make_critics(recipe.hidden)
         self._critic_error = self._average.new_zeros(1)
         # An operation with a Python number takes twice as long as one with a tensor.
         self._one, self._just_over_one = self._average.new_tensor([1, 1 + 1e-6])
         limits = [(-actor.mean_limit, actor.mean_limit), LOG_STD_RANGE]
         self._output_range = self._average.new_tensor(limits).T[:, :, None].unbind()
+
+    def _make_critics(self, hidden: Sequence[int]) -> None:
+        sizes = [len(self._template.input_scale) + 1, *hidden, 1]
+        self.critics = Mlp(sizes, 2, self._generator, normalize=True)
+        self._targets = Mlp(sizes, 2, self._generator, normalize=True)
+        self._targets.parameters.copy_(self.critics.parameters)
+        self._optimizers["critics"] = self._optimizer_for(self.critics)
+
+    def _optimizer_for(self, mlp: Mlp) -> Adam:
+        return Soap(mlp) if self.recipe.optimizer == "soap" else Adam(mlp.parameters, mlp.gradient)
 
     @property
     def updates(self) -> int:
@@ -166,6 +173,9 @@ class Sac:
         """Take the critics of a saved policy. False if it has none."""
         if "critics" not in tensors:
             return False
+        if tensors["critics"].shape != self.critics.parameters.shape:
+            # Training gives the critics the actor's layers, which the user may have chosen.
+            self._make_critics([len(bias) for _, bias in self._template.layers[:-1]])
         _restore(self._critic_state(), tensors)
         self._targets.parameters.copy_(self.critics.parameters)
         return True

@@ -5,8 +5,10 @@ pass by hand, and keeping all weights in one vector, leaves few operations. A te
 gradients to autograd's.
 """
 
+import contextlib
 import math
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import torch
@@ -18,8 +20,23 @@ _tanh_backward: Callable[..., Tensor] = torch.ops.aten.tanh_backward.default
 _threshold_backward: Callable[..., Tensor] = torch.ops.aten.threshold_backward.default
 
 
+@contextlib.contextmanager
+def keeping_torch_settings() -> Iterator[None]:
+    """Undo what `generator_on` does to torch in this block, for a caller that uses torch too."""
+    threads = torch.get_num_threads()
+    flushes = sys.float_info.min / 2 == 0  # torch cannot be asked, but a subnormal result shows it.
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.set_flush_denormal(flushes)
+
+
 def generator_on(device: str, seed: int) -> torch.Generator:
-    """The source of a learner's random numbers, which also tells it its device."""
+    """The source of a learner's random numbers, which also tells it its device.
+
+    It also sets torch up for small networks, for the whole process.
+    """
     torch.set_num_threads(1)  # The products are too small to share out.
     torch.set_flush_denormal(True)  # Adam's moments for idle units decay into slow subnormals.
     try:

@@ -15,7 +15,7 @@ from furuta_ros.learning.sac.recipe import Recipe
 from furuta_ros.learning.sac.replay import Replay
 from furuta_ros.learning.sac.returns import Returns
 from furuta_ros.policy.actor import Actor, untrained_actor
-from furuta_ros.policy.saved import CONFIG_FILE, POLICY_VERSION, TENSOR_FILE
+from furuta_ros.policy.saved import CONFIG_FILE, POLICY_VERSION, TENSOR_FILE, read_policy_tensors
 from furuta_ros.policy.tensor_file import write_tensors
 
 SOLVED_RETURN, CHECK_EPISODES = 195.0, 100
@@ -47,6 +47,8 @@ def train_cartpole(env: Env, out: Path, seed: int, device: str) -> Iterator[tupl
     replay = Replay(_MAX_STEPS, _INPUT_SCALE, -np.ones(4), generator)
     write_json(out / CONFIG_FILE, POLICY_VERSION, {"task": "cartpole"})
     curves, best = Curves(out), 0.0
+    if (out / TENSOR_FILE).exists():  # An earlier try was cut short, and its policy sets the mark.
+        best = mean_return(env, Actor.from_tensors(read_policy_tensors(out), 4), seed)
     for steps in range(_STEPS_PER_CHECK, _MAX_STEPS + 1, _STEPS_PER_CHECK):
         _practise(env, sac, replay, rng)
         score = mean_return(env, sac.averaged_actor(), int(rng.integers(2**32)))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams
-from furuta_ros.learning.sac.recipe import Recipe, for_learning, has_long_memory, recipe_for
+from furuta_ros.learning.sac.recipe import Recipe, for_learning, has_long_memory
 from furuta_ros.learning.sac.returns import Returns
 from furuta_ros.learning.training.rewards import Rewards
 from furuta_ros.learning.training.schedule import TWINS
@@ -14,11 +14,9 @@ from furuta_ros.policy.actor import Actor
 from furuta_ros.sim.batch import StaggeredBatch
 from furuta_ros.sim.twin import Twin
 
-EPISODE_S, UPRIGHT_SHARE = 3.0, 0.3
 UPRIGHT_SPREAD_RAD, SWINGING_RAD_S = 0.3, 10.0
 # A policy is weakest at the edge of what it has met, so practice is harder than evaluation.
-EXTRA_DELAY_S, LONGEST_EXTRA_DELAY_S = 0.014, 0.036
-_STOCK_LONGEST_DELAY_S = LONGEST_EXTRA_DELAY_S - EXTRA_DELAY_S
+_STOCK_LONGEST_DELAY_S = 0.022
 MAX_VIBRATION_RAD = 0.001
 WIDER_SPREAD, WIDEST_COM_SPREAD = 1.3, 0.9
 MARGIN_DELAY_S, LONGEST_MARGIN_DELAY_S = 0.008, 0.030
@@ -27,12 +25,12 @@ MARGIN_DELAY_S, LONGEST_MARGIN_DELAY_S = 0.008, 0.030
 class Drill(NamedTuple):
     """How practice episodes go. Those that start in neither of the two ways start hanging."""
 
-    episode_s: float = EPISODE_S
-    upright_share: float = UPRIGHT_SHARE
+    episode_s: float = 3.0
+    upright_share: float = 0.3
     """These start near upright, so that balancing is practised before swinging up works."""
     swinging_share: float = 0.0
     """These start at any angle and speed, so that all of a swing-up is practised at once."""
-    extra_delay_s: float = EXTRA_DELAY_S
+    extra_delay_s: float = 0.014
     """By how much the stock rig's longest delay is exceeded. A slower rig's is exceeded less."""
     arm_spread_rad: float = 0.0
     """How far off centre the arm may start, so that coming back is practised too."""
@@ -88,7 +86,7 @@ class Collector:
         contract: Contract,
         rig: RigParams,
         rng: np.random.Generator,
-        recipe: Recipe | None = None,
+        recipe: Recipe,
         rewards: Rewards | None = None,
         is_coarse: bool = False,
         drill: Drill = REFINING,
@@ -96,7 +94,7 @@ class Collector:
         """`is_coarse` steps the physics by 2 ms, unless the rig's motor can slip."""
         self._rewards = rewards or Rewards(contract)
         self._contract = contract.replace(episode_length_s=drill.episode_s)
-        self._recipe, self._rng = recipe or recipe_for(contract), rng
+        self._recipe, self._rng = recipe, rng
         self._batch = StaggeredBatch(self._contract, practice_rig(contract, rig, drill), TWINS, rng)
         if is_coarse and not rig.can_slip:
             self._batch.twin.physics.coarsen()

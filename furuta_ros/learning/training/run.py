@@ -1,6 +1,7 @@
 """A training run's folder: the best policy, the rig, the settings, the curves and a checkpoint."""
 
 import dataclasses
+import os
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from furuta_ros.contract.settings import SETTINGS_VERSION
 from furuta_ros.contract.training_settings import SETTINGS_FILE, TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.training.schedule import MAX_CALMING, TrainingProgress
-from furuta_ros.policy.saved import RIG_FILE
+from furuta_ros.policy.saved import RIG_FILE, TENSOR_FILE
 from furuta_ros.policy.tensor_file import read_tensors, write_tensors
 from furuta_ros.storage import write_atomically
 
@@ -28,7 +29,7 @@ class Checkpoint:
     position: TrainingProgress
     sac: dict[str, Array]
     rows: Array
-    oldest_row: int = 0
+    oldest_row: int
     """The rows are a ring, saved as it lies so that saving takes no memory."""
 
     def save(self, run: Path) -> None:
@@ -38,10 +39,11 @@ class Checkpoint:
         write_tensors(run / CHECKPOINT_FILE, self.sac | counters | own)
 
     @classmethod
-    def load(cls, run: Path) -> "Checkpoint":
+    def load(cls, run: Path) -> "Checkpoint | None":
+        """None if the run was cut short before its first checkpoint."""
         path = run / CHECKPOINT_FILE
         if not path.exists():
-            raise UserError(f"{run} has no {CHECKPOINT_FILE}, so it is no run of `furuta train`")
+            return None
         tensors = read_tensors(path, _MAX_CHECKPOINT_MIB)
         try:
             require_version(tensors["format_version"].sum(), CHECKPOINT_VERSION, path)
@@ -57,6 +59,12 @@ class Checkpoint:
             return cls(TrainingProgress(**counters), tensors, tensors["rows"], oldest_row)
         except KeyError as error:
             raise UserError(f"{path} is no checkpoint: it lacks {error}") from None
+
+
+def is_run(folder: Path) -> bool:
+    """Whether `furuta train` has written enough in `folder` for the run to be resumed."""
+    marks = ((CHECKPOINT_FILE,), (SETTINGS_FILE, TENSOR_FILE, RIG_FILE))
+    return any(all(os.path.exists(folder / name) for name in names) for names in marks)  # noqa: PTH110
 
 
 def save_settings(run: Path, contract: Contract, settings: TrainingSettings) -> None:

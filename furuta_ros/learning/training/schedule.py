@@ -43,6 +43,14 @@ def chatters(scores: Scores) -> bool:
     return (scores.mean_abs_action_change or 0) > CALM_ACTION_CHANGE
 
 
+def merit(scores: Scores, pass_rate: float) -> float:
+    """How a check ranks a policy, from 0 to 1. `pass_rate` is the share that went well."""
+    if not pass_rate:  # Below any policy that passed once, and by how near it came.
+        return 0.01 * scores.upright_fraction
+    # Laplace's estimate, by which a perfect short check ranks below a near-perfect long one.
+    return (pass_rate * scores.episodes + 1) / (scores.episodes + 2)
+
+
 @dataclass
 class TrainingProgress:
     """How far training has come. It goes in passes, in each of which the learning rate falls."""

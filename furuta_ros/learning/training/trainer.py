@@ -2,15 +2,16 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from furuta_ros.contract import Contract, RigParams, Scores
-from furuta_ros.contract.training_settings import TrainingSettings
+from furuta_ros.contract import Array, Contract, RigParams, Scores
+from furuta_ros.contract.training_settings import SETTINGS_FILE, TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.sac.recipe import Recipe
 from furuta_ros.learning.sac.returns import row_width
@@ -18,6 +19,7 @@ from furuta_ros.learning.training import schedule
 from furuta_ros.learning.training.course import check_seed, course_for
 from furuta_ros.learning.training.run import Checkpoint, save_settings
 from furuta_ros.learning.training.worker import Worker
+from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.saved import save, save_rig
 
 CHECKPOINT_INTERVAL_S = 30.0
@@ -31,7 +33,7 @@ class RoundReport(NamedTuple):
     latest: Scores | None
     """The result of the last check."""
     best: Scores | None
-    """That of the saved policy, if this invocation saved it."""
+    """That of the saved policy, once it has been checked."""
     pass_rate: float | None = None
     """The share of the last check's episodes that went well."""
     shortfall: str = ""
@@ -46,33 +48,40 @@ class Trainer:
         out: Path,
         contract: Contract,
         rig: RigParams,
-        seed: int = 0,
+        settings: TrainingSettings,
         device: str = "cpu",
         checkpoint: Checkpoint | None = None,
-        settings: TrainingSettings | None = None,
+        best_policy: Mapping[str, Array] | None = None,
     ) -> None:
-        """`settings` change the recipe, or ask for the adaptive policy, which ignores `rig`."""
+        """Prepare the networks, the worker and the folder `out`.
+
+        Args:
+            settings: They change the recipe, or ask for the adaptive policy, which ignores `rig`.
+            checkpoint: What to go on from. Without one, learning starts from nothing.
+            best_policy: The tensors of the best policy so far. Only a better one replaces it.
+        """
         self._out, self._contract = out, contract
-        settings = settings or TrainingSettings.parse({"seed": seed})
         self.course = course = course_for(contract, rig, settings.adaptive)
         self._settings, self._recipe = course.adopt(settings), course.recipe
         start = schedule.TrainingProgress(rounds=course.first_pass_rounds)
         self._position = checkpoint.position if checkpoint else start
         self._latest: Scores | None = None
         self._best: Scores | None = None
-        self._shortfall = ""
+        self._shortfall, seed = "", settings.seed
         actor = course.new_actor(np.random.default_rng(seed))
         scale = actor.input_scale
-        self._worker = Worker(contract, rig, (seed, self._position.steps), self._settings)
-        try:
+        with ExitStack() as cleanup:
+            self._worker = Worker(contract, rig, (seed, self._position.steps), self._settings)
+            cleanup.callback(self._worker.close)
             if not checkpoint:
                 self._worker.request_rows(actor, schedule.WARM_UP_STEPS)
             # Imported only now, so that the worker collects while torch loads.
             from furuta_ros.learning.curves import Curves
             from furuta_ros.learning.sac.algorithm import Sac
-            from furuta_ros.learning.sac.networks import generator_on
+            from furuta_ros.learning.sac.networks import generator_on, keeping_torch_settings
             from furuta_ros.learning.sac.replay import Replay
 
+            cleanup.enter_context(keeping_torch_settings())
             generator = generator_on(device, seed + self._position.steps)
             self.sac = Sac(self._calmed_recipe(), actor, generator)
             self._replay = Replay(course.replay_capacity, scale, course.mirror_signs, generator)
@@ -84,14 +93,14 @@ class Trainer:
                 self._replay.add(checkpoint.rows[: checkpoint.oldest_row])
             else:
                 self._replay.add(self._worker.take_rows())
+            if best_policy:
+                self._set_mark(Actor.from_tensors(best_policy, len(scale)))
+            if not (out / SETTINGS_FILE).exists():
+                save_rig(out, rig)
+                save(out, contract, best_policy or self.sac.policy_tensors() | course.label)
+                save_settings(out, contract, self._settings)  # From here, `--resume` takes the run.
             self._curves = Curves(out)
-            save_rig(out, rig)
-            if not checkpoint:
-                save(out, contract, self.sac.policy_tensors() | course.label)
-                self._save_checkpoint()  # So that a run can be resumed however early it is killed.
-        except BaseException:
-            self._worker.close()
-            raise
+            self._cleanup = cleanup.pop_all()
 
     def run(self, steps: int | None = None) -> Iterator[RoundReport]:
         """Train for `steps`, or until a pass ends with a good policy. Stop it after any round."""
@@ -118,7 +127,7 @@ class Trainer:
                 return
 
     def close(self) -> None:
-        self._worker.close()
+        self._cleanup.close()
         self._save_checkpoint()
 
     def _round(self) -> None:
@@ -145,25 +154,38 @@ class Trainer:
         candidate = self.sac.policy_tensors() | self.course.label
         self._worker.request_scores(self.sac.averaged_actor(), episodes)
         # This core has work of its own until the worker answers.
-        copes = is_final and self._copes_with_delay()
+        copes = is_final and self._copes_with_delay(self.sac.averaged_actor())
         if not is_final:
             self._learn(schedule.UPDATES_PER_CHECK)
         self._latest = scores = self._worker.take_scores()
-        # Laplace's estimate, by which a perfect short check ranks below a near-perfect long one.
-        rate = self.course.pass_rate(scores)
-        merit = (rate * episodes + 1) / (episodes + 2) if rate else 0
         if is_final:
             self._shortfall = self._shortfall_of(scores, copes)
             self._steer_chatter(scores, copes)
-        is_good = is_final and not self._shortfall
-        merit += schedule.GOOD_MERIT * (is_good + (copes and schedule.is_reliable(scores)))
+        merit = self._merit(scores, is_final, copes)
         if merit >= self._position.best_merit:
             save(self._out, self._contract, candidate)
             self._position.best_merit, self._best = merit, scores
         curves = {f"check/{name}": value for name, value in scores._asdict().items()}
         curves |= {f"reward/{name}": mean for name, mean in self._worker.reward_means().items()}
         self._curves.add(self._position.steps, curves | self.sac.curves())
-        return is_good
+        return is_final and not self._shortfall
+
+    def _set_mark(self, saved_actor: Actor) -> None:
+        """Check the saved policy, so that a new one has to beat it.
+
+        The checkpoint's score will not do alone. The policy is saved at once, and the checkpoint
+        only now and then, so after a kill or a full disk that score is an older policy's.
+        """
+        episodes, seed = schedule.FINAL_CHECK_EPISODES, self._check_seed(stream=2)
+        self._best = scores = self.course.check(saved_actor, episodes, seed, late=False)
+        copes = schedule.is_reliable(scores) and self._copes_with_delay(saved_actor)
+        self._position.best_merit = max(self._position.best_merit, self._merit(scores, True, copes))
+
+    def _merit(self, scores: Scores, is_final: bool, copes: bool) -> float:
+        """The figure by which the best policy is chosen."""
+        is_good = is_final and not self._shortfall_of(scores, copes)
+        bonus = schedule.GOOD_MERIT * (is_good + (copes and schedule.is_reliable(scores)))
+        return schedule.merit(scores, self.course.pass_rate(scores)) + bonus
 
     def _steer_chatter(self, scores: Scores, copes: bool) -> None:
         """Raise the cost of chatter for a restless policy, and lower it for a sluggish one."""
@@ -177,12 +199,17 @@ class Trainer:
         weight = self._recipe.upright_smoothness + self._position.calming
         return replace(self._recipe, upright_smoothness=weight)
 
-    def _copes_with_delay(self) -> bool:
-        """Whether the averaged actor succeeds on a late rig, if the course asks for that."""
+    def _check_seed(self, stream: int) -> int:
+        """The seed of a check that this process runs. Each kind of check has its own `stream`."""
+        return check_seed(
+            np.random.default_rng([self._settings.seed, self._position.steps, stream])
+        )
+
+    def _copes_with_delay(self, actor: Actor) -> bool:
+        """Whether an actor succeeds on a late rig, if the course asks for that."""
         if not self.course.is_strict:
             return True
-        seed = check_seed(np.random.default_rng([self._settings.seed, self._position.steps, 1]))
-        actor, episodes = self.sac.averaged_actor(), schedule.LATE_CHECK_EPISODES
+        episodes, seed = schedule.LATE_CHECK_EPISODES, self._check_seed(stream=1)
         scores = self.course.check(actor, episodes, seed, late=True)
         return scores.success_rate >= schedule.LATE_SUCCESS_RATE
 

@@ -31,11 +31,7 @@ class Worker:
     """The trainer's handle on the process. Take each answer before making the next request."""
 
     def __init__(
-        self,
-        contract: Contract,
-        rig: RigParams,
-        seed: Sequence[int],
-        settings: TrainingSettings | None = None,
+        self, contract: Contract, rig: RigParams, seed: Sequence[int], settings: TrainingSettings
     ) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-W", "ignore", "-m", __name__],
@@ -47,7 +43,7 @@ class Worker:
         assert self._process.stdin and self._process.stdout
         self._requests, self._answers = self._process.stdin, self._process.stdout
         setup = {"contract": contract.model_dump(), "rig": rig.model_dump(), "seed": list(seed)}
-        _send(self._requests, setup | {"settings": settings.model_dump() if settings else {}}, {})
+        _send(self._requests, setup | {"settings": settings.model_dump()}, {})
 
     def request_rows(self, actor: Actor, steps: int) -> None:
         _send(self._requests, {"steps": steps}, actor.to_tensors())
@@ -60,8 +56,8 @@ class Worker:
         _send(self._requests, {}, {})
         return self._take()[0]
 
-    def request_scores(self, actor: Actor, episodes: int, late: bool = False) -> None:
-        _send(self._requests, {"episodes": episodes, "late": late}, actor.to_tensors())
+    def request_scores(self, actor: Actor, episodes: int) -> None:
+        _send(self._requests, {"episodes": episodes}, actor.to_tensors())
 
     def take_scores(self) -> Scores:
         return Scores(**self._take()[0])
@@ -122,7 +118,7 @@ def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
             except UserError as error:  # From a user's reward term.
                 _send(answers, {"error": str(error)}, {})
         else:
-            scores = course.check(actor, request["episodes"], check_seed(rng), request["late"])
+            scores = course.check(actor, request["episodes"], check_seed(rng), late=False)
             _send(answers, scores._asdict(), {})
 
 

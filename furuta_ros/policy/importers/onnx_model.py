@@ -9,14 +9,20 @@ import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams, observation_fields
 from furuta_ros.contract.keys import Keys, require_version
-from furuta_ros.contract.observation import by_field
 from furuta_ros.errors import UserError, reading
 from furuta_ros.policy.controller import Controller
+from furuta_ros.policy.importers.onnx_checks import (
+    check_outputs,
+    limited_values,
+    probe_observations,
+)
 
 METADATA_VERSION = 1
 CONTRACT_KEY, RIG_KEY = "furuta_contract", "furuta_rig"
 MAX_MODEL_MIB, MAX_STATE_VALUES = 64, 1 << 16
 _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
+_RANDOM_OPERATORS = ("Random", "Multinomial", "Bernoulli")
+_TRIM_STATE_VALUES = 2  # The most state that one of our exports has without an estimator.
 _DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 _Keys = TypeVar("_Keys", bound=Keys)
 
@@ -52,6 +58,21 @@ class OnnxModel:
                 if is_foreign and (part.domain, part.op_type) not in own:
                     name = f"{part.domain}.{part.op_type}"[:80]
                     raise UserError(f"it has the custom operator {name!r}; only ONNX's own can run")
+                if isinstance(part, onnx.NodeProto) and part.op_type.startswith(_RANDOM_OPERATORS):
+                    raise UserError(
+                        f"it draws random numbers ({part.op_type[:80]}), as a policy does while it "
+                        "explores. Export its best action, which is often called deterministic"
+                    )
+            self.limited = limited_values(model.graph.node)
+            widths = [
+                axis.dim_value
+                for e in model.graph.input[1:]
+                for axis in e.type.tensor_type.shape.dim
+            ]
+            self.is_adaptive = (
+                model.producer_name == "furuta_ros" and max(widths, default=0) > _TRIM_STATE_VALUES
+            )
+            """It is `furuta export`'s of an adaptive policy, whose state is its estimator's."""
             self._metadata = {entry.key: entry.value for entry in model.metadata_props}
             self.contract = self._stored(CONTRACT_KEY, Contract)
             self.rig = self._stored(RIG_KEY, RigParams)
@@ -87,7 +108,8 @@ class OnnxController(Controller):
                     "state only inputs such as h_in for which it has an output h_out"
                 )
             self._seen, width = seen[0], len(observation_fields(contract))
-            self._outputs = ["actions" if "actions" in results else results[0], *fed_back]
+            results.sort(key=lambda name: name != "actions")
+            self._outputs = [results[0], *fed_back]
             shape = self._seen.shape or [None]
             if isinstance(shape[-1], int) and shape[-1] != width:
                 raise UserError(
@@ -101,10 +123,34 @@ class OnnxController(Controller):
             for each in self._kept:
                 if np.prod([n for n in each.shape if isinstance(n, int)]) > MAX_STATE_VALUES:
                     raise UserError(f"its state is over the limit of {MAX_STATE_VALUES:,} values")
-        self(_hanging(contract)[None])
+        self._check(results, probe_observations(contract), results[0] in model.limited)
         self.reset()
 
     def __call__(self, observations: Array) -> Array:
+        return self._first_output(observations).clip(-1, 1).astype(np.float32)[:, None]
+
+    def reset(self, ended: Array | None = None) -> None:
+        if ended is None:
+            self._count = 0
+        for row in np.flatnonzero(ended) if self._count and ended is not None else ():
+            states = self._states[0 if self._is_batched else row]
+            for each, state in zip(self._kept, states, strict=True):
+                state.swapaxes(0, _rig_axis(each) or 0)[row if self._is_batched else ...] = 0
+
+    def _check(self, results: list[str], probes: Array, is_limited: bool) -> None:
+        """Try the model on many observations, before it may move a motor."""
+        actions = self._first_output(probes)
+        with reading(self._path, "use"):
+            self.reset()
+            if not np.array_equal(actions, self._first_output(probes)):
+                raise UserError("its actions are random. Export it in evaluation mode")
+            given = {each.name: _zeros(each, 1) for each in self._kept}
+            given[self._seen.name] = probes[0].reshape(self._shape).astype(_DTYPES[self._seen.type])
+            others = self._session.run(results[1:], given) if results[1:] else []
+            check_outputs(self._path, results, actions, others, is_limited)
+
+    def _first_output(self, observations: Array) -> Array:
+        """The actions (N,), before they are clipped."""
         if len(observations) != self._count:
             self._count = count = len(observations)
             groups = [count] if self._is_batched else [1] * count
@@ -116,15 +162,7 @@ class OnnxController(Controller):
             raise UserError(f"{self._path} gives {found:g} actions, but the pendulum takes 1")
         if not np.isfinite(actions).all():
             raise UserError(f"{self._path} gave NaN or infinity, and an action must be finite")
-        return actions.clip(-1, 1).astype(np.float32)[:, None]
-
-    def reset(self, ended: Array | None = None) -> None:
-        if ended is None:
-            self._count = 0
-        for row in np.flatnonzero(ended) if self._count and ended is not None else ():
-            states = self._states[0 if self._is_batched else row]
-            for each, state in zip(self._kept, states, strict=True):
-                state.swapaxes(0, _rig_axis(each) or 0)[row if self._is_batched else ...] = 0
+        return actions
 
     def _run(self, observations: Array, state: list[Array]) -> Array:
         given = {each.name: values for each, values in zip(self._kept, state, strict=True)}
@@ -139,6 +177,7 @@ class OnnxController(Controller):
 def _open(content: bytes) -> Any:
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()  # For a caller that imported it before this package.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # Idle ones would spin.
     options.log_severity_level = 4
@@ -155,10 +194,6 @@ def _parts(message: Any) -> Iterator[Any]:
         if field.message_type:
             for each in [value] if hasattr(value, "ListFields") else value:
                 yield from _parts(each)
-
-
-def _hanging(contract: Contract) -> Array:
-    return by_field(contract, {"cos_theta": -1}, default=0).astype(np.float32)
 
 
 def _out(name: str) -> str:

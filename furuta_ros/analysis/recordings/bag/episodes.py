@@ -11,7 +11,6 @@ from furuta_ros.analysis.recordings.bag.tables import RigTopics, Table, read_top
 from furuta_ros.analysis.recordings.checks import whole_rows
 from furuta_ros.analysis.recordings.recording import Recording, Stretch, with_speeds
 from furuta_ros.contract import Array, Sample
-from furuta_ros.contract.frame import JOINTS
 from furuta_ros.errors import UserError, unknown_name
 
 # With the motor off, a wider swing than this can drag the arm, which its step count does not show.
@@ -19,7 +18,7 @@ _DRAGGING_RAD = 0.7
 _SHORTEST_SWING_S, _SMALLEST_SWING_RAD = 0.5, 0.1
 
 
-def read_bag(path: Path, namespace: str | None, joints: Sequence[str] = JOINTS) -> Recording:
+def read_bag(path: Path, namespace: str | None, joints: Sequence[str]) -> Recording:
     """The rig in `namespace`, which may be left out if the bag holds only one."""
     metadata = Metadata.read(path)
     topics = _pick(read_topics(path, joints), namespace)

@@ -1,14 +1,15 @@
 """The files of a rosbag2: MCAP or SQLite, whole or split, plain or compressed."""
 
+import io
 import shutil
 import sqlite3
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
-from furuta_ros.analysis.recordings.bag.mcap_file import Message, mcap_messages, zstd
+from furuta_ros.analysis.recordings.bag.mcap_file import Message, mcap_messages, mcap_metadata, zstd
 from furuta_ros.errors import UserError, UserNotice
 
 MAX_MESSAGE_BYTES = 64 * 1024  # Of the types that are read. They take a few hundred.
@@ -36,6 +37,20 @@ def bag_messages(path: Path, type_names: frozenset[str]) -> Iterator[Message]:
         warnings.warn(notice, UserNotice, stacklevel=1)
 
 
+def bag_metadata(path: Path) -> dict[str, dict[str, str]]:
+    """The metadata records of a bag's first MCAP file. `bag_messages` tells of any damage."""
+    first = _storage_files(path)[0] if path.is_dir() else path
+    if ".mcap" in first.suffixes[-2:]:
+        with suppress(UserError, zstd.ZstdError), _open(first) as file:
+            return mcap_metadata(file)
+    return {}
+
+
+def _open(path: Path) -> io.BufferedIOBase:
+    file: io.BufferedIOBase = zstd.open(path) if path.suffix == ".zstd" else path.open("rb")
+    return file
+
+
 def _storage_files(folder: Path) -> list[Path]:
     names = {file.name for file in folder.iterdir() if file.name.endswith(STORAGE_SUFFIXES)}
     # A crash during compression leaves half a copy beside the whole file.
@@ -48,7 +63,7 @@ def _storage_files(folder: Path) -> list[Path]:
 
 def _file_messages(path: Path, type_names: frozenset[str]) -> Iterator[Message]:
     if ".mcap" in path.suffixes[-2:]:
-        with zstd.open(path) if path.suffix == ".zstd" else path.open("rb") as file:
+        with _open(path) as file:
             yield from mcap_messages(file, type_names)
         return
     # Opening a database in place would write beside it, or ignore the journal that a crash left.
@@ -72,7 +87,7 @@ def _definitions(database: sqlite3.Connection) -> dict[str, str]:
 
 
 def _copy_database(path: Path, copy: Path) -> None:
-    with zstd.open(path) if path.suffix == ".zstd" else path.open("rb") as source:
+    with _open(path) as source:
         block = source.read(1 << 20)
         if not block.startswith(b"SQLite format 3"):
             raise sqlite3.DatabaseError

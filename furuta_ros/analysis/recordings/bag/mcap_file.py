@@ -4,6 +4,7 @@ The index is at the file's end, and a crash loses it. This reader needs none, so
 reached the disk, where the `mcap` library drops the whole of a chunk that is cut short.
 """
 
+import contextlib
 import io
 import struct
 import sys
@@ -22,8 +23,8 @@ else:
 
 MAX_RECORD_BYTES = 128 << 20
 _MAGIC = b"\x89MCAP"
-_FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _DATA_END = 2, 3, 4, 5, 6, 15
-_RECORD_HEAD = struct.Struct("<BQ")
+_FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, METADATA, _DATA_END = 2, 3, 4, 5, 6, 12, 15
+RECORD_HEAD = struct.Struct("<BQ")
 _MESSAGE_HEAD_BYTES = 22
 _CHUNK_HEAD_BYTES = 28
 _UNPACKERS: dict[str, Callable[[io.BufferedIOBase], io.BufferedIOBase]] = {
@@ -39,7 +40,7 @@ class Message(NamedTuple):
     topic: str
     type_name: str
     content: bytes
-    definition: str = ""
+    definition: str
     """The text that defines its type, if the bag stores that."""
 
 
@@ -54,7 +55,7 @@ def mcap_messages(file: io.BufferedIOBase, type_names: frozenset[str]) -> Iterat
         raise UserError(f"it has MCAP version {chr(magic[5])!r}, but this release reads '0'")
     schemas: dict[bytes, tuple[str, str]] = {}
     channels: dict[bytes, tuple[str, str, str]] = {}
-    for opcode, body in _records(file, in_chunk=False):
+    for opcode, body in _records(file, opens_chunks=True):
         key = body[:2]
         if opcode == _SCHEMA:
             name, encoding = _text(body, 2), _text(body, _after(body, 2))
@@ -67,24 +68,40 @@ def mcap_messages(file: io.BufferedIOBase, type_names: frozenset[str]) -> Iterat
             yield Message(topic, name, body[_MESSAGE_HEAD_BYTES:], text)
 
 
-def _records(file: io.BufferedIOBase, in_chunk: bool) -> Iterator[tuple[int, bytes]]:
-    while head := file.read(_RECORD_HEAD.size):
-        if len(head) < _RECORD_HEAD.size or not head[0]:  # A power cut can leave zeros.
+def mcap_metadata(file: io.BufferedIOBase) -> dict[str, dict[str, str]]:
+    """The keys and values of each metadata record before any damage, by the record's name."""
+    found = {}
+    file.read(8)
+    with contextlib.suppress(EOFError):
+        for opcode, body in _records(file, opens_chunks=False):
+            if opcode == METADATA:
+                offset, texts = _after(body, 0) + 4, []
+                while offset < len(body):
+                    texts.append(_text(body, offset))
+                    offset = _after(body, offset)
+                found[_text(body, 0)] = dict(zip(texts[::2], texts[1::2], strict=False))
+    return found
+
+
+def _records(file: io.BufferedIOBase, opens_chunks: bool) -> Iterator[tuple[int, bytes]]:
+    """Each record's opcode and body. With `opens_chunks`, the file must have its proper end."""
+    while head := file.read(RECORD_HEAD.size):
+        if len(head) < RECORD_HEAD.size or not head[0]:  # A power cut can leave zeros.
             raise EOFError
-        opcode, size = _RECORD_HEAD.unpack(head)
+        opcode, size = RECORD_HEAD.unpack(head)
         if opcode in (_DATA_END, _FOOTER):
             return
         if size > MAX_RECORD_BYTES:
             raise UserError(f"it has a record over the limit of {MAX_RECORD_BYTES >> 20} MiB")
         body = file.read(size)
-        if opcode == _CHUNK and not in_chunk:
+        if opcode == _CHUNK and opens_chunks:
             if len(body) == size:
                 _check_crc(body)
-            yield from _records(_unpacked(body), in_chunk=True)
+            yield from _records(_unpacked(body), opens_chunks=False)
         if len(body) < size:
             raise EOFError
         yield opcode, body
-    if not in_chunk:
+    if opens_chunks:
         raise EOFError
 
 

@@ -23,7 +23,7 @@ from rosbags.typesys.store import Typestore
 from furuta_ros.analysis.recordings.bag.files import bag_messages
 from furuta_ros.analysis.recordings.recording import EndingLog, require_sample_count
 from furuta_ros.contract import Array, Sample
-from furuta_ros.contract.frame import JOINTS, joint_values
+from furuta_ros.contract.frame import joint_values
 from furuta_ros.errors import UserError
 from furuta_ros.resources import share_dir
 
@@ -114,7 +114,7 @@ def _printable(text: object) -> str:
     return "".join(each if each.isprintable() else " " for each in str(text)[:500])
 
 
-def read_topics(path: Path, joints: Sequence[str] = JOINTS) -> dict[str, RigTopics]:
+def read_topics(path: Path, joints: Sequence[str]) -> dict[str, RigTopics]:
     """The rigs in a bag, by namespace. The root namespace is ""."""
     rigs: dict[str, RigTopics] = defaultdict(RigTopics)
     other_joints: dict[str, None] = {}

@@ -1,5 +1,6 @@
 """The actor of a Stable-Baselines3 checkpoint: SAC, TQC, TD3, DDPG, PPO or A2C."""
 
+import base64
 import io
 import json
 import re
@@ -14,6 +15,7 @@ import numpy as np
 from furuta_ros.contract import Array
 from furuta_ros.errors import UserError, reading
 from furuta_ros.policy.actor import Actor
+from furuta_ros.policy.importers.sb3 import pickles
 from furuta_ros.policy.importers.sb3.tensors import read_member, read_state_dict
 
 NEWEST_MAJOR_VERSION = 2
@@ -24,7 +26,6 @@ _TD3_LOG_STD = -1.5  # TD3 and DDPG learn no noise. This is for exploring, if it
 _CRITIC_PARTS = ("mlp_extractor.value_net.", "value_net.", "q_net")
 _NOISES = {"log_std", "log_std.weight"}
 _BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
-_BAD_CONTENT = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 
 
 class Checkpoint(NamedTuple):
@@ -33,6 +34,10 @@ class Checkpoint(NamedTuple):
     actor: Actor
     observation_bounds: Array
     """The upper bounds of its observation space, (D,), or empty if it does not show them."""
+    last_observations: Array | None
+    """The last that its network saw in training, (N, D), if it holds them."""
+    had_vecnormalize: bool
+    """It shows that it was trained under `VecNormalize`. Only PPO and A2C show that."""
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
@@ -45,10 +50,15 @@ def read_checkpoint(path: Path) -> Checkpoint:
             state = zipfile.ZipFile(weights)
             parts = read_state_dict(state, "actor.") or read_state_dict(state, "", _CRITIC_PARTS)
             actor = _actor(parts, settings)
-        return Checkpoint(actor, _numbers(settings["observation_space"].get("high", "")))
+        bounds, seen = _numbers(settings["observation_space"].get("high", "")), None
+        if stored := settings.get("_last_obs"):
+            described = pickles.describe(base64.b64decode(stored[":serialized:"]))
+            seen = pickles.as_array(described).reshape(-1, len(actor.input_scale))
+        is_wrapped = "gae_lambda" in settings and bool(settings.get("_last_original_obs"))
+        return Checkpoint(actor, bounds, seen, is_wrapped)
     except UserError:
         raise
-    except (*_BAD_ARCHIVE, *_BAD_CONTENT) as error:
+    except (*_BAD_ARCHIVE, *pickles.MALFORMED) as error:
         detail = str(error)[:100]
         raise UserError(f"{path} is not a whole Stable-Baselines3 checkpoint ({detail})") from None
 
@@ -69,6 +79,12 @@ def _actor(tensors: dict[str, Array], settings: dict[str, Any]) -> Actor:
     is_on_policy, has_noise = "action_net.weight" in tensors, bool(_NOISES & tensors.keys())
     if not (is_on_policy or {"mu.weight", "mu.0.weight"} & tensors.keys()):
         raise UserError("it holds no actor of SAC, TQC, TD3, DDPG, PPO or A2C")
+    module = settings["policy_class"]["__module__"]
+    if module.split(".")[0] not in ("stable_baselines3", "sb3_contrib"):
+        raise UserError(
+            f"its policy_class is from {module[:80]!r}, not from Stable-Baselines3, so it may "
+            "compute anything, such as another activation. Export it as ONNX instead"
+        )
     extractor = _class_name(options.get("features_extractor_class", "FlattenExtractor"))
     activation = _class_name(options.get("activation_fn", "Tanh" if is_on_policy else "ReLU"))
     if extractor != "FlattenExtractor" or "spaces" in settings["observation_space"]:

@@ -12,11 +12,27 @@ import numpy as np
 from furuta_ros.contract import Contract
 from furuta_ros.contract.keys import read_small_file, require_version
 from furuta_ros.contract.observation import frame_fields, observation_bounds
-from furuta_ros.contract.settings import FREE_KEYS, SETTINGS_VERSION
+from furuta_ros.contract.settings import FREE_KEYS, SETTINGS_VERSION, whole_config
 from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.policy.importers.sb3.checkpoint import Checkpoint
+from furuta_ros.policy.saved import CONFIG_FILE
 
 _LAYOUT_KEYS = ("obs_include_velocities", "obs_include_prev_action", "obs_history_len")
+_REQUIRED = {"control_freq_hz": "its control rate", "action_mode": "what its actions mean"}
+
+
+def config_near(path: Path) -> Path:
+    """Where a training script keeps the settings of the checkpoint `path`. It need not exist."""
+    folder = path.absolute().parent
+    if folder.name.lower() == "checkpoints" and not (folder / CONFIG_FILE).exists():
+        folder = folder.parent
+    return folder / CONFIG_FILE
+
+
+def given_config(name: str) -> dict[str, Any]:
+    """The keys that `--config` gives: a training script's JSON file, or a whole contract."""
+    is_json = name.lower().endswith(".json")
+    return _read_config(Path(name).expanduser()) if is_json else whole_config(name)
 
 
 def contract_of(checkpoint: Checkpoint, config: Path, flags: Mapping[str, Any]) -> Contract:
@@ -27,10 +43,12 @@ def contract_of(checkpoint: Checkpoint, config: Path, flags: Mapping[str, Any]) 
     given = from_file.replace(**flags)
     from_file.inherit({key: flags[key] for key in flags.keys() & stored.keys() - FREE_KEYS}, config)
     keys = {key: getattr(given, key) for key in (*stored, *flags)}
-    if "control_freq_hz" not in keys:
+    if missing := [key for key in _REQUIRED if key not in keys]:
+        what = " or ".join(_REQUIRED[key] for key in missing)
+        wanted = " and ".join("--" + key.replace("_", "-") for key in missing)
         raise UserError(
-            "a checkpoint does not record its control rate: give --control-freq-hz, "
-            f"or put control_freq_hz in {config}"
+            f"a checkpoint does not record {what}: give {wanted}, with any caps and smoothing that "
+            "it was trained with, or name its settings with --config"
         )
     return Contract.parse(keys | _layout(checkpoint, keys))
 
