@@ -11,8 +11,10 @@ from furuta_ros.graph.episode_tracker import EpisodeTracker
 from furuta_ros.graph.resolution import GraphSetup
 from furuta_ros.graph.rig_loop import RigLoop, State, Tick
 from furuta_ros.policy.adaptive.controller import Adaptive
-from furuta_ros.policy.arm_target import MAX_TARGET_RAD, Aimed
-from furuta_ros.policy.controller import GAIN_PREFIX, Gain
+from furuta_ros.policy.arm_target import MAX_TARGET_RAD
+from furuta_ros.policy import Aimed
+from furuta_ros.policy.controller import GAIN_PREFIX
+from furuta_ros.policy import Gain
 from furuta_ros.sim.twin_rig import TwinRig, twin_dials
 
 _TARGET = Gain(0, -MAX_TARGET_RAD, MAX_TARGET_RAD, "Where the arm goes while the pendulum stands.")

@@ -18,7 +18,8 @@ from furuta_ros.graph.history import History
 from furuta_ros.graph.resolution import GraphSetup
 from furuta_ros.graph.rig_loop import State
 from furuta_ros.policy.adaptive.controller import Findings
-from furuta_ros.policy.controller import GAIN_PREFIX, Gain
+from furuta_ros.policy.controller import GAIN_PREFIX
+from furuta_ros.policy import Gain
 from furuta_ros.sim.twin_rig import with_dial
 
 _SILENCE_S = 1.0

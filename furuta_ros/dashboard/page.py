@@ -16,7 +16,7 @@ from furuta_ros.contract import RigParams
 from furuta_ros.dashboard.plots import Traces
 from furuta_ros.dashboard.scene import RigScene
 from furuta_ros.dashboard.server import Server
-from furuta_ros.policy.controller import Gain
+from furuta_ros.policy import Gain
 
 FRAME_S = 1 / 25
 _PLOT_S = 0.2

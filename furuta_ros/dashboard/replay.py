@@ -12,7 +12,7 @@ from furuta_ros.contract import RigParams, Sample
 from furuta_ros.dashboard.page import FRAME_S, Facts, Page, Status
 from furuta_ros.dashboard.plots import WINDOW_S
 from furuta_ros.graph.history import SPAN_S
-from furuta_ros.policy.controller import Gain
+from furuta_ros.policy import Gain
 
 
 class Replay:

@@ -20,7 +20,7 @@ from furuta_ros.nodes.runtime.base import GraphNode, is_next, stamp_ns
 from furuta_ros.nodes.runtime.pairing import Pairing
 from furuta_ros.nodes.runtime.priority import give_way
 from furuta_ros.policy.adaptive.controller import Findings
-from furuta_ros.policy.controller import Gain
+from furuta_ros.policy import Gain
 
 _DIAL_NODES = ("sim_twin", "policy")
 _FIGURES = {

@@ -4,7 +4,7 @@ import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams, Sample, speed_cap
 from furuta_ros.contract.frame import ONLY_ROW
-from furuta_ros.policy.controller import Gain
+from furuta_ros.policy import Gain
 from furuta_ros.sim.twin import Twin
 
 POKE_RAD_S = 12.0  # More than the arm can catch.

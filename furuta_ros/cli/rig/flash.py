@@ -17,7 +17,7 @@ from furuta_ros.hardware.port import SerialPort, choose_port
 from furuta_ros.hardware.tools.build import firmware_image, image_with
 from furuta_ros.hardware.tools.flash import flash
 from furuta_ros.policy.choice import choose_rig
-from furuta_ros.policy.saved import load
+from furuta_ros.policy import load
 from furuta_ros.policy.student import require_student
 
 port_option = click.option("--port", metavar="DEVICE", help="Default: the only USB serial port.")

@@ -16,7 +16,7 @@ from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.graph.arguments import NodeParameters
 from furuta_ros.graph.params_file import ROS_OWN, is_foreign
 from furuta_ros.graph.resolution import GraphSetup, resolve
-from furuta_ros.policy.controller import Gain
+from furuta_ros.policy import Gain
 
 
 def declare_parameters(node: Node, name: str) -> GraphSetup:
