@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import ENVIRONMENT, FURUTA, evaluate, furuta, print_table, write_rig
+from furuta_ros.analysis.doctor import Check
 from furuta_ros.contract import Contract, Rig, RigParams
-from furuta_ros.hardware.tools.doctor import Check
 from furuta_ros.resources import bundled_policy
 from furuta_ros.sim.population import NO_SPREADS
 from furuta_ros.sim.twin_rig import TwinRig
@@ -61,9 +61,9 @@ def learn(out: Path, rig: Path, seed: int, episodes: int, *more: str) -> float:
 
 
 def tuned(out: Path, rig: Path, seed: int) -> str:
-    from furuta_ros.bring_up.folder import TuneFolder
-    from furuta_ros.bring_up.guide import Companion, Guide
     from furuta_ros.contract import read_rig
+    from furuta_ros.learning.tuning.folder import TuneFolder
+    from furuta_ros.learning.tuning.guide import Companion, Guide
 
     station, folder = TwinStation(read_rig(rig), seed), TuneFolder(out)
     Guide(station, folder, [bundled_policy()], read_rig(None), Companion(), seed).run()

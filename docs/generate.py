@@ -15,7 +15,7 @@ from furuta_ros.contract.settings import SETTINGS_VERSION, preset_files
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.emulator.flaws import Flaws
 from furuta_ros.graph.arguments import Arguments, default_of
-from furuta_ros.learning.training.course import default_settings
+from furuta_ros.learning.training.task import default_settings
 from furuta_ros.policy import choose_policy
 
 NOTE = "<!-- `make docs` writes this page from the code. Change the code, not the page. -->"

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import io
 import itertools
 import os
 import re
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections import defaultdict
 from pathlib import Path
 
@@ -25,6 +27,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 FURUTA = [sys.executable, "-P", "-m", "furuta_ros.cli"]
+IN_PROCESS = {"train", "eval", "report", "identify", "import", "export", "compare", "distill"}
 PATIENCE_S = 120
 LATENESS = re.compile("because they come late|badly late|command timeout|FAIL round trip")
 
@@ -69,13 +72,40 @@ def subnormals():
         torch.set_flush_denormal(False)
 
 
+def run_here(words):
+    """Run `furuta` in this process, which spares its imports. Returns a CompletedProcess."""
+    from furuta_ros.cli.main import main
+    from furuta_ros.errors import UserNotice
+
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        warnings.catch_warnings(action="default", category=UserNotice),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+        pytest.raises(SystemExit) as end,
+    ):
+        patch.setattr(sys, "argv", ["furuta", *words])
+        patch.setattr(warnings, "formatwarning", warnings.formatwarning)  # For its undoing.
+        warnings.showwarning = lambda *about: err.write(warnings.formatwarning(*about[:4]))
+        main()
+    return subprocess.CompletedProcess(words, end.value.code or 0, out.getvalue(), err.getvalue())
+
+
 @pytest.fixture(scope="session")
 def furuta():
-    """Runs `furuta` to its end: `furuta("eval", folder)` gives the CompletedProcess."""
+    """Runs `furuta` to its end: `furuta("eval", folder)` gives the CompletedProcess.
 
-    def run(*words, timeout=600, **options):
-        command = [*FURUTA, *map(str, words)]
-        return subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
+    A command that drives or serves something gets a process of its own. So does any that is given
+    options of `subprocess.run`, such as a `timeout`.
+    """
+
+    def run(*words, **options):
+        words = list(map(str, words))
+        if not options and words[0] in IN_PROCESS:
+            return run_here(words)
+        options = {"timeout": 600} | options
+        return subprocess.run([*FURUTA, *words], capture_output=True, text=True, **options)
 
     return run
 

@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 
 from furuta_ros import api
-from furuta_ros.analysis.recordings.reading import read_recording
-from furuta_ros.bring_up.folder import TuneFolder
 from furuta_ros.contract.rig_file import RigParams, read_rig
 from furuta_ros.contract.training_settings import TrainingSettings
-from furuta_ros.hardware.firmware.program import pack_program
+from furuta_ros.drivers.firmware.program import pack_program
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.learning.training.run import Checkpoint, inherit_rig
 from furuta_ros.learning.training.trainer import Trainer
+from furuta_ros.learning.tuning.folder import TuneFolder
 from furuta_ros.policy import load
+from furuta_ros.recordings.reading import read_recording
 from furuta_ros.sim.evaluation import evaluate
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from furuta_ros.analysis.identification.commands import commands_of, known_contract
-from furuta_ros.analysis.motion import STEP_S, grids, on_grid, rate, smoothed
-from furuta_ros.analysis.recordings.recording import Recording
 from furuta_ros.contract import Contract
+from furuta_ros.model.regression import STEP_S, grids, on_grid, rate, smoothed
+from furuta_ros.recordings.recording import Recording
 
 _LAGS = 40  # Up to 160 ms.
 _MOST_ROWS = 3000
@@ -18,13 +18,13 @@ def delay_of(recording: Recording) -> float:
     """The shift in s that best matches commanded and measured acceleration. NaN if none does."""
     contract = known_contract(recording, None)
     sums, commanded_power, measured_power = np.zeros(_LAGS), np.zeros(_LAGS), 0.0
-    for stretch, time_s in grids([each.rows(slice(_MOST_ROWS)) for each in recording.episodes]):
-        if not contract and np.isnan(stretch.accel_rad_s2).all():
+    for trajectory, time_s in grids([each.rows(slice(_MOST_ROWS)) for each in recording.episodes]):
+        if not contract and np.isnan(trajectory.accel_rad_s2).all():
             continue
-        accel = commands_of(stretch, contract or Contract.parse({}))[0]
-        sampled_s = stretch.samples.time_s
+        accel = commands_of(trajectory, contract or Contract.parse({}))[0]
+        sampled_s = trajectory.samples.time_s
         speed = np.append(0, np.cumsum(accel[:-1] * np.diff(sampled_s)))
-        arm_speed = rate(on_grid(stretch, time_s)[0])
+        arm_speed = rate(on_grid(trajectory, time_s)[0])
         # At its speed cap the arm ignores commands, and those rows would only blur the peak.
         is_free = smoothed(np.abs(arm_speed) > 0.9 * np.percentile(np.abs(arm_speed), 99.5)) < 0.02
         measured = smoothed(rate(arm_speed))[is_free]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from furuta_ros.contract.scores import Tally, summarize
+from furuta_ros.contract.scores import EpisodeStats, summarize
 
 RESAMPLES = 1000
 _Z = statistics.NormalDist().inv_cdf(0.975)
@@ -26,23 +26,23 @@ class Interval(NamedTuple):
         return value if self.low is None else f"{value} [{low}, {high}]"
 
 
-def intervals(tallies: Sequence[Tally]) -> dict[str, Interval]:
+def intervals(episode_stats: Sequence[EpisodeStats]) -> dict[str, Interval]:
     """Wilson's interval for a share of the episodes, and a seeded bootstrap for the rest."""
-    scores, count = summarize(tallies), len(tallies)
+    scores, count = summarize(episode_stats), len(episode_stats)
     found = {
         name: _of_share(getattr(scores, name), count) for name in ("success_rate", "held_rate")
     }
     # Each of these is one sum over the episodes, divided by another.
     ratios = {
-        "upright_fraction": [(each.upright, each.samples) for each in tallies],
-        "balanced_fraction": [(each.balanced, each.samples) for each in tallies],
-        "mean_abs_action_change": [(t.action_change_sum, t.action_changes) for t in tallies],
-        "arm_offset_rad": [(each.arm_offset_rad, 1) for each in tallies],
-        "mean_return": [(t.total_reward or 0, t.total_reward is not None) for t in tallies],
+        "upright_fraction": [(each.upright, each.samples) for each in episode_stats],
+        "balanced_fraction": [(each.balanced, each.samples) for each in episode_stats],
+        "mean_abs_action_change": [(t.action_change_sum, t.action_changes) for t in episode_stats],
+        "arm_offset_rad": [(each.arm_offset_rad, 1) for each in episode_stats],
+        "mean_return": [(t.total_reward or 0, t.total_reward is not None) for t in episode_stats],
     }
     draws = np.random.default_rng(0).integers(count, size=(RESAMPLES, count))
     draws[0] = np.arange(count)  # The episodes as they are.
-    times_s = np.array([each.time_to_upright_s for each in tallies])
+    times_s = np.array([each.time_to_upright_s for each in episode_stats])
     resampled = {"time_to_upright_s": np.median(times_s[draws], axis=1)}
     for name, pairs in ratios.items():
         above, below = (column[draws].sum(axis=1) for column in np.array(pairs, float).T)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from furuta_ros.analysis.recordings.recording import Ending, Recording
 from furuta_ros.analysis.verdict import Verdict
+from furuta_ros.recordings.recording import Ending, Recording
 
 
 def summary(recording: Recording, verdict: Verdict) -> dict[str, Any]:
@@ -20,18 +20,18 @@ def summary(recording: Recording, verdict: Verdict) -> dict[str, Any]:
 def episode_rows(recording: Recording) -> list[dict[str, Any]]:
     """Each episode's start, length and outcome. `ended` is empty unless something cut it short."""
     starts_s = [float(each.samples.time_s[0]) for each in recording.episodes]
-    spans = zip(starts_s, [*starts_s[1:], float("inf")], recording.tallies(), strict=True)
+    spans = zip(starts_s, [*starts_s[1:], float("inf")], recording.episode_stats(), strict=True)
     return [
         {
             "start_s": round(start_s, 3),
-            "duration_s": round(tally.duration_s, 3),
-            "success": tally.success,
-            "upright_fraction": tally.upright / tally.samples,
+            "duration_s": round(stats.duration_s, 3),
+            "success": stats.success,
+            "upright_fraction": stats.upright / stats.samples,
             "ended": _ending(
-                recording.endings, start_s, min(next_s, start_s + tally.duration_s + 1)
+                recording.endings, start_s, min(next_s, start_s + stats.duration_s + 1)
             ),
         }
-        for start_s, next_s, tally in spans
+        for start_s, next_s, stats in spans
     ]
 
 

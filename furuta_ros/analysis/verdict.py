@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from furuta_ros.analysis.delay import delay_of
-from furuta_ros.analysis.envelope import Envelope
-from furuta_ros.analysis.motion import Motion, fit_motion
-from furuta_ros.analysis.recordings.recording import Recording, Stretch
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.frame import SOFT_LIMIT_RAD, is_upright
-from furuta_ros.contract.scores import FINAL_WINDOW_S, STREAK_S, Tally
+from furuta_ros.contract.scores import FINAL_WINDOW_S, STREAK_S, EpisodeStats
+from furuta_ros.model.regression import Motion, fit_motion
+from furuta_ros.recordings.recording import Recording, Trajectory
+from furuta_ros.sim.envelope import Envelope
 from furuta_ros.storage import free_name
 
 # A policy copes a little beyond what it has met, and the quick fits are a little off.
@@ -111,7 +111,7 @@ def judge(recording: Recording, steps: NextSteps | None = None) -> Verdict:
             "is reversed. One key in the rig file mends that.",
             steps.check and f"{steps.check} --move",
         )
-    outcomes = list(map(_outcome, recording.episodes, recording.tallies()))
+    outcomes = list(map(_outcome, recording.episodes, recording.episode_stats()))
     failures = [code for code in outcomes if code is not Code.BALANCED]
     if not (failures or faults):
         return Verdict(Code.BALANCED, _success_text(recording, len(outcomes)))
@@ -169,30 +169,30 @@ _SYMPTOMS = {
 }
 
 
-def _outcome(episode: Stretch, tally: Tally) -> Code:
+def _outcome(episode: Trajectory, stats: EpisodeStats) -> Code:
     time_s, arm, pendulum, *_ = episode.samples
     # A real sensor's noise takes a good run past the score's limit on speed now and then.
-    is_steady = tally.success or (tally.held and tally.balanced >= _STEADY_SHARE * tally.upright)
-    if is_steady and not tally.falls and tally.duration_s >= FINAL_WINDOW_S - 0.1:
+    is_steady = stats.success or (stats.held and stats.balanced >= _STEADY_SHARE * stats.upright)
+    if is_steady and not stats.falls and stats.duration_s >= FINAL_WINDOW_S - 0.1:
         return Code.BALANCED
-    upright, has_stood = is_upright(episode.samples.theta), tally.longest_upright_s >= STREAK_S / 2
+    upright, has_stood = is_upright(episode.samples.theta), stats.longest_upright_s >= STREAK_S / 2
     # It has been upright for the last third of a second, which a passing swing is not.
     last_down_s = np.maximum.accumulate(np.where(upright, time_s[0], time_s))
     is_standing = time_s - last_down_s > STREAK_S / 3
-    if tally.hard_stop or (has_stood and (np.abs(arm[is_standing]) > _NEAR_LIMIT_RAD).any()):
+    if stats.hard_stop or (has_stood and (np.abs(arm[is_standing]) > _NEAR_LIMIT_RAD).any()):
         return Code.ARM_AT_LIMIT
-    if tally.falls:
+    if stats.falls:
         return Code.FELL
     turned = np.unwrap(pendulum)[time_s >= time_s[-1] - FINAL_WINDOW_S]
     if np.ptp(turned) / (2 * math.pi) > _SPINNING_TURNS_PER_S * FINAL_WINDOW_S:
         return Code.SPINNING
-    if tally.duration_s < FINAL_WINDOW_S - 0.1:
+    if stats.duration_s < FINAL_WINDOW_S - 0.1:
         return Code.TOO_SHORT
-    if tally.held and time_s[-1] - last_down_s[-1] > FINAL_WINDOW_S + STREAK_S / 2:
+    if stats.held and time_s[-1] - last_down_s[-1] > FINAL_WINDOW_S + STREAK_S / 2:
         return Code.SHAKING
-    has_come_up = math.isfinite(tally.time_to_upright_s)
+    has_come_up = math.isfinite(stats.time_to_upright_s)
     is_early = last_down_s[-1] - time_s[0] < FINAL_WINDOW_S
-    if is_standing[-1] and tally.recovery_time_s is None and (has_come_up or is_early):
+    if is_standing[-1] and stats.recovery_time_s is None and (has_come_up or is_early):
         return Code.TOO_SHORT
     return Code.FELL if has_come_up else Code.NEVER_SWUNG_UP
 

@@ -6,12 +6,8 @@ from typing import Any
 
 from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
-from furuta_ros.policy import Policy
-from furuta_ros.policy.choice import Kind
-from furuta_ros.policy import choose_policy
-from furuta_ros.policy.choice import choose_rig
-from furuta_ros.policy.choice import config_keys
-from furuta_ros.policy.choice import kind_of
+from furuta_ros.policy import Policy, choose_policy
+from furuta_ros.policy.choice import Kind, choose_rig, config_keys, kind_of
 from furuta_ros.storage import require_vacant, write_atomically
 
 RigArgument = RigParams | str | Path | None

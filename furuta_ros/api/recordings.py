@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from furuta_ros.analysis.recordings.layout import Layout
-from furuta_ros.analysis.recordings.recording import Recording
 from furuta_ros.api.policies import RigArgument
 from furuta_ros.contract import Contract, RigParams
 from furuta_ros.contract.settings import read_config
 from furuta_ros.errors import UserError, unknown_name
 from furuta_ros.policy.choice import ChosenRig, choose_rig, own_contract
+from furuta_ros.recordings.layout import Layout
+from furuta_ros.recordings.recording import Recording
 from furuta_ros.storage import require_available, require_vacant
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def load_recording(
     time_unit: str | None = None,
 ) -> Recording:
     """A bag, a CSV file or an `.npz` log."""
-    from furuta_ros.analysis.recordings.reading import read_recording
+    from furuta_ros.recordings.reading import read_recording
 
     layout = Layout(columns or {}, joints or {}, angle_unit, time_unit)
     return read_recording(Path(path), namespace, layout)
@@ -86,8 +86,8 @@ def export_recording(
 ) -> None:
     """Write a CSV file or a Minari dataset. `policy` or `config` names a contract that it lacks."""
     from furuta_ros.analysis.identification.commands import known_contract
-    from furuta_ros.analysis.recordings.csv_log import write_csv
     from furuta_ros.learning.offline import MINARI_JOB, write_minari
+    from furuta_ros.recordings.csv_log import write_csv
 
     out = Path(out).expanduser()
     if format not in FORMATS:

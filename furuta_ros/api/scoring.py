@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any, cast
 
 from furuta_ros.analysis.intervals import Interval, intervals
-from furuta_ros.analysis.recordings.recording import Recording
 from furuta_ros.api.policies import RigArgument, load_policy
 from furuta_ros.api.recordings import as_recording
 from furuta_ros.contract import RigParams, Scores, warn_of_lower_caps
-from furuta_ros.contract.scores import Tally, summarize
+from furuta_ros.contract.scores import EpisodeStats, summarize
 from furuta_ros.contract.settings import FREE_KEYS, REWARD_KEYS
 from furuta_ros.errors import UserError, unknown_name
 from furuta_ros.policy import Aimed, Policy
 from furuta_ros.policy.choice import ChosenRig, choose_rig, own_contract
+from furuta_ros.recordings.recording import Recording
 from furuta_ros.sim.population import EPISODE_S, POPULATIONS
 
 EPISODES, POPULATION_EPISODES, MAX_EPISODES = 256, 500, 10_000
@@ -29,7 +29,7 @@ class Evaluation:
     scores: Scores
     intervals: dict[str, Interval]
     """The main scores and `mean_return`, each with its 95% confidence interval."""
-    episodes: list[Tally] = field(repr=False)
+    episodes: list[EpisodeStats] = field(repr=False)
     """Each episode's totals, such as `success` and `total_reward`."""
     rigs: list[RigParams] = field(repr=False)
     """Each episode's rig, before randomisation."""
@@ -93,9 +93,9 @@ def evaluate(
     policy = replace(policy, contract=contract)
     warn_of_lower_caps(contract, chosen.params)
     rigs = POPULATIONS[population].draw_many(count, seed) if population else [chosen.params] * count
-    tallies = run_episodes(Aimed(policy, arm_target_rad), contract, rigs, seed, push_rad_s)
-    figures = summarize(tallies), intervals(tallies)
-    return Evaluation(*figures, tallies, rigs, seed, chosen, population, policy)
+    episode_stats = run_episodes(Aimed(policy, arm_target_rad), contract, rigs, seed, push_rad_s)
+    figures = summarize(episode_stats), intervals(episode_stats)
+    return Evaluation(*figures, episode_stats, rigs, seed, chosen, population, policy)
 
 
 def compare(
@@ -127,9 +127,9 @@ def compare(
         else:
             loaded[title] = each if isinstance(each, Policy) else as_recording(each)
 
-    def tallies(each: Policy | Recording) -> Sequence[Tally]:
+    def episode_stats(each: Policy | Recording) -> Sequence[EpisodeStats]:
         if isinstance(each, Recording):
-            return each.tallies()
+            return each.episode_stats()
         # A batch draws its rigs first, so each has a seed that no other contract's noise shifts.
         sizes = [min(EPISODES, episodes - done) for done in range(0, episodes, EPISODES)]
         keys: dict[str, Any] = {"rig": shared, "episode_length_s": episode_length_s}
@@ -137,19 +137,19 @@ def compare(
             evaluate(each, episodes=size, seed=seed + (index << 64), **keys)
             for index, size in enumerate(sizes or [episodes])
         )
-        return [tally for batch in batches for tally in batch.episodes]
+        return [stats for batch in batches for stats in batch.episodes]
 
-    return {title: intervals(tallies(each)) for title, each in loaded.items()}
+    return {title: intervals(episode_stats(each)) for title, each in loaded.items()}
 
 
 def names_a_policy(entry: object) -> bool:
     """Whether it is a name or a path, and not a recording's."""
-    from furuta_ros.analysis.recordings.reading import is_recording
+    from furuta_ros.recordings.reading import is_recording
 
     return isinstance(entry, str | Path) and not is_recording(Path(entry).expanduser())
 
 
-def _result(tally: Tally) -> dict[str, Any]:
-    scores = summarize([tally])._asdict()
+def _result(stats: EpisodeStats) -> dict[str, Any]:
+    scores = summarize([stats])._asdict()
     kept = {k: v for k, v in scores.items() if k not in ("episodes", "success_rate", "held_rate")}
-    return {"success": tally.success, "held": tally.held, "return": tally.total_reward, **kept}
+    return {"success": stats.success, "held": stats.held, "return": stats.total_reward, **kept}

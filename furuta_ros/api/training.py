@@ -23,9 +23,9 @@ from furuta_ros.contract.settings import (
 from furuta_ros.contract.training_settings import SETTINGS_FILE, TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.sac.recipe import recipe_for
-from furuta_ros.learning.training.course import course_for
 from furuta_ros.learning.training.run import Checkpoint, inherit_rig, is_run
 from furuta_ros.learning.training.schedule import GOOD_SUCCESS_RATE
+from furuta_ros.learning.training.task import task_for
 from furuta_ros.policy import saved
 from furuta_ros.policy.choice import ChosenRig, choose_rig
 from furuta_ros.policy.user_code import UserRewardTerm
@@ -175,7 +175,7 @@ def plan_training(
     elif settings.adaptive and rig:
         raise UserError("the adaptive policy is trained for all rigs, so it takes no --rig")
     settings = _with_reward_terms(contract, settings, reward_terms, is_fixed=bool(run))
-    settings = course_for(contract, chosen.params, settings.adaptive).adopt(settings)
+    settings = task_for(contract, chosen.params, settings.adaptive).adopt(settings)
     plan = TrainingPlan(folder, contract, chosen, settings, run, device, checkpoint)
     # The job of `--seeds` is that of its plan, with a further word.
     if not (plan._is_in_place or unfinished_job(folder) == f"{plan.job} seeds"):
@@ -224,7 +224,7 @@ def _inherit(
     given = contract.model_dump(exclude_unset=True)
     contract = saved.load(run).contract.inherit(given, run / saved.CONFIG_FILE)
     own = _stored_settings(run)
-    own = course_for(contract, RigParams.parse({}), own.adaptive).adopt(own.replace(steps=None))
+    own = task_for(contract, RigParams.parse({}), own.adaptive).adopt(own.replace(steps=None))
     changed = own.replace(**settings.model_dump(exclude_unset=True, exclude={"reward_terms"}))
     for key in _FIXED_KEYS:
         if getattr(changed, key) != getattr(own, key):

@@ -13,7 +13,7 @@ from furuta_ros.cli.options import PATH, SEED, rig_option
 from furuta_ros.cli.score_table import print_scores
 from furuta_ros.cli.terms import SCORES, Explained
 from furuta_ros.contract import warn_of_lower_caps
-from furuta_ros.hardware.firmware.program import pack_program
+from furuta_ros.drivers.firmware.program import pack_program
 from furuta_ros.policy import saved
 from furuta_ros.policy.choice import choose_rig
 from furuta_ros.storage import creating

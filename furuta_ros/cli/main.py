@@ -16,10 +16,8 @@ from furuta_ros.resources import share_dir
 from furuta_ros.signals import handling, stop_signals
 
 _COMMANDS = ("train", "eval", "launch", "report", "identify", "import", "distill")
+_COMMANDS += ("emulate", "doctor", "flash", "tune", "export", "compare", "demo", "view")
 _MODULES = {name: name for name in _COMMANDS} | {"eval": "evaluate", "import": "import_checkpoint"}
-_MODULES |= {name: f"rig.{name}" for name in ("emulate", "doctor", "flash", "tune")}
-_MODULES |= {name: f"research.{name}" for name in ("export", "compare")}
-_MODULES |= {name: f"page.{name}" for name in ("demo", "view")}
 _EXTRAS = dict.fromkeys(("onnx", "onnxruntime"), "onnx onnxruntime")
 _EXTRAS |= dict.fromkeys(("minari", "h5py"), "'minari[hdf5]'")
 

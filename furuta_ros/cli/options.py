@@ -7,11 +7,11 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from furuta_ros.analysis.recordings.layout import ANGLE_UNITS, TIME_UNITS
 from furuta_ros.contract import Contract
 from furuta_ros.contract.keys import Keys
 from furuta_ros.contract.settings import read_config
 from furuta_ros.errors import UserError
+from furuta_ros.recordings.layout import ANGLE_UNITS, TIME_UNITS
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OFF_ALIASES = {"obs_include_velocities": "--drop-velocity-obs"}

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from furuta_ros import api
-from furuta_ros.analysis.envelope import Envelope
-from furuta_ros.analysis.recordings.recording import Recording
 from furuta_ros.analysis.summary import summary
 from furuta_ros.analysis.verdict import NextSteps, Verdict, judge
 from furuta_ros.api.recordings import contract_of
@@ -21,6 +19,8 @@ from furuta_ros.contract import RigParams
 from furuta_ros.contract.scores import window_caveat
 from furuta_ros.errors import UserError
 from furuta_ros.policy.choice import choose_rig
+from furuta_ros.recordings.recording import Recording
+from furuta_ros.sim.envelope import Envelope
 from furuta_ros.storage import require_vacant, write_together
 
 if TYPE_CHECKING:

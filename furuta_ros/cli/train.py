@@ -19,13 +19,13 @@ from furuta_ros.cli.options import (
     rig_option,
     with_default,
 )
-from furuta_ros.cli.research.seeds import parse_seeds, train_seeds
 from furuta_ros.cli.score_table import print_scores
+from furuta_ros.cli.seeds import parse_seeds, train_seeds
 from furuta_ros.cli.terms import SCORES, Explained
 from furuta_ros.contract.settings import DEFAULT_PRESET, split_settings
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
-from furuta_ros.learning.training.course import default_settings
+from furuta_ros.learning.training.task import default_settings
 from furuta_ros.signals import handling, stop_signals
 from furuta_ros.storage import creating
 

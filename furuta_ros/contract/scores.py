@@ -33,7 +33,7 @@ class Scores(NamedTuple):
     recovery_time_s: float | None
 
 
-class Tally:
+class EpisodeStats:
     """Running totals of one episode. Its memory does not grow, however long the episode is."""
 
     def __init__(self) -> None:
@@ -50,7 +50,7 @@ class Tally:
         self._streak_start_s: float | None = None
         self._final: deque[tuple[float, bool, float, bool]] = deque()
 
-    def add(self, samples: Sample, actions: Array) -> "Tally":
+    def add(self, samples: Sample, actions: Array) -> "EpisodeStats":
         """Count T consecutive samples, each with the action that answered it (NaN if none did)."""
         theta = samples.theta
         self.hard_stop |= bool(at_hard_stop(samples.motor_pos).any())
@@ -118,27 +118,27 @@ class Tally:
         return statistics.fmean(row[2] for row in self._final)
 
 
-def summarize(tallies: Sequence[Tally]) -> Scores:
+def summarize(episode_stats: Sequence[EpisodeStats]) -> Scores:
     """The scores of episodes that each hold at least one sample."""
-    samples = sum(tally.samples for tally in tallies)
-    changes = sum(tally.action_changes for tally in tallies)
-    change_sum = sum(tally.action_change_sum for tally in tallies)
+    samples = sum(stats.samples for stats in episode_stats)
+    changes = sum(stats.action_changes for stats in episode_stats)
+    change_sum = sum(stats.action_change_sum for stats in episode_stats)
     # An episode that never came upright counts as infinitely slow, rather than being left out.
-    time_to_upright = statistics.median(tally.time_to_upright_s for tally in tallies)
-    recoveries_s = [each for tally in tallies if (each := tally.recovery_time_s) is not None]
+    time_to_upright = statistics.median(stats.time_to_upright_s for stats in episode_stats)
+    recoveries_s = [each for stats in episode_stats if (each := stats.recovery_time_s) is not None]
     recovery_s = statistics.median(recoveries_s or [math.inf])
     return Scores(
-        episodes=len(tallies),
-        success_rate=statistics.fmean(tally.success for tally in tallies),
-        upright_fraction=sum(tally.upright for tally in tallies) / samples,
-        balanced_fraction=sum(tally.balanced for tally in tallies) / samples,
+        episodes=len(episode_stats),
+        success_rate=statistics.fmean(stats.success for stats in episode_stats),
+        upright_fraction=sum(stats.upright for stats in episode_stats) / samples,
+        balanced_fraction=sum(stats.balanced for stats in episode_stats) / samples,
         time_to_upright_s=time_to_upright if math.isfinite(time_to_upright) else None,
-        longest_upright_s=max(tally.longest_upright_s for tally in tallies),
+        longest_upright_s=max(stats.longest_upright_s for stats in episode_stats),
         mean_abs_action_change=change_sum / changes if changes else None,
-        arm_offset_rad=statistics.fmean(tally.arm_offset_rad for tally in tallies),
-        hard_stops=sum(tally.hard_stop for tally in tallies),
-        held_rate=statistics.fmean(tally.held for tally in tallies),
-        falls=sum(tally.falls for tally in tallies),
+        arm_offset_rad=statistics.fmean(stats.arm_offset_rad for stats in episode_stats),
+        hard_stops=sum(stats.hard_stop for stats in episode_stats),
+        held_rate=statistics.fmean(stats.held for stats in episode_stats),
+        falls=sum(stats.falls for stats in episode_stats),
         recovery_time_s=recovery_s if math.isfinite(recovery_s) else None,
     )
 

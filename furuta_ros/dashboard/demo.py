@@ -7,14 +7,13 @@ import numpy as np
 
 from furuta_ros.dashboard.live import LivePage
 from furuta_ros.dashboard.page import FRAME_S
-from furuta_ros.graph.episode_tracker import EpisodeTracker
 from furuta_ros.graph.resolution import GraphSetup
-from furuta_ros.graph.rig_loop import RigLoop, State, Tick
+from furuta_ros.policy import Aimed, Gain
 from furuta_ros.policy.adaptive.controller import Adaptive
 from furuta_ros.policy.arm_target import MAX_TARGET_RAD
-from furuta_ros.policy import Aimed
 from furuta_ros.policy.controller import GAIN_PREFIX
-from furuta_ros.policy import Gain
+from furuta_ros.runner.episode_tracker import EpisodeTracker
+from furuta_ros.runner.runner import RigState, Runner, Tick
 from furuta_ros.sim.twin_rig import TwinRig, twin_dials
 
 _TARGET = Gain(0, -MAX_TARGET_RAD, MAX_TARGET_RAD, "Where the arm goes while the pendulum stands.")
@@ -27,7 +26,7 @@ class Demo:
     def __init__(self, setup: GraphSetup) -> None:
         self._contract, self._policy = setup.contract, Aimed(setup.policy)
         self._twin = TwinRig(setup.contract, setup.rig, np.random.default_rng(setup.arguments.seed))
-        self._loop, self._must_stop = RigLoop(self._twin, setup), threading.Event()
+        self._loop, self._must_stop = Runner(self._twin, setup), threading.Event()
         self._tracker: EpisodeTracker | None = None
         self.live = LivePage(setup, self)
         self.live.add_dials(twin_dials(setup.rig) | setup.policy.dials)
@@ -62,11 +61,11 @@ class Demo:
         self._must_stop.set()
 
     def start(self) -> None:
-        if self._loop.state in (State.STOPPED, State.FAULT):
+        if self._loop.state in (RigState.STOPPED, RigState.FAULT):
             self._loop.restart()
 
     def reset(self) -> None:
-        if self._loop.state not in (State.STOPPED, State.FAULT):
+        if self._loop.state not in (RigState.STOPPED, RigState.FAULT):
             self._loop.restart()
 
     def push(self, speed_rad_s: float) -> None:

@@ -14,12 +14,12 @@ from furuta_ros.analysis.verdict import Code
 from furuta_ros.contract.frame import is_upright
 from furuta_ros.dashboard.page import Facts, Page, Status
 from furuta_ros.dashboard.plots import WINDOW_S, add_plot
-from furuta_ros.graph.history import History
 from furuta_ros.graph.resolution import GraphSetup
-from furuta_ros.graph.rig_loop import State
+from furuta_ros.policy import Gain
 from furuta_ros.policy.adaptive.controller import Findings
 from furuta_ros.policy.controller import GAIN_PREFIX
-from furuta_ros.policy import Gain
+from furuta_ros.recordings.history import History
+from furuta_ros.runner.runner import RigState
 from furuta_ros.sim.twin_rig import with_dial
 
 _SILENCE_S = 1.0
@@ -34,10 +34,10 @@ _SHOWN = {
     "sim.tilt_left_rad": ("Tilt (°)", _DEGREES),
 }
 _STATES = {
-    State.RESETTING: "Waiting for the pendulum to hang still",
-    State.READY: "Waiting for the policy",
-    State.STOPPED: "Stopped",
-    State.FAULT: "Fault",
+    RigState.RESETTING: "Waiting for the pendulum to hang still",
+    RigState.READY: "Waiting for the policy",
+    RigState.STOPPED: "Stopped",
+    RigState.FAULT: "Fault",
 }
 
 
@@ -63,7 +63,7 @@ class LivePage:
         """What is wrong, by who says so."""
         self._rig, self._remote, self._steps = setup.rig, remote, setup.next_steps
         self._verdict, self._judged_s = "", math.inf if setup.arguments.learn else 0.0
-        self._state: State | None = None
+        self._state: RigState | None = None
         self._is_on, self._reason, self._episode = False, "", 0
         self._heard_s = self._told_s = 0.0
         self._sliders: dict[str, tuple[Any, float]] = {}
@@ -82,7 +82,7 @@ class LivePage:
     def hear(self, time_s: float, tick: Any, is_on: bool, reason: str) -> None:
         """Take a `Tick` or a `RigStatus`."""
         self.history.add_status(time_s, tick, reason)
-        self._state, self._episode = State(tick.state), tick.episode
+        self._state, self._episode = RigState(tick.state), tick.episode
         self._is_on, self._reason, self._heard_s = is_on, reason, time.monotonic()
 
     def add_dials(self, dials: Mapping[str, Gain]) -> None:
@@ -131,22 +131,22 @@ class LivePage:
         if time.monotonic() > self._heard_s + _SILENCE_S:
             return Status("Not live: the rig node is silent.", "silent")
         doing = _STATES.get(self._state, "Swinging up")
-        if self._state is State.RUNNING:
+        if self._state is RigState.RUNNING:
             theta = self.history.newest(0.5).samples.theta
             doing = "Balancing" if len(theta) and is_upright(theta).all() else doing
-        tone = "fault" if self._state is State.FAULT else "on" if self._is_on else "off"
+        tone = "fault" if self._state is RigState.FAULT else "on" if self._is_on else "off"
         return Status(f"{doing}. Motor {'on' if self._is_on else 'off'}.", tone)
 
     def _tell_facts(self) -> None:
         self._told_s = time.monotonic()
-        troubles = [self._reason] * (self._state is not State.STOPPED)
+        troubles = [self._reason] * (self._state is not RigState.STOPPED)
         troubles += [
             text for text in self.warnings.values() if self._reason not in text or not self._reason
         ]
         sentences = [text[0].upper() + text[1:].rstrip(".") + "." for text in troubles if text]
-        if self._state is State.FAULT:
+        if self._state is RigState.FAULT:
             sentences.append("Put that right, and then press Start.")
-        hint = "Press Start to go on." * (self._state is State.STOPPED)
+        hint = "Press Start to go on." * (self._state is RigState.STOPPED)
         rows = {"Episode": str(self._episode)} | self.figures
         if self._told_s > self._judged_s + _VERDICT_S:
             self._judged_s, verdict = self._told_s, self.history.verdict(self._steps)

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import viser
 
-from furuta_ros.analysis.recordings.csv_log import csv_lines
-from furuta_ros.analysis.recordings.recording import Recording, Stretch
 from furuta_ros.contract import RigParams
 from furuta_ros.dashboard.plots import Traces
 from furuta_ros.dashboard.scene import RigScene
 from furuta_ros.dashboard.server import Server
 from furuta_ros.policy import Gain
+from furuta_ros.recordings.csv_log import csv_lines
+from furuta_ros.recordings.recording import Recording, Trajectory
 
 FRAME_S = 1 / 25
 _PLOT_S = 0.2
@@ -118,7 +118,7 @@ class Page:
 
         self.gui.add_button("Save the last minute as CSV", order=1e9).on_click(on_click)
 
-    def refresh(self, status: Status, window: Callable[[], Stretch]) -> None:
+    def refresh(self, status: Status, window: Callable[[], Trajectory]) -> None:
         """Call it every `FRAME_S`. `window` gives the samples to plot, up to the one to draw."""
         while not self._requests.empty():
             self._requests.get()()

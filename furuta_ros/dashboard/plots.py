@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import viser
 
-from furuta_ros.analysis.recordings.recording import Stretch
 from furuta_ros.contract import Array
+from furuta_ros.recordings.recording import Trajectory
 
 WINDOW_S = 10.0
 _MAX_POINTS = 1000
@@ -44,7 +44,7 @@ class Traces:
             for title, colour, span in plots[: 2 + has_actions]
         ]
 
-    def show(self, window: Stretch) -> None:
+    def show(self, window: Trajectory) -> None:
         shown = window.rows(slice(None, None, math.ceil(len(window.actions) / _MAX_POINTS)))
         time_s = shown.samples.time_s - window.samples.time_s[-1]
         angles = np.degrees([without_flicker(shown.samples.theta), shown.samples.motor_pos])

@@ -6,16 +6,16 @@ import time
 
 import numpy as np
 
-from furuta_ros.analysis.recordings.recording import Recording, Stretch
 from furuta_ros.analysis.verdict import judge
 from furuta_ros.contract import RigParams, Sample
 from furuta_ros.dashboard.page import FRAME_S, Facts, Page, Status
 from furuta_ros.dashboard.plots import WINDOW_S
-from furuta_ros.graph.history import SPAN_S
 from furuta_ros.policy import Gain
+from furuta_ros.recordings.history import SPAN_S
+from furuta_ros.recordings.recording import Recording, Trajectory
 
 
-class Replay:
+class Playback:
     """It plays once somebody looks, and pauses at the end."""
 
     def __init__(self, recording: Recording, rig: RigParams, port: int) -> None:
@@ -24,7 +24,7 @@ class Replay:
         *samples, actions, latency_s, accel = table[:, table[0].argsort()]
         self._recording, self._whole = (
             recording,
-            Stretch(Sample(*samples), actions, latency_s, accel),
+            Trajectory(Sample(*samples), actions, latency_s, accel),
         )
         self._start_s = math.ceil(100 * samples[0][0]) / 100
         self._end_s = math.ceil(100 * samples[0][-1]) / 100
@@ -63,9 +63,9 @@ class Replay:
             text = f"A recording, {doing} at {self._time_s:.1f} s of {self._end_s:.1f} s"
             self.page.refresh(Status(text), lambda: self._before(self._whole, WINDOW_S))
 
-    def _before(self, stretch: Stretch, span_s: float) -> Stretch:
+    def _before(self, trajectory: Trajectory, span_s: float) -> Trajectory:
         bounds = self._time_s - span_s, self._time_s
-        return stretch.rows(slice(*stretch.samples.time_s.searchsorted(bounds, "right")))
+        return trajectory.rows(slice(*trajectory.samples.time_s.searchsorted(bounds, "right")))
 
     def _last_minute(self) -> Recording | None:
         parts = [self._before(each, SPAN_S) for each in self._recording.episodes]

@@ -15,8 +15,8 @@ from functools import partial
 
 from furuta_ros.contract import Array, RigParams, Sample
 from furuta_ros.errors import UserError
-from furuta_ros.graph.history import History
 from furuta_ros.graph.views import require_page
+from furuta_ros.recordings.history import History
 
 _STATE = struct.Struct("<5d?")
 _PERIOD_MS = 20

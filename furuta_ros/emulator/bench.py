@@ -9,10 +9,10 @@ import numpy as np
 from furuta_ros.contract import Array, RigParams
 from furuta_ros.contract.frame import ENCODER_COUNTS, ONLY_ROW
 from furuta_ros.contract.rig_file import MotorFlaws, magnet_error
+from furuta_ros.drivers.firmware.framing import END, START
+from furuta_ros.drivers.firmware.messages import ACCELERATE, MOVE_TO
 from furuta_ros.emulator.chip import Bus, Chip, Output
 from furuta_ros.emulator.flaws import ENCODER_STATUS, Adapter, Encoder, Flaws
-from furuta_ros.hardware.firmware.framing import END, START
-from furuta_ros.hardware.firmware.messages import ACCELERATE, MOVE_TO
 from furuta_ros.sim.model import TIMESTEP_S
 from furuta_ros.sim.physics import Physics
 

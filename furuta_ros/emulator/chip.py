@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from furuta_ros.hardware.firmware.messages import MAGNET_DETECTED
-from furuta_ros.hardware.tools.build import build
+from furuta_ros.drivers.firmware.build import build
+from furuta_ros.drivers.firmware.messages import MAGNET_DETECTED
 
 CYCLES_PER_MS = 16_000
 _REQUEST = struct.Struct("<HHHBBBB")

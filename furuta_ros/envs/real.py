@@ -7,11 +7,11 @@ from typing import Any
 
 from furuta_ros.contract import RigParams, Sample
 from furuta_ros.contract.settings import RIG_EPISODE_LENGTH_S
+from furuta_ros.drivers.serial_rig import open_rig
 from furuta_ros.envs.rig_env import RigEnv, settings_from
 from furuta_ros.errors import unknown_name
-from furuta_ros.hardware.serial_rig import open_rig
 from furuta_ros.policy import Policy
-from furuta_ros.policy.manoeuvres import Hold, Manoeuvre, Parking
+from furuta_ros.runner.manoeuvres import Hold, Manoeuvre, Parking
 
 RESETS = ("hold", "settle")
 

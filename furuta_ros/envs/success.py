@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, Sample
-from furuta_ros.contract.scores import FINAL_WINDOW_S, Tally
+from furuta_ros.contract.scores import FINAL_WINDOW_S, EpisodeStats
 
 
 class SuccessWatch:
@@ -31,5 +31,5 @@ class SuccessWatch:
         successes = np.zeros(len(self._lengths), dtype=bool)
         for row in np.flatnonzero(ended):
             own = np.array([each[:, row] for each in self._recent])[-self._lengths[row] :]
-            successes[row] = Tally().add(Sample(*own.T), np.full(len(own), np.nan)).success
+            successes[row] = EpisodeStats().add(Sample(*own.T), np.full(len(own), np.nan)).success
         return successes

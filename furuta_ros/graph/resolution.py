@@ -7,23 +7,18 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from furuta_ros.analysis.envelope import Envelope
 from furuta_ros.analysis.verdict import NextSteps
 from furuta_ros.contract import Contract, RigParams
 from furuta_ros.contract.settings import RIG_EPISODE_LENGTH_S
 from furuta_ros.errors import unknown_name
 from furuta_ros.graph.arguments import NodeParameters
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
-from furuta_ros.policy import Policy
-from furuta_ros.policy.choice import Kind
-from furuta_ros.policy.choice import choose_contract
-from furuta_ros.policy import choose_policy
-from furuta_ros.policy.choice import choose_rig
-from furuta_ros.policy.choice import config_keys
-from furuta_ros.policy.choice import kind_of
+from furuta_ros.policy import Policy, choose_policy
+from furuta_ros.policy.choice import Kind, choose_contract, choose_rig, config_keys, kind_of
 from furuta_ros.policy.controller import GAIN_PREFIX
 from furuta_ros.policy.saved import find_policy
 from furuta_ros.resources import bundled_policy
+from furuta_ros.sim.envelope import Envelope
 
 
 class GraphSetup(BaseModel):

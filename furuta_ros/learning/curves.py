@@ -1,4 +1,4 @@
-"""Curves for TensorBoard."""
+"""TensorBoardLog for TensorBoard."""
 
 import os
 import time
@@ -10,7 +10,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 
-class Curves:
+class TensorBoardLog:
     """One event file in a run's `tensorboard` folder."""
 
     def __init__(self, run: Path) -> None:

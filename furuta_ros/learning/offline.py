@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from furuta_ros.analysis.recordings.recording import Recording, Stretch
 from furuta_ros.contract import Contract, Transitions
 from furuta_ros.contract.observation import observation_bounds
 from furuta_ros.errors import UserError
 from furuta_ros.learning.fine_tuning.episodes import as_transitions
+from furuta_ros.recordings.recording import Recording, Trajectory
 from furuta_ros.storage import creating, write_together
 
 MINARI_JOB = "export minari"
@@ -32,8 +32,8 @@ def write_minari(folder: Path, recording: Recording, contract: Contract) -> None
             f"{recording.name} was recorded at {rate_hz:.0f} Hz, but the contract has "
             f"{contract.control_freq_hz:g} Hz"
         )
-    stretches = (part for each in recording.episodes for part in _unbroken(each, contract))
-    episodes = [as_transitions(contract, stretch)[1] for stretch in stretches]
+    trajectories = (part for each in recording.episodes for part in _unbroken(each, contract))
+    episodes = [as_transitions(contract, trajectory)[1] for trajectory in trajectories]
     if not episodes:
         raise UserError(f"{recording.name} has no actions, so it holds no transitions")
     content, bounds = _hdf5(episodes), observation_bounds(contract)
@@ -72,7 +72,7 @@ def _hdf5(episodes: list[Transitions]) -> bytes:
     return content.getvalue()
 
 
-def _unbroken(episode: Stretch, contract: Contract) -> Iterator[Stretch]:
+def _unbroken(episode: Trajectory, contract: Contract) -> Iterator[Trajectory]:
     """The parts in which every sample but the last has its action, and the next one follows."""
     is_late = np.diff(episode.samples.time_s) * contract.control_freq_hz > _LONGEST_TICK
     breaks = np.flatnonzero(is_late | np.isnan(episode.actions[:-1])) + 1

@@ -19,8 +19,8 @@ from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode, is_next, stamp_ns
 from furuta_ros.nodes.runtime.pairing import Pairing
 from furuta_ros.nodes.runtime.priority import give_way
-from furuta_ros.policy.adaptive.controller import Findings
 from furuta_ros.policy import Gain
+from furuta_ros.policy.adaptive.controller import Findings
 
 _DIAL_NODES = ("sim_twin", "policy")
 _FIGURES = {

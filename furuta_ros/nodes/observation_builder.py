@@ -10,14 +10,14 @@ from std_msgs.msg import Header
 
 from furuta_ros.contract import Array, Sample, Scores
 from furuta_ros.contract.scores import caveats, summarize
-from furuta_ros.graph.episode_tracker import EpisodeTracker
-from furuta_ros.graph.history import History
 from furuta_ros.graph.sequence_filter import SequenceFilter
 from furuta_ros.msg import Action, Episode, Observation, RigStatus, Transition
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode, is_next
 from furuta_ros.nodes.runtime.frames import Frames
 from furuta_ros.nodes.runtime.pairing import Pairing
+from furuta_ros.recordings.history import History
+from furuta_ros.runner.episode_tracker import EpisodeTracker
 
 _SWAP_GRACE_S = 0.5
 
@@ -58,7 +58,7 @@ class ObservationBuilder(GraphNode):
         self._frames.publish(message)
 
     def _on_action(self, message: Action) -> None:
-        is_under_way = self._tracker and self._tracker.tally.duration_s > _SWAP_GRACE_S
+        is_under_way = self._tracker and self._tracker.stats.duration_s > _SWAP_GRACE_S
         if is_under_way and message.policy_version != self._version:
             self._mixed_episode = message.episode
         self._version = message.policy_version
@@ -119,8 +119,8 @@ class ObservationBuilder(GraphNode):
         tracker, self._tracker = self._tracker, None
         if not (tracker and tracker.transitions):
             return
-        tally = tracker.finish()
-        summary = summarize([tally])
+        stats = tracker.finish()
+        summary = summarize([stats])
         scores = summary._asdict()
         fields = scores.keys() & Episode.get_fields_and_field_types().keys()
         episode = Episode(
@@ -131,9 +131,9 @@ class ObservationBuilder(GraphNode):
             ended=ended,
             policy_version=0 if self._mixed_episode == tracker.episode else self._version,
             exploring=self._explored_episode == tracker.episode,
-            duration_s=tally.duration_s,
+            duration_s=stats.duration_s,
             mean_reward=tracker.total_reward / tracker.transitions,
-            success=tally.success,
+            success=stats.success,
             **{key: math.nan if scores[key] is None else scores[key] for key in fields},
         )
         self._episodes.publish(episode)

@@ -5,13 +5,13 @@ import time
 from collections import deque
 from pathlib import Path
 
-from furuta_ros.analysis.recordings.bag.metadata import encode_notes
-from furuta_ros.analysis.recordings.bag.tables import typestore
-from furuta_ros.analysis.recordings.bag.writer import BagWriter
 from furuta_ros.errors import UserError
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode
 from furuta_ros.nodes.runtime.priority import give_way
+from furuta_ros.recordings.bag.metadata import encode_notes
+from furuta_ros.recordings.bag.tables import typestore
+from furuta_ros.recordings.bag.writer import BagWriter
 from furuta_ros.storage import require_vacant
 
 _BATCH_S = 0.1

@@ -14,11 +14,11 @@ from std_srvs.srv import SetBool, Trigger
 
 from furuta_ros.contract import Rig
 from furuta_ros.contract.frame import JOINTS
-from furuta_ros.graph.rig_loop import RigLoop, State, Tick
-from furuta_ros.hardware.serial_rig import DOUBTFUL_ZERO, SerialRig
+from furuta_ros.drivers.serial_rig import DOUBTFUL_ZERO, SerialRig
 from furuta_ros.msg import Action, Episode, RigStatus
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode
+from furuta_ros.runner.runner import RigState, Runner, Tick
 
 _PEER_PATIENCE_S = 60.0
 _MATCHING_S = 0.5  # For the peers to discover each other as well as they have been discovered.
@@ -30,7 +30,7 @@ _UNNAMED = (
 
 
 class RigNode(GraphNode):
-    """The node that runs a `RigLoop` on the rig that a subclass opens."""
+    """The node that runs a `Runner` on the rig that a subclass opens."""
 
     drains = False
 
@@ -58,7 +58,7 @@ class RigNode(GraphNode):
         self._waiting = self.every(0.05, self._await_peers)
         self.get_logger().info(self.setup.rig_note)
         self.rig = self.open_rig()
-        self.loop = RigLoop(self.rig, self.setup, keeps_zero=isinstance(self.rig, SerialRig))
+        self.loop = Runner(self.rig, self.setup, keeps_zero=isinstance(self.rig, SerialRig))
 
     def open_rig(self) -> Rig:
         raise NotImplementedError
@@ -81,7 +81,7 @@ class RigNode(GraphNode):
             self.start()
 
     def on_timer(self) -> None:
-        tick_s, was_running = self.time_tick(), self.loop.state is State.RUNNING
+        tick_s, was_running = self.time_tick(), self.loop.state is RigState.RUNNING
         tick = self.advance(tick_s)
         self.counts["missed_ticks"] += was_running and not tick.answered
         self.publish(tick, tick_s, rclpy.time.Time(nanoseconds=self.steady_time_ns()).to_msg())
@@ -90,7 +90,7 @@ class RigNode(GraphNode):
         """How long the timer took. Ticks that it skipped in an episode count as missed."""
         now_s = time.monotonic()
         tick_s, self._ticked_s = now_s - self._ticked_s, now_s
-        if self.loop.state is State.RUNNING:
+        if self.loop.state is RigState.RUNNING:
             self.counts["missed_ticks"] += max(0, int(tick_s / self.period_s + 0.25) - 1)
         return tick_s
 
@@ -139,9 +139,9 @@ class RigNode(GraphNode):
 
     def _report(self, tick: Tick) -> None:
         loop = self.loop
-        if (news := (loop.reason, loop.state is State.FAULT)) != self._reported:
+        if (news := (loop.reason, loop.state is RigState.FAULT)) != self._reported:
             self._reported = news
-            if loop.reason and (loop.state is State.FAULT or tick.ended == "fault"):
+            if loop.reason and (loop.state is RigState.FAULT or tick.ended == "fault"):
                 self.counts["faults"] += 1
                 self.get_logger().error(
                     f"Motor off: {loop.reason}{self._ignored and '; '}{self._ignored}"
@@ -154,9 +154,9 @@ class RigNode(GraphNode):
             self.get_logger().info("Parking the arm at the centre; Ctrl-C now stops at once")
         self._was_parking = loop.is_parking
         if self._is_winding_down and not loop.is_parking:
-            self.exit_status = int(loop.state is State.FAULT)
+            self.exit_status = int(loop.state is RigState.FAULT)
             return
-        failed = loop.state is State.FAULT and self.setup.episodes is not None
+        failed = loop.state is RigState.FAULT and self.setup.episodes is not None
         if loop.is_parking or not (failed or loop.is_complete):
             self._exit_s = None
             return
@@ -199,14 +199,14 @@ class RigNode(GraphNode):
     def _on_engage(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
         if not request.data:
             self.loop.stop("disengaged by rig/engage")
-        elif self.loop.state in (State.STOPPED, State.FAULT) and not self.loop.is_complete:
+        elif self.loop.state in (RigState.STOPPED, RigState.FAULT) and not self.loop.is_complete:
             self.loop.restart()
         response.success = not (request.data and self.loop.is_complete)
         response.message = self.loop.reason or "engaged, or about to be after a reset"
         return response
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        if self.loop.state in (State.STOPPED, State.FAULT):
+        if self.loop.state in (RigState.STOPPED, RigState.FAULT):
             response.message = f"{self.loop.reason}; call rig/engage to go on"
         else:
             self.loop.restart()
@@ -237,7 +237,7 @@ class RigNode(GraphNode):
         doubt = DOUBTFUL_ZERO if values.get("arm_zero") == "doubtful" else ""
         trouble = loop.reason or advice or doubt
         level = DiagnosticStatus.WARN if trouble else DiagnosticStatus.OK
-        if loop.state is State.FAULT:
+        if loop.state is RigState.FAULT:
             level = DiagnosticStatus.ERROR
         return level, trouble or loop.state.name.lower(), values
 

@@ -10,10 +10,10 @@ from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 
 from furuta_ros.contract import Rig
-from furuta_ros.graph.rig_loop import State
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.rig_node import RigNode
 from furuta_ros.nodes.runtime.parameters import declare_dials
+from furuta_ros.runner.runner import RigState
 from furuta_ros.sim.twin_rig import TwinRig, twin_dials
 
 _RESEND_S = 0.5
@@ -55,7 +55,7 @@ class SimTwin(RigNode):
         if self.loop.awaits_answer:
             self._remind()
             return False
-        is_idle = self.loop.state in (State.STOPPED, State.FAULT)
+        is_idle = self.loop.state in (RigState.STOPPED, RigState.FAULT)
         if is_idle and time.monotonic() < self._sent_s + self.period_s:
             return False
         self._clocks.publish(Clock(clock=self._step()))
@@ -66,9 +66,9 @@ class SimTwin(RigNode):
             super().on_timer()
             return
         self.time_tick()
-        if self.loop.state is not State.RUNNING:  # Between episodes its clock catches up.
+        if self.loop.state is not RigState.RUNNING:  # Between episodes its clock catches up.
             self._clock_ns = max(self._clock_ns, self.steady_time_ns() - round(self.period_s * 1e9))
-        if self.loop.state is not State.RUNNING or not self.loop.awaits_answer:
+        if self.loop.state is not RigState.RUNNING or not self.loop.awaits_answer:
             self._answered_s = time.monotonic()
         elif time.monotonic() < self._answered_s + _PATIENCE_S:
             self.counts["missed_ticks"] += 1

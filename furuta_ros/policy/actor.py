@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from furuta_ros.contract import Array
-from furuta_ros.contract.dynamics import clip
 from furuta_ros.contract.observation import FRAME
 from furuta_ros.errors import UserError
+from furuta_ros.model.dynamics import clip
 from furuta_ros.policy.centring import Centring, Trim
 from furuta_ros.policy.controller import Controller
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from furuta_ros.contract import Array
-from furuta_ros.contract.dynamics import clip
 from furuta_ros.contract.observation import FRAME, NEWEST
+from furuta_ros.model.dynamics import clip
 
 GAIN_PER_S, LIMIT = 0.15, 0.4
 NEAR_UPRIGHT_COS = 0.95

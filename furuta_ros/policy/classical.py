@@ -5,9 +5,9 @@ import functools
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams, accel_cap, speed_cap
-from furuta_ros.contract.dynamics import predict
 from furuta_ros.contract.observation import FRAME, Observations
-from furuta_ros.policy import linear_model
+from furuta_ros.model import linear_model
+from furuta_ros.model.dynamics import predict
 from furuta_ros.policy.centring import Trim
 from furuta_ros.policy.controller import Controller, Gain
 

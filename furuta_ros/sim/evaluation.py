@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams, Sample, Scores
-from furuta_ros.contract.scores import Tally, summarize
+from furuta_ros.contract.scores import EpisodeStats, summarize
 from furuta_ros.policy import Policy
 from furuta_ros.sim.batch import TwinBatch
 
@@ -32,23 +32,23 @@ def run_episodes(
     rigs: Sequence[RigParams],
     seed: int,
     push_rad_s: float = 0.0,
-) -> list[Tally]:
+) -> list[EpisodeStats]:
     """One episode on each rig. Halfway through, `push_rad_s` is added to each pendulum's speed."""
     rng, policy = np.random.default_rng(seed), Policy(contract, policy)
-    tallies: list[Tally] = []
-    while group := rigs[len(tallies) :][:_BATCH_SIZE]:
+    episode_stats: list[EpisodeStats] = []
+    while group := rigs[len(episode_stats) :][:_BATCH_SIZE]:
         batch = TwinBatch(contract, group[0], len(group), rng)
         if any(rig is not group[0] for rig in group):
             for row, rig in enumerate(group):
                 batch.twin.change_rig(row, rig)
             batch.reset(np.ones(len(group), dtype=bool))
         policy.reset()
-        tallies += _run(policy, batch, contract.episode_steps, push_rad_s)
-    return tallies
+        episode_stats += _run(policy, batch, contract.episode_steps, push_rad_s)
+    return episode_stats
 
 
-def _run(policy: Policy, batch: TwinBatch, steps: int, push_rad_s: float) -> list[Tally]:
-    tallies = [Tally() for _ in range(batch.count)]
+def _run(policy: Policy, batch: TwinBatch, steps: int, push_rad_s: float) -> list[EpisodeStats]:
+    episode_stats = [EpisodeStats() for _ in range(batch.count)]
     running = np.ones(batch.count, dtype=bool)
     terminated, returns = ~running, np.zeros(batch.count)
     chunk: list[tuple[Array, ...]] = []
@@ -63,12 +63,14 @@ def _run(policy: Policy, batch: TwinBatch, steps: int, push_rad_s: float) -> lis
             terminated, returns = transitions.terminated, returns + transitions.reward * running
         chunk.append((*sample, action, counted))
         if len(chunk) == _CHUNK_STEPS or step == steps:
-            for tally, (*columns, actions, kept) in zip(tallies, np.array(chunk).T, strict=True):
-                tally.add(Sample(*(column[kept > 0] for column in columns)), actions[kept > 0])
+            for stats, (*columns, actions, kept) in zip(
+                episode_stats, np.array(chunk).T, strict=True
+            ):
+                stats.add(Sample(*(column[kept > 0] for column in columns)), actions[kept > 0])
             chunk.clear()
-    for tally, total in zip(tallies, returns.tolist(), strict=True):
-        tally.total_reward = total
-    return tallies
+    for stats, total in zip(episode_stats, returns.tolist(), strict=True):
+        stats.total_reward = total
+    return episode_stats
 
 
 class Point(NamedTuple):

@@ -9,8 +9,8 @@ import numpy as np
 
 from furuta_ros.contract import Array, RigParams
 from furuta_ros.contract.frame import HARD_STOP_RAD
-from furuta_ros.sim.crowd import Crowd
 from furuta_ros.sim.model import SERVO_STIFFNESS_NM_RAD, TIMESTEP_S, build_mjcf, servo_damping_nm_s
+from furuta_ros.sim.model_pool import ModelPool
 
 _ARM, _PENDULUM = 0, 1  # Degrees of freedom.
 _PENDULUM_BODY = 2
@@ -27,11 +27,11 @@ class Physics:
     def __init__(self, rig: RigParams, count: int) -> None:
         model = mujoco.MjModel.from_xml_string(build_mjcf(rig))
         self.models = [copy.copy(model) for _ in range(count)]
-        """Each rig's own. Change them through the methods here, so that the crowd follows."""
+        """Each rig's own. Change them through the methods here, so that the model pool follows."""
         self.state = np.zeros((count, 4))
         """The true α, φ and their speeds, (N, 4). It may be written to."""
         self._data, self._stride = mujoco.MjData(model), 1
-        self._crowd, self._changed_rows = Crowd(count), set(range(count))
+        self._model_pool, self._changed_rows = ModelPool(count), set(range(count))
         self._inertia_per_kg, self._feed_forward_s = np.zeros((count, 3)), np.zeros((count, 1))
         self._torque_nm, self._coasts = np.zeros(count), np.zeros(count, dtype=bool)
         self._start_rad, self._offset_rad = np.zeros((2, count))  # True α minus the step count.
@@ -126,8 +126,8 @@ class Physics:
         """The states after each of MuJoCo's steps, given the arm's angles between them."""
         while self._changed_rows:
             row = self._changed_rows.pop()
-            self._crowd.take(row, self.models[row])
+            self._model_pool.take(row, self.models[row])
         # The servo damps the arm's own speed, so its target leads by the profile's speed.
         speed = (profile[:, 1:] - profile[:, :-1]) / (self._stride * TIMESTEP_S)
         control = profile[:, :-1] + self._feed_forward_s * speed
-        return self._crowd.roll_out(self.state, control, self.cores)
+        return self._model_pool.roll_out(self.state, control, self.cores)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
-from furuta_ros.analysis.recordings.bag.tables import typestore
+from furuta_ros.recordings.bag.tables import typestore
 
 RESETTING, READY, RUNNING, STOPPED = range(4)
 EPOCH_NS = 1_800_000_000 * 10**9
@@ -27,8 +27,8 @@ def message(type_name, stamp_ns, **fields):
 def graph_messages(episodes, contract_id=""):
     """(topic, message) as the graph publishes `episodes`, with a reset before each."""
     start_ns, number = EPOCH_NS, 0
-    for episode, stretch in enumerate(episodes, 1):
-        time_s, *state = stretch.samples
+    for episode, trajectory in enumerate(episodes, 1):
+        time_s, *state = trajectory.samples
         rows = [(-0.06, RESETTING, 0), (-0.02, READY, 0), (0.0, READY, 0)]
         rows += [(time_s[row] - time_s[0], RUNNING, row) for row in range(1, len(time_s))]
         rows += [(rows[-1][0] + 0.02, STOPPED, len(time_s) - 1)]
@@ -46,7 +46,7 @@ def graph_messages(episodes, contract_id=""):
             tick = {"state": phase, "contract_id": contract_id}
             if phase == RUNNING:
                 tick |= {"answered": True, "latency_s": 0.003}
-                tick |= {"applied_action": stretch.actions[row - 1]}
+                tick |= {"applied_action": trajectory.actions[row - 1]}
             yield "rig/status", message("furuta_ros/msg/RigStatus", stamp_ns, **ids, **tick)
             if offset_s < 0 or phase == STOPPED:
                 continue
@@ -54,7 +54,7 @@ def graph_messages(episodes, contract_id=""):
             seen |= {"motor_vel": speeds[0], "pendulum_vel": speeds[1]}
             yield "observation", message("furuta_ros/msg/Observation", stamp_ns, **ids, **seen)
             if row < len(time_s) - 1:
-                answer = {"action": stretch.actions[row]}
+                answer = {"action": trajectory.actions[row]}
                 yield "action", message("furuta_ros/msg/Action", stamp_ns, **ids, **answer)
         start_ns = stamp_ns + 10**9
 

@@ -15,14 +15,14 @@ import pytest
 from rosbags.rosbag2 import Reader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from furuta_ros.analysis.recordings import recording
-from furuta_ros.analysis.recordings.bag.tables import typestore
-from furuta_ros.analysis.recordings.reading import read_recording
-from furuta_ros.analysis.recordings.recording import Stretch
 from furuta_ros.api import load_recording
 from furuta_ros.contract.frame import Sample
 from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.nodes import topics
+from furuta_ros.recordings import recording
+from furuta_ros.recordings.bag.tables import typestore
+from furuta_ros.recordings.reading import read_recording
+from furuta_ros.recordings.recording import Trajectory
 
 
 def made_up(seed, count=120):
@@ -30,7 +30,7 @@ def made_up(seed, count=120):
     time_s = np.cumsum(rng.integers(15, 25, count)) / 1000
     arm, swing, *speeds, actions = rng.uniform(-0.3, 0.3, (5, count)).astype("f4").astype("f8")
     actions[-1] = np.nan
-    return Stretch(
+    return Trajectory(
         Sample(time_s, arm, np.pi + swing, *speeds), actions, *np.full((2, count), np.nan)
     )
 

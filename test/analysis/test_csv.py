@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from furuta_ros import api
-from furuta_ros.analysis.recordings import recording
 from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.nodes import topics
+from furuta_ros.recordings import recording
 
 BAG = Path(__file__).parents[1] / "fixtures" / "bag"
 HEADER = "time_s,arm_rad,pendulum_rad,action"

@@ -10,15 +10,15 @@ from furuta_ros.analysis.identification.commands import with_contract
 from furuta_ros.analysis.identification.measurement import measure
 from furuta_ros.analysis.identification.prediction import predict
 from furuta_ros.analysis.identification.windows import Timeline
-from furuta_ros.analysis.recordings.npz_log import write_log
-from furuta_ros.analysis.recordings.reading import read_recording
-from furuta_ros.analysis.recordings.recording import Recording, Stretch
 from furuta_ros.cli import evaluate, identify, import_checkpoint
 from furuta_ros.contract.frame import Sample
 from furuta_ros.contract.rig_file import RigParams, read_rig
 from furuta_ros.contract.settings import Contract
 from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.policy import load
+from furuta_ros.recordings.npz_log import write_log
+from furuta_ros.recordings.reading import read_recording
+from furuta_ros.recordings.recording import Recording, Trajectory
 from furuta_ros.resources import bundled_policy
 from furuta_ros.sim.batch import TwinBatch
 
@@ -43,7 +43,7 @@ def record(rig, contract, policy, seconds, start=None):
         sample = batch.sample
         rows.append(np.concatenate((*sample, batch.step(policy(batch.observation)).action)))
     *columns, actions = np.transpose(rows)
-    episode = Stretch(Sample(*columns), actions, *np.full((2, len(rows)), np.nan))
+    episode = Trajectory(Sample(*columns), actions, *np.full((2, len(rows)), np.nan))
     drawn = batch.twin.variations[0]._asdict()
     del drawn["arm_friction_nm"]
     return Recording("twin", [episode], contract=contract), rig.replace(**drawn)

@@ -6,20 +6,20 @@ from scipy import stats
 
 from furuta_ros.analysis.intervals import Interval, intervals, of_mean
 from furuta_ros.contract import Sample
-from furuta_ros.contract.scores import Tally, summarize
+from furuta_ros.contract.scores import EpisodeStats, summarize
 
 
 def episode(is_up, arm_rad):
     time_s = np.arange(0, 2, 0.5)
     samples = Sample(time_s, 0 * time_s + arm_rad, 0 * time_s + np.pi * is_up, *[0 * time_s] * 2)
-    return Tally().add(samples, time_s * arm_rad)
+    return EpisodeStats().add(samples, time_s * arm_rad)
 
 
 @pytest.mark.parametrize(("good", "count"), [(0, 20), (17, 20), (200, 200)])
 def test_the_figures_are_the_scores_and_the_intervals_are_scipy_s(good, count):
     arms = np.random.default_rng(0).uniform(0, 1, count)
-    tallies = [episode(index < good, arm) for index, arm in enumerate(arms)]
-    found, scores = intervals(tallies), summarize(tallies)._asdict()
+    episode_stats = [episode(index < good, arm) for index, arm in enumerate(arms)]
+    found, scores = intervals(episode_stats), summarize(episode_stats)._asdict()
     for name, each in found.items():
         assert each.value == pytest.approx(scores.get(name)), name
     wilson = stats.binomtest(good, count).proportion_ci(method="wilson")

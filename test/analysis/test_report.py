@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.errors import UserError
+from furuta_ros.recordings.reading import read_recording
 
 
 def write_log(path, **changes):

@@ -5,13 +5,13 @@ import math
 import numpy as np
 import pytest
 
-from furuta_ros.analysis.recordings.checks import checked
-from furuta_ros.analysis.recordings.reading import read_recording
-from furuta_ros.analysis.recordings.recording import Recording, Stretch, with_speeds
 from furuta_ros.analysis.verdict import Code, NextSteps, judge
 from furuta_ros.contract import Sample
 from furuta_ros.errors import UserNotice
-from furuta_ros.graph.history import History
+from furuta_ros.recordings.checks import checked
+from furuta_ros.recordings.history import History
+from furuta_ros.recordings.reading import read_recording
+from furuta_ros.recordings.recording import Recording, Trajectory, with_speeds
 
 
 def episode(length_s, up_s, start_s=0.0, wobble_rad=0.0):
@@ -21,7 +21,7 @@ def episode(length_s, up_s, start_s=0.0, wobble_rad=0.0):
     angle += wobble_rad * np.sin(12 * time_s)
     unknown = np.full_like(time_s, np.nan)
     samples = with_speeds(Sample(start_s + time_s, 0 * time_s, angle, unknown, unknown))
-    return Stretch(samples, unknown, unknown, unknown)
+    return Trajectory(samples, unknown, unknown, unknown)
 
 
 @pytest.mark.parametrize(

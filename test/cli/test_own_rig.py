@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from furuta_ros import api
-from furuta_ros.cli.rig.flash import read_program
+from furuta_ros.cli.flash import read_program
 from furuta_ros.contract import RigParams
 from furuta_ros.envs.rig_env import settings_from
 from furuta_ros.graph.description import describe

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from furuta_ros.contract.frame import Sample
-from furuta_ros.contract.scores import Tally, caveats, summarize
+from furuta_ros.contract.scores import EpisodeStats, caveats, summarize
 
 TIME = np.arange(401) / 50
 
@@ -17,12 +17,12 @@ def episode(upright, arm=0.2, speed=0.0):
     return samples, np.where(upright, 0.05, 0.5) * (-1.0) ** np.arange(len(TIME))
 
 
-def tally(*arguments, **keys):
-    return Tally().add(*episode(*arguments, **keys))
+def stats(*arguments, **keys):
+    return EpisodeStats().add(*episode(*arguments, **keys))
 
 
 def test_a_short_streak_does_not_count_as_up():
-    scores = summarize([tally(((TIME >= 0.5) & (TIME < 1.4)) | (TIME >= 2))])
+    scores = summarize([stats(((TIME >= 0.5) & (TIME < 1.4)) | (TIME >= 2))])
     assert scores.time_to_upright_s == pytest.approx(2)
     assert scores.longest_upright_s == pytest.approx(6)
     assert scores.upright_fraction == scores.balanced_fraction == (45 + 301) / 401
@@ -32,36 +32,36 @@ def test_a_short_streak_does_not_count_as_up():
 
 
 def test_success_needs_95_percent_of_the_last_4_s_balanced_and_no_hard_stop():
-    assert tally(TIME >= 4.19).success
-    assert not tally(TIME >= 4.21).success
-    assert not tally(TIME >= 0, speed=2.1).success
-    crashed = summarize([tally(TIME >= 0, arm=2.4)])
+    assert stats(TIME >= 4.19).success
+    assert not stats(TIME >= 4.21).success
+    assert not stats(TIME >= 0, speed=2.1).success
+    crashed = summarize([stats(TIME >= 0, arm=2.4)])
     assert (crashed.success_rate, crashed.hard_stops) == (0, 1)
 
 
 def test_episodes_that_never_come_up_weigh_on_the_median():
-    never = tally(TIME < 0)
+    never = stats(TIME < 0)
     assert summarize([never]).mean_abs_action_change is None
-    assert summarize([never, never, tally(TIME >= 1)]).time_to_upright_s is None
-    assert summarize([never, tally(TIME >= 3), tally(TIME >= 1)]).time_to_upright_s == 3
+    assert summarize([never, never, stats(TIME >= 1)]).time_to_upright_s is None
+    assert summarize([never, stats(TIME >= 3), stats(TIME >= 1)]).time_to_upright_s == 3
 
 
 @given(st.integers(0, 2**32), st.integers(0, 401))
 def test_scores_do_not_depend_on_how_samples_are_grouped(seed, cut):
     upright = np.repeat(np.random.default_rng(seed).random(11) < 0.7, 40)[:401]
     samples, actions = episode(upright)
-    pieces = Tally()
+    pieces = EpisodeStats()
     for part in (slice(cut), slice(cut, None)):
         pieces.add(Sample(*(column[part] for column in samples)), actions[part])
-    assert summarize([pieces]) == summarize([tally(upright)])
+    assert summarize([pieces]) == summarize([stats(upright)])
 
 
 def test_a_fall_after_balancing_is_counted_and_timed():
-    scores = summarize([tally((TIME >= 0.5) & ((TIME < 2) | (TIME >= 2.8)))])
+    scores = summarize([stats((TIME >= 0.5) & ((TIME < 2) | (TIME >= 2.8)))])
     assert (scores.success_rate, scores.falls) == (1, 1)
     assert scores.recovery_time_s == pytest.approx(0.8)
     assert caveats(scores) == ["the pendulum fell once after it had stood upright"]
-    stays_down, never_stood = tally((TIME >= 1) & (TIME < 3)), tally((TIME > 1) & (TIME < 1.5))
+    stays_down, never_stood = stats((TIME >= 1) & (TIME < 3)), stats((TIME > 1) & (TIME < 1.5))
     assert (stays_down.falls, stays_down.recovery_time_s) == (1, math.inf)
     assert (never_stood.falls, never_stood.recovery_time_s) == (0, None)
     assert summarize([stays_down]).recovery_time_s is None
@@ -70,12 +70,12 @@ def test_a_fall_after_balancing_is_counted_and_timed():
 def test_a_stumble_is_timed_but_is_no_fall():
     samples, actions = episode(TIME >= 0)
     samples.pendulum_pos[100:110] += 0.5
-    scores = summarize([Tally().add(samples, actions)])
+    scores = summarize([EpisodeStats().add(samples, actions)])
     assert (scores.falls, scores.recovery_time_s) == (0, pytest.approx(0.2))
 
 
 def test_a_pendulum_that_shakes_but_stays_up_is_held():
-    scores = summarize([tally(TIME >= 1, speed=2.5)])
+    scores = summarize([stats(TIME >= 1, speed=2.5)])
     assert (scores.success_rate, scores.held_rate, scores.falls) == (0, 1, 0)
-    assert "stayed upright" in caveats(scores)[0] and not caveats(summarize([tally(TIME >= 1)]))
-    assert not tally(TIME >= 4.3).held and not tally(TIME >= 1, arm=2.4).held
+    assert "stayed upright" in caveats(scores)[0] and not caveats(summarize([stats(TIME >= 1)]))
+    assert not stats(TIME >= 4.3).held and not stats(TIME >= 1, arm=2.4).held

@@ -14,7 +14,7 @@ from websockets.sync.client import connect
 from furuta_ros.contract import Sample
 from furuta_ros.dashboard.plots import without_flicker
 from furuta_ros.dashboard.server import Server
-from furuta_ros.graph.history import History
+from furuta_ros.recordings.history import History
 
 
 @pytest.fixture(scope="module")

@@ -14,11 +14,11 @@ import yaml
 from diagnostic_msgs.msg import DiagnosticStatus
 from rcl_interfaces.srv import DescribeParameters, ListParameters
 
-from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.frame import UPRIGHT_RAD, theta_of
 from furuta_ros.emulator.chip import Bus, Event
 from furuta_ros.nodes import topics
+from furuta_ros.recordings.reading import read_recording
 
 pytestmark = pytest.mark.realtime
 

@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from furuta_ros.cli.rig.flash import read_program
+from furuta_ros.cli.flash import read_program
 from furuta_ros.contract.frame import UPRIGHT_RAD, theta_of
-from furuta_ros.hardware.tools.build import image_with
+from furuta_ros.drivers.firmware.build import image_with
 from furuta_ros.msg import RigStatus
 from furuta_ros.nodes import topics
 from furuta_ros.resources import bundled_policy

@@ -8,12 +8,12 @@ import pytest
 
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract
+from furuta_ros.drivers.firmware import messages as m
+from furuta_ros.drivers.firmware.build import firmware_image
+from furuta_ros.drivers.firmware.framing import Decoder, encode
+from furuta_ros.drivers.firmware.messages import Fault, Mode
 from furuta_ros.emulator.chip import CYCLES_PER_MS, Bus, Chip, Event
 from furuta_ros.emulator.realtime import old_bootloader
-from furuta_ros.hardware.firmware import messages as m
-from furuta_ros.hardware.firmware.framing import Decoder, encode
-from furuta_ros.hardware.firmware.messages import Fault, Mode
-from furuta_ros.hardware.tools.build import firmware_image
 from furuta_ros.sim.physics import Physics
 from furuta_ros.sim.stepper import Stepper
 
@@ -40,7 +40,7 @@ class Host:
         return self.decoder.feed(output.data)
 
     def ask(self, kind, payload=b""):
-        return m.State(*m.STATE_LAYOUT.unpack(self.run(3, self.frame(kind, payload))[-1][2:]))
+        return m.BoardState(*m.STATE_LAYOUT.unpack(self.run(3, self.frame(kind, payload))[-1][2:]))
 
     def command(self, kind, value, ms):
         for start in range(0, ms, 20):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from furuta_ros.contract.frame import Sample
 from furuta_ros.contract.settings import Contract
-from furuta_ros.graph.episode_tracker import EpisodeTracker
+from furuta_ros.runner.episode_tracker import EpisodeTracker
 
 PERIOD_S = 0.01
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from furuta_ros.contract.frame import SOFT_LIMIT_RAD, is_balanced, theta_of
 from furuta_ros.contract.rig import RigFault
-from furuta_ros.graph.episode_tracker import EpisodeTracker
 from furuta_ros.graph.resolution import resolve
-from furuta_ros.graph.rig_loop import RigLoop, State
+from furuta_ros.runner.episode_tracker import EpisodeTracker
+from furuta_ros.runner.runner import RigState, Runner
 from furuta_ros.sim.twin_rig import TwinRig
 
 PERIOD_S = 0.02
@@ -43,12 +43,12 @@ class FragileTwin(TwinRig):
 def make(seed=0, **values):
     setup = resolve({"policy": "classical", **values})
     rig = FragileTwin(setup.contract, setup.rig, np.random.default_rng(seed))
-    return RigLoop(rig, setup), rig, setup
+    return Runner(rig, setup), rig, setup
 
 
 def running(**values):
     loop, rig, _ = make(**values)
-    assert loop.tick(PERIOD_S).state is State.READY and not rig.is_on
+    assert loop.tick(PERIOD_S).state is RigState.READY and not rig.is_on
     loop.answer(0.0)
     assert rig.is_on
     return loop, rig
@@ -62,7 +62,7 @@ def test_three_badly_late_ticks_in_a_row_end_the_episode():
     assert loop.tick(3 * PERIOD_S).ended == "fault"
     assert not rig.is_on and "3 ticks in a row were badly late" in loop.reason
     following = loop.tick(PERIOD_S)
-    assert (following.state, following.episode) == (State.READY, 2)
+    assert (following.state, following.episode) == (RigState.READY, 2)
 
 
 def test_the_motor_is_off_a_tenth_of_a_second_after_the_last_action():
@@ -70,7 +70,7 @@ def test_the_motor_is_off_a_tenth_of_a_second_after_the_last_action():
     ticks = [loop.tick(PERIOD_S) for _ in range(6)]
     assert [tick.answered for tick in ticks] == [True] + [False] * 5
     assert [tick.ended for tick in ticks] == [""] * 5 + ["fault"]
-    assert loop.state is State.FAULT and "stale action" in loop.reason and not rig.is_on
+    assert loop.state is RigState.FAULT and "stale action" in loop.reason and not rig.is_on
 
 
 def test_a_hard_stop_ends_the_episode_even_with_the_damped_reset():
@@ -85,7 +85,7 @@ def test_the_first_cause_of_a_fault_is_kept():
     assert loop.tick(PERIOD_S).ended == "fault"
     loop.fail("another")
     loop.stop("a third")
-    assert (loop.state, loop.reason, rig.is_on) == (State.FAULT, "port lost", False)
+    assert (loop.state, loop.reason, rig.is_on) == (RigState.FAULT, "port lost", False)
 
 
 EVENTS = ["answer"] * 12 + ["silence", "late", "nan", "stop", "restart", "unplug", "plug"]
@@ -109,10 +109,12 @@ def test_whatever_happens_a_held_rig_is_off_and_each_episode_ends_once(events, d
             rig.is_unplugged = event == "unplug"
         elif event != "silence" and loop.awaits_answer:
             loop.answer(math.nan if event == "nan" else 7.0)
-            assert event != "nan" or loop.state is State.FAULT
-        is_held = event != "restart" and (is_held or loop.state in (State.STOPPED, State.FAULT))
+            assert event != "nan" or loop.state is RigState.FAULT
+        is_held = event != "restart" and (
+            is_held or loop.state in (RigState.STOPPED, RigState.FAULT)
+        )
         assert rig.is_on == loop.engaged
-        assert not (rig.is_on and (is_held or not (damped or loop.state is State.RUNNING)))
+        assert not (rig.is_on and (is_held or not (damped or loop.state is RigState.RUNNING)))
     assert ends == list(range(1, len(ends) + 1))
     assert loop.last_ended_episode - len(ends) in (0, 1)
 
@@ -132,7 +134,7 @@ def test_the_damped_reset_takes_at_most_3_s_from_upright(seed, rate_hz):
         tracker.advance(tick.step, action, tick.sample)
     assert is_balanced(theta_of(rig.state[1]), rig.state[3])
     ended_s = tick.sample.time_s[0]
-    while tick.state is not State.READY:
+    while tick.state is not RigState.READY:
         tick = loop.tick(1 / rate_hz)
         assert rig.is_on and abs(rig.state[0]) < SOFT_LIMIT_RAD + 0.02
     print(f"reset in {tick.sample.time_s[0] - ended_s:.2f} s")

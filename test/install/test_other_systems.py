@@ -9,17 +9,17 @@ from types import SimpleNamespace
 import pytest
 import serial
 
-from furuta_ros.hardware import port
+from furuta_ros.drivers import port
 
 WITHOUT_POSIX = """
 import sys, serial.tools.list_ports, gymnasium, mujoco, zoneinfo
 sys.modules.update(dict.fromkeys(["termios", "tty", "fcntl", "resource", "rclpy"]))
 sys.platform = "win32"
-import furuta_ros.hardware.port
+import furuta_ros.drivers.port
 sys.platform = "linux"
 import furuta_ros.envs.real, furuta_ros.envs.vector, furuta_ros.learning.training.trainer
-import furuta_ros.analysis.recordings.reading, furuta_ros.analysis.identification.calibration
-import furuta_ros.hardware.tools.doctor, furuta_ros.bring_up.terminal
+import furuta_ros.recordings.reading, furuta_ros.analysis.identification.calibration
+import furuta_ros.analysis.doctor, furuta_ros.learning.tuning.terminal
 from furuta_ros.cli.main import main
 main()
 """

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from furuta_ros.analysis.recordings.reading import read_recording
+from furuta_ros.recordings.reading import read_recording
 from furuta_ros.resources import bundled_policy
 
 pytestmark = pytest.mark.skipif(not shutil.which("ros2"), reason="ROS's `ros2` is not installed")

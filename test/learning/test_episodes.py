@@ -40,7 +40,7 @@ def test_recomputed_rewards_are_those_that_the_new_weights_would_have_given(pres
 def test_transitions_survive_the_way_to_samples_and_back(seed):
     contract = Contract.parse(read_config("robust"))
     data = play(contract, seed)
-    steps, again = episodes.as_transitions(contract, episodes.as_stretch(contract, STEPS, data))
+    steps, again = episodes.as_transitions(contract, episodes.as_trajectory(contract, STEPS, data))
     assert steps.tolist() == STEPS.tolist()
     for name in ("observation", "action", "reward", "next_observation"):
         assert getattr(again, name) == pytest.approx(getattr(data, name), abs=1e-3), name
@@ -49,9 +49,12 @@ def test_transitions_survive_the_way_to_samples_and_back(seed):
 def test_a_gap_stays_a_gap_in_time():
     contract, kept = Contract.parse(read_config("robust")), (STEPS < 20) | (STEPS > 24)
     data = Transitions(*(column[kept] for column in play(contract, 0)))
-    stretch = episodes.as_stretch(contract, STEPS[kept], data)
-    assert np.diff(stretch.samples.time_s).max() == pytest.approx(0.1)
-    assert np.flatnonzero(np.isnan(stretch.actions)).tolist() == [19, len(stretch.actions) - 1]
+    trajectory = episodes.as_trajectory(contract, STEPS[kept], data)
+    assert np.diff(trajectory.samples.time_s).max() == pytest.approx(0.1)
+    assert np.flatnonzero(np.isnan(trajectory.actions)).tolist() == [
+        19,
+        len(trajectory.actions) - 1,
+    ]
 
 
 def test_a_stored_run_goes_on_under_other_weights_and_back(tmp_path):

@@ -9,8 +9,8 @@ from furuta_ros.contract.settings import Contract
 from furuta_ros.learning.fine_tuning.run import BestScore, FineTuningRun
 from furuta_ros.learning.fine_tuning.selector import (
     FAILURES_TO_ROLL_BACK,
+    Decision,
     PolicySelector,
-    Verdict,
     trial_score,
 )
 from furuta_ros.learning.fine_tuning.tuner import FineTuner, Outcome
@@ -30,16 +30,16 @@ def test_scores_rank_episodes():
 def test_luck_does_not_displace_the_original():
     guard = PolicySelector(BestScore())
     guard.note_best(0.25)
-    assert guard.judge(0.3, success=True) is Verdict.KEEP
-    assert guard.judge(0.5, success=True) is Verdict.PROMOTE
+    assert guard.judge(0.3, success=True) is Decision.KEEP
+    assert guard.judge(0.5, success=True) is Decision.PROMOTE
 
 
 def test_a_successful_trial_below_the_best_does_not_displace_it():
     guard = PolicySelector(BestScore(best_score_sum=0.35, best_trials=1, best_is_original=False))
-    assert guard.judge(0.23, success=True) is Verdict.KEEP
-    assert guard.judge(0.23, success=True, twin_lead=0.5) is Verdict.KEEP
-    assert guard.judge(0.38, success=True, twin_lead=-0.1) is Verdict.KEEP
-    assert guard.judge(0.33, success=True, twin_lead=0.1) is Verdict.PROMOTE
+    assert guard.judge(0.23, success=True) is Decision.KEEP
+    assert guard.judge(0.23, success=True, twin_lead=0.5) is Decision.KEEP
+    assert guard.judge(0.38, success=True, twin_lead=-0.1) is Decision.KEEP
+    assert guard.judge(0.33, success=True, twin_lead=0.1) is Decision.PROMOTE
 
 
 @given(st.lists(st.tuples(st.floats(-2, 0.5), st.booleans(), st.none() | st.floats(-1, 1))))
@@ -62,12 +62,12 @@ class Run:
             FineTuningRun(folder), saved.read_contract(origin), origin, 0, RigParams()
         )
 
-    def until(self, verdict, of_best, of_latest):
+    def until(self, decision, of_best, of_latest):
         for episodes in range(1, 40):
             self.tuner.learner.sac._average.add_(1)
             outcome = of_best if self.tuner.plan.purpose == "trial of best" else of_latest
             self.tried = self.tuner.plan.tensors[WEIGHT]
-            if verdict.value in self.tuner.conclude(outcome, {}, next_is_last=False):
+            if decision.value in self.tuner.conclude(outcome, {}, next_is_last=False):
                 return episodes
         return None
 
@@ -77,7 +77,7 @@ class Run:
 
 def test_the_policy_that_won_its_trial_is_saved_apart_from_the_latest(tmp_path):
     run = Run(tmp_path)
-    assert run.until(Verdict.PROMOTE, of_best=POOR, of_latest=GOOD)
+    assert run.until(Decision.PROMOTE, of_best=POOR, of_latest=GOOD)
     assert np.array_equal(run.saved(), run.tried)
     assert not np.array_equal(run.saved(), run.original)
     assert not np.array_equal(run.saved(), run.saved("latest"))
@@ -85,12 +85,12 @@ def test_the_policy_that_won_its_trial_is_saved_apart_from_the_latest(tmp_path):
 
 def test_learning_that_makes_things_worse_is_rolled_back(tmp_path):
     run = Run(tmp_path)
-    assert run.until(Verdict.ROLL_BACK, of_best=GOOD, of_latest=POOR) > FAILURES_TO_ROLL_BACK
+    assert run.until(Decision.ROLL_BACK, of_best=GOOD, of_latest=POOR) > FAILURES_TO_ROLL_BACK
     assert np.array_equal(run.saved(), run.original)
     assert np.array_equal(run.saved("latest"), run.original)
 
 
 def test_an_unfair_trial_counts_for_nothing(tmp_path):
     run = Run(tmp_path)
-    assert not run.until(Verdict.PROMOTE, of_best=POOR, of_latest=GOOD._replace(is_fair=False))
+    assert not run.until(Decision.PROMOTE, of_best=POOR, of_latest=GOOD._replace(is_fair=False))
     assert np.array_equal(run.saved(), run.original)

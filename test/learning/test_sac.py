@@ -11,7 +11,7 @@ from furuta_ros.learning.sac.algorithm import Sac
 from furuta_ros.learning.sac.networks import Mlp
 from furuta_ros.learning.sac.optimizers import Adam, Soap
 from furuta_ros.learning.sac.recipe import Recipe
-from furuta_ros.learning.sac.replay import Batch, Replay
+from furuta_ros.learning.sac.replay import Batch, ReplayBuffer
 from furuta_ros.policy.actor import untrained_actor
 
 INPUTS, SIZE = 5, 32
@@ -158,7 +158,7 @@ def test_warming_up_leaves_the_actor_alone():
 
 
 def test_replay_keeps_the_newest_rows_and_mirrors_half():
-    replay = Replay(5, np.array([2.0]), np.array([-1]), generator())
+    replay = ReplayBuffer(5, np.array([2.0]), np.array([-1]), generator())
     rows = np.arange(1, 9, dtype="f4")[:, None].repeat(6, axis=1)
     replay.add(rows[:4])
     replay.add(rows[4:])

@@ -20,7 +20,7 @@ from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.learning.training import schedule
 from furuta_ros.learning.training.collector import (
     FROM_NOTHING,
-    Drill,
+    StartMix,
     late_rig,
     practice_rig,
     start_states,
@@ -118,9 +118,9 @@ def test_a_calm_policy_that_fails_on_a_late_rig_is_not_kept_and_lowers_the_cost_
 @pytest.mark.parametrize(
     ("delay_s", "drill", "longest_s"),
     [
-        (0.014, Drill(), 0.036),
+        (0.014, StartMix(), 0.036),
         (0.014, FROM_NOTHING, 0.042),
-        (0.004, Drill(), 0.026),
+        (0.004, StartMix(), 0.026),
         (0.02, FROM_NOTHING, 0.042),
         (0.05, FROM_NOTHING, 0.058),
     ],
@@ -155,7 +155,7 @@ def test_the_optimizer_suits_the_preset_and_the_updates_suit_it(tmp_path, keys, 
 
 def test_a_drill_starts_its_shares_upright_swinging_and_hanging():
     twin = Twin(Contract(), RigParams(), 1, np.random.default_rng(0))
-    arm, angle, _, speed = start_states(twin, 4000, Drill(1, 0.5, 0.3, arm_spread_rad=0.7)).T
+    arm, angle, _, speed = start_states(twin, 4000, StartMix(1, 0.5, 0.3, arm_spread_rad=0.7)).T
     assert (arm.min(), arm.max()) == pytest.approx((-0.7, 0.7), abs=0.01)
     is_still = speed == 0
     shares = [is_still & (abs(angle - np.pi) <= 0.3), ~is_still, is_still & (abs(angle) <= 0.05)]

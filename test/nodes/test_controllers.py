@@ -5,9 +5,9 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 
-from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.msg import Action, Observation
 from furuta_ros.nodes import topics
+from furuta_ros.recordings.reading import read_recording
 
 COUNTER = """
 from furuta_ros.policy import Gain

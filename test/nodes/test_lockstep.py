@@ -6,13 +6,13 @@ import gymnasium
 import numpy as np
 import pytest
 
-from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.settings import Contract
 from furuta_ros.graph.resolution import resolve
 from furuta_ros.nodes import topics
 from furuta_ros.policy import saved
 from furuta_ros.policy.actor import untrained_actor
+from furuta_ros.recordings.reading import read_recording
 
 SEED, EPISODES, DURATION_S = 7, 2, 2
 

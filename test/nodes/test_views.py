@@ -10,12 +10,12 @@ import yaml
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import JointState
 
-from furuta_ros.analysis.recordings.bag.tables import typestore
 from furuta_ros.contract.rig_file import read_rig
 from furuta_ros.errors import UserError
 from furuta_ros.graph.description import describe
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.frames import transforms
+from furuta_ros.recordings.bag.tables import typestore
 from furuta_ros.resources import share_dir
 from furuta_ros.sim.drawing.urdf import build_urdf
 from furuta_ros.sim.model import build_mjcf

@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.contract import RigParams, Sample, read_rig
 from furuta_ros.contract.frame import ONLY_ROW
 from furuta_ros.contract.observation import FrameStack, observation_bounds
@@ -17,6 +16,7 @@ from furuta_ros.contract.scores import summarize
 from furuta_ros.errors import UserError
 from furuta_ros.policy import load, saved
 from furuta_ros.policy.adaptive.features import MIRROR_SIGNS, RigEstimator
+from furuta_ros.recordings.reading import read_recording
 from furuta_ros.resources import bundled_policy
 from furuta_ros.sim.batch import TwinBatch
 from furuta_ros.sim.evaluation import run_episodes

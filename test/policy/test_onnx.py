@@ -13,7 +13,6 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from furuta_ros.analysis.envelope import Envelope
 from furuta_ros.contract import Contract, RigParams
 from furuta_ros.contract.settings import read_config
 from furuta_ros.errors import UserError, UserNotice
@@ -23,6 +22,7 @@ from furuta_ros.policy import Policy, choose_policy, load
 from furuta_ros.policy.choice import choose_rig, config_keys, is_adaptive
 from furuta_ros.policy.export.onnx_file import to_onnx
 from furuta_ros.sim.batch import TwinBatch
+from furuta_ros.sim.envelope import Envelope
 
 
 def opened(path, config=None):

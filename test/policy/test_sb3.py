@@ -16,7 +16,6 @@ import torch
 from click.testing import CliRunner
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
-from furuta_ros.analysis.recordings.reading import read_recording
 from furuta_ros.cli.import_checkpoint import command
 from furuta_ros.contract.frame import Sample
 from furuta_ros.contract.observation import FrameStack, observation_bounds
@@ -26,6 +25,7 @@ from furuta_ros.policy import load
 from furuta_ros.policy.export.onnx_file import to_onnx
 from furuta_ros.policy.importers.sb3.checkpoint import read_checkpoint
 from furuta_ros.policy.importers.sb3.scaling import read_scaling
+from furuta_ros.recordings.reading import read_recording
 
 RIG_DATA = Path(__file__).resolve().parents[3] / "shared" / "rig-data"
 RATE = ("--control-freq-hz", "50", "--action-mode", "accel")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from furuta_ros.contract.rig_file import RigParams
+from furuta_ros.drivers.firmware.program import checksum, pack_program
 from furuta_ros.errors import UserError
-from furuta_ros.hardware.firmware.program import checksum, pack_program
 from furuta_ros.policy import load, saved
 from furuta_ros.policy.student import ACTION_ONE, FORMAT_TENSOR
 

@@ -8,8 +8,8 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from furuta_ros.contract.rig_file import RigParams
-from furuta_ros.sim.crowd import Crowd
 from furuta_ros.sim.model import build_mjcf
+from furuta_ros.sim.model_pool import ModelPool
 from furuta_ros.sim.physics import Physics
 from furuta_ros.sim.population import POPULATIONS
 
@@ -94,7 +94,7 @@ def test_more_cores_change_nothing_and_coarse_steps_little(steps):
 
 @pytest.mark.parametrize("count", [1, 16, 37])
 def test_a_rig_in_a_crowd_moves_as_it_does_in_its_own_model(count):
-    rng, crowd = np.random.default_rng(count), Crowd(count)
+    rng, crowd = np.random.default_rng(count), ModelPool(count)
     start = rng.uniform(-1, 1, (count, 4)) * [2.3, 3, 3, 10]
     targets = start[:, :1] + np.linspace(0, rng.uniform(-1, 1, count), 200).T  # Some hit a stop.
     expected = np.zeros((count, 200, 4))

@@ -8,7 +8,7 @@ import pytest
 
 from furuta_ros.contract import Contract, RigParams, read_rig
 from furuta_ros.errors import UserError
-from furuta_ros.learning.training.course import Course
+from furuta_ros.learning.training.task import TrainingTask
 from furuta_ros.sim.batch import TwinBatch
 from furuta_ros.sim.population import POPULATIONS
 
@@ -90,7 +90,7 @@ def test_only_a_symmetric_rig_s_data_is_mirrored(keys, is_symmetric):
     for _ in range(8):
         batch.step([0.2, -0.2])
     assert (abs(batch.sample.pendulum_pos.sum()) < 0.004) == is_symmetric == rig.is_symmetric
-    assert (Course(EXACT, rig).mirror_signs is not None) == is_symmetric
+    assert (TrainingTask(EXACT, rig).mirror_signs is not None) == is_symmetric
 
 
 def test_a_mistyped_rig_name_is_corrected():

@@ -15,7 +15,7 @@ def track_arm(windows: Windows, values: Values) -> Track:
     """Its path is the change of speed in each substep, in rad/s, without the filter's corrections.
 
     `values` are `response_s` (delay plus lag), `lag_s`, `accel_gain`, `accel_cap`, `skip_rad`,
-    `log_drift`, and `speed_cap_<i>` for each run.
+    `log_process_noise`, and `speed_cap_<i>` for each run.
     """
     time_s, measured, _, measured_speed, _ = windows.samples
     lag_s, gain = values["lag_s"], values["accel_gain"]
@@ -23,7 +23,7 @@ def track_arm(windows: Windows, values: Values) -> Track:
     delay_s = values["response_s"] - lag_s - TIMESTEP_S / 2
     cap = np.hstack([values[f"speed_cap_{source}"] for source in windows.source])
     commands = windows.timeline.mean_commands(windows.substep_times()[:, None] - delay_s)
-    tracker = Tracker(values["log_drift"] + 0 * cap)
+    tracker = Tracker(values["log_process_noise"] + 0 * cap)
     speed = lagged_speed = measured_speed[0].clip(-cap, cap)
     angle = measured[0] + 0 * cap
     errors, variances, path = [], [], []
@@ -45,7 +45,7 @@ def track_arm(windows: Windows, values: Values) -> Track:
     return Track(np.array(errors), np.array(variances), np.array(path))
 
 
-def arm_speeds(windows: Windows, changes: Array, log_drift: float) -> Array:
+def arm_speeds(windows: Windows, changes: Array, log_process_noise: float) -> Array:
     """The best estimate of the arm's speed at `windows.substep_times()`, in rad/s.
 
     `changes` is one version's path. A smoothing spline, which is the Kalman smoother of a joint
@@ -58,6 +58,6 @@ def arm_speeds(windows: Windows, changes: Array, log_drift: float) -> Array:
     rest = windows.samples.motor_pos - angles[::SUBSTEPS]
     for column, seen in enumerate(windows.seen.T):
         time_s = windows.samples.time_s[seen, column]
-        spline = make_smoothing_spline(time_s, rest[seen, column], lam=10.0**-log_drift)
+        spline = make_smoothing_spline(time_s, rest[seen, column], lam=10.0**-log_process_noise)
         speeds[:, column] += spline(times_s[:, column].clip(max=time_s[-1]), nu=1)
     return speeds

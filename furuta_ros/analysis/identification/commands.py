@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from furuta_ros.analysis.recordings.recording import Recording, Stretch
 from furuta_ros.contract import Array, Contract, Sample
 from furuta_ros.contract.action import ActionMapper
 from furuta_ros.contract.frame import ONLY_ROW, SOFT_LIMIT_RAD
 from furuta_ros.contract.settings import preset_files, read_config
 from furuta_ros.errors import UserError, UserNotice
+from furuta_ros.recordings.recording import Recording, Trajectory
 
 # Where the contract is not known, any cap that shows is taken to be the rig's.
 _NO_SPEED_CAP = Contract.parse({"max_velocity_rad_s": 20})
@@ -51,18 +51,18 @@ def with_contract(recording: Recording, given: Contract | None) -> Run:
     return Run(recording, known or _NO_SPEED_CAP, is_assumed)
 
 
-def commands_of(stretch: Stretch, contract: Contract) -> Array:
+def commands_of(trajectory: Trajectory, contract: Contract) -> Array:
     """The command that answered each sample, (3, T), as the twin's stepper takes it.
 
     The rows are the acceleration, and the lowest and highest angle at which the arm may stop.
     """
-    limit = np.full_like(stretch.actions, SOFT_LIMIT_RAD)
-    if not np.isnan(stretch.accel_rad_s2).all():
-        return np.array([_held(stretch.accel_rad_s2), -limit, limit])
+    limit = np.full_like(trajectory.actions, SOFT_LIMIT_RAD)
+    if not np.isnan(trajectory.accel_rad_s2).all():
+        return np.array([_held(trajectory.accel_rad_s2), -limit, limit])
     mapper = ActionMapper(contract, 1)
-    samples = [Sample(*row) for row in np.transpose(stretch.samples)[:, :, None]]
+    samples = [Sample(*row) for row in np.transpose(trajectory.samples)[:, :, None]]
     mapper.reset(ONLY_ROW, samples[0])
-    values = np.concatenate(list(map(mapper.command, _held(stretch.actions)[:, None], samples)))
+    values = np.concatenate(list(map(mapper.command, _held(trajectory.actions)[:, None], samples)))
     return np.array(
         [0 * values, values, values] if mapper.gives_position else [values, -limit, limit]
     )

@@ -35,9 +35,9 @@ class Measurement(NamedTuple):
 def measure(runs: Sequence[Run], start: RigParams, doubts_scale: bool = False) -> Measurement:
     """Fit the twin's equations to `runs`, starting from the rig `start`."""
     timeline = Timeline(runs)
-    stretches, held_out = _hold_out(timeline)
-    driven = _liveliest(timeline, stretches, WINDOW_SAMPLES)[:MAX_WINDOWS]
-    free = _liveliest(timeline, timeline.stretches(free=True), max(map(len, driven)))
+    trajectories, held_out = _hold_out(timeline)
+    driven = _liveliest(timeline, trajectories, WINDOW_SAMPLES)[:MAX_WINDOWS]
+    free = _liveliest(timeline, timeline.trajectories(free=True), max(map(len, driven)))
     free = free[:: math.ceil(len(free) / MAX_FREE_WINDOWS) or 1]  # Friction needs all sizes.
     accel_limit = timeline.largest_accel_rad_s2 or max(r.contract.max_accel_rad_s2 for r in runs)
     arm, speeds = fit_arm(Windows.of(timeline, driven), accel_limit)
@@ -51,29 +51,29 @@ def measure(runs: Sequence[Run], start: RigParams, doubts_scale: bool = False) -
     return Measurement(estimates, timeline, held_out)
 
 
-def _liveliest(timeline: Timeline, stretches: list[Array], length: int) -> list[Array]:
-    """The stretches cut into pieces of up to `length` rows, those with the most motion first."""
-    cut = (np.array_split(rows, math.ceil(len(rows) / length)) for rows in stretches)
+def _liveliest(timeline: Timeline, trajectories: list[Array], length: int) -> list[Array]:
+    """The trajectories cut into pieces of up to `length` rows, those with the most motion first."""
+    cut = (np.array_split(rows, math.ceil(len(rows) / length)) for rows in trajectories)
     pieces = [piece for each in cut for piece in each]
     return sorted(pieces, key=lambda rows: -np.std(timeline.samples.pendulum_vel[rows]))
 
 
 def _hold_out(timeline: Timeline) -> tuple[list[Array], Array]:
-    """The stretches to fit, and rows from the middle of the longest to check the fit on."""
-    stretches = sorted(timeline.stretches(), key=len)
-    longest = stretches.pop() if stretches else np.zeros(0, int)
+    """The trajectories to fit, and rows from the middle of the longest to check the fit on."""
+    trajectories = sorted(timeline.trajectories(), key=len)
+    longest = trajectories.pop() if trajectories else np.zeros(0, int)
     start = len(longest) // 2
     time_s = timeline.samples.time_s[longest[start:]]
     count = max(round(HELD_OUT_SHARE * len(longest)), MIN_SAMPLES)
     count = min(count, int((time_s - time_s[:1] <= MAX_HELD_OUT_S).sum()))
     before, held_out, after = np.split(longest, [start, start + count])
-    stretches += [rows for rows in (before, after) if len(rows) >= MIN_SAMPLES]
-    if len(before) < MIN_SAMPLES or sum(map(len, stretches)) < MIN_FITTED_SAMPLES:
+    trajectories += [rows for rows in (before, after) if len(rows) >= MIN_SAMPLES]
+    if len(before) < MIN_SAMPLES or sum(map(len, trajectories)) < MIN_FITTED_SAMPLES:
         raise UserError(
             "there is too little to fit: record at least a few seconds without a break, "
             f"at {1 / MAX_GAP_S:g} samples a second or more"
         )
-    return stretches, held_out
+    return trajectories, held_out
 
 
 def _jitter(runs: Sequence[Run]) -> Estimate:

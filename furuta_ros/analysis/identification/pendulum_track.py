@@ -6,7 +6,7 @@ from furuta_ros.analysis.identification.fitting import Values
 from furuta_ros.analysis.identification.tracking import Track, Tracker
 from furuta_ros.analysis.identification.windows import SUBSTEPS, Windows
 from furuta_ros.contract import Array
-from furuta_ros.contract.dynamics import Swing
+from furuta_ros.model.dynamics import Swing
 
 # A magnet that is off centre or tilted gives errors that repeat once and twice a turn.
 HARMONICS = ("once_cos", "once_sin", "twice_cos", "twice_sin")
@@ -17,7 +17,7 @@ def track_pendulum(windows: Windows, arm_speeds: Array, values: Values) -> Track
     """`arm_speeds` are at `windows.substep_times()`. The path is the encoder's reading in rad.
 
     `values` are `frequency`, `coupling`, `viscous`, `dry`, `trail_s` (by which the true arm trails
-    the measured one), `log_drift`, the `TILTS`, the `HARMONICS`, and `bias_<i>` for each run.
+    the measured one), `log_process_noise`, the `TILTS`, the `HARMONICS`, and each run's `bias_<i>`.
     With `arm_scale`, the true arm turns so many times as far as the measured one.
     """
     time_s, arm_rad, measured, _, measured_speed = windows.samples
@@ -33,7 +33,7 @@ def track_pendulum(windows: Windows, arm_speeds: Array, values: Values) -> Track
         error: Array = bias + sum(values[n] * s for n, s in zip(HARMONICS, shapes, strict=True))
         return error
 
-    tracker = Tracker(values["log_drift"] + 0 * bias)
+    tracker = Tracker(values["log_process_noise"] + 0 * bias)
     angle = measured[0] - sensor_error(measured[0] - bias)
     constants = values["frequency"], coupling, values["viscous"], values["dry"]
     swing = Swing(angle, measured_speed[0], arm[0], *constants)

@@ -17,10 +17,10 @@ from furuta_ros.analysis.identification.fitting import Values, typical_error, ve
 from furuta_ros.analysis.identification.pendulum_track import track_pendulum
 from furuta_ros.analysis.identification.tracking import Track
 from furuta_ros.analysis.identification.windows import MIN_SAMPLES, Timeline, Windows
-from furuta_ros.analysis.motion import fit_motion
-from furuta_ros.analysis.recordings.recording import Recording
 from furuta_ros.contract import Array, RigParams, accel_cap, speed_cap
 from furuta_ros.errors import UserError
+from furuta_ros.model.regression import fit_motion
+from furuta_ros.recordings.recording import Recording
 
 HORIZON_S = 0.15
 MAX_PREDICTIONS = 400  # The first minute.
@@ -66,8 +66,8 @@ def predict(
     if timeline.has_commands:
         caps = [speed_cap(run.contract, rig) for run in runs]
         values = estimates.arm_values(rig, caps, max(accel_cap(run.contract, rig) for run in runs))
-        track, drift = _best_tracked(partial(track_arm, blind), values, lead_in)
-        arm_errors, speeds = track.errors[:, 0], arm_speeds(blind, track.path[:, 0], drift)
+        track, process_noise = _best_tracked(partial(track_arm, blind), values, lead_in)
+        arm_errors, speeds = track.errors[:, 0], arm_speeds(blind, track.path[:, 0], process_noise)
     else:
         speeds = estimates.unexplained_arm(whole)[0]
     model = partial(track_pendulum, blind, speeds)
@@ -101,13 +101,13 @@ def misfit(prediction: Prediction, recording: Recording, rig: RigParams) -> str:
 def _pieces(timeline: Timeline, rows: Array) -> list[tuple[Array, Array]]:
     """The rows that lead in to each prediction, and those that it predicts."""
     pieces = []
-    for stretch in timeline.stretches():
-        wanted = np.intersect1d(stretch[MIN_SAMPLES:], rows)
+    for trajectory in timeline.trajectories():
+        wanted = np.intersect1d(trajectory[MIN_SAMPLES:], rows)
         time_s = timeline.samples.time_s[wanted]
         breaks = np.flatnonzero(np.diff((time_s - time_s[:1]) // HORIZON_S)) + 1
         for ahead in np.split(wanted, breaks)[:MAX_PREDICTIONS] if len(wanted) else []:
             pieces.append(
-                (np.arange(max(stretch[0], ahead[0] - _LEAD_IN_SAMPLES), ahead[0]), ahead)
+                (np.arange(max(trajectory[0], ahead[0] - _LEAD_IN_SAMPLES), ahead[0]), ahead)
             )
     if not pieces:
         raise UserError("the recording is too short or too sparse to predict")
@@ -117,8 +117,10 @@ def _pieces(timeline: Timeline, rows: Array) -> list[tuple[Array, Array]]:
 def _best_tracked(
     model: Callable[[Values], Track], values: dict[str, float], seen: Array
 ) -> tuple[Track, float]:
-    """The track whose filter suits the samples that it may see, and that filter's drift."""
-    drift = estimates.DRIFTS[
-        typical_error(model(versions(values, log_drift=estimates.DRIFTS)), seen).argmin()
+    """The track whose filter suits the samples that it may see, and that filter's process_noise."""
+    process_noise = estimates.LOG_PROCESS_NOISES[
+        typical_error(
+            model(versions(values, log_process_noise=estimates.LOG_PROCESS_NOISES)), seen
+        ).argmin()
     ]
-    return model(versions(values | {"log_drift": drift})), drift
+    return model(versions(values | {"log_process_noise": process_noise})), process_noise

@@ -28,21 +28,25 @@ class Track(NamedTuple):
 class Tracker:
     """The uncertainty of an angle and its speed, in units of the sensor's variance."""
 
-    def __init__(self, log_drift: Array) -> None:
-        """`log_drift` is log₁₀ of the variance that unmodelled forces add to the speed a second."""
-        self._drift = 10.0**log_drift
-        one = np.ones_like(log_drift)
+    def __init__(self, log_process_noise: Array) -> None:
+        """`log_process_noise` is log₁₀ of the variance that unknown forces add to the speed."""
+        self._process_noise = 10.0**log_process_noise
+        one = np.ones_like(log_process_noise)
         self._covariance = one, 0 * one, _START_SPEED_VARIANCE * one
 
     def advance(self, tick_s: Array, stiffness: Array | float) -> Array:
         """Let a tick pass, in which angle'' = stiffness · angle. Returns the error's variance."""
         angle, both, speed = self._covariance
-        keep, pull, drift = 1 + stiffness * tick_s**2 / 2, stiffness * tick_s, self._drift * tick_s
+        keep, pull, process_noise = (
+            1 + stiffness * tick_s**2 / 2,
+            stiffness * tick_s,
+            self._process_noise * tick_s,
+        )
         row = keep * angle + tick_s * both, keep * both + tick_s * speed
         self._covariance = (
-            keep * row[0] + tick_s * row[1] + drift * tick_s**2 / 3,
-            pull * row[0] + keep * row[1] + drift * tick_s / 2,
-            pull**2 * angle + 2 * pull * keep * both + keep**2 * speed + drift,
+            keep * row[0] + tick_s * row[1] + process_noise * tick_s**2 / 3,
+            pull * row[0] + keep * row[1] + process_noise * tick_s / 2,
+            pull**2 * angle + 2 * pull * keep * both + keep**2 * speed + process_noise,
         )
         variance: Array = self._covariance[0] + 1
         return variance

@@ -49,7 +49,7 @@ class Timeline:
         areas = np.array(channels)[:, :-1] * np.diff(self._command_s)
         self._integrals = np.pad(np.cumsum(areas, axis=1), ((0, 0), (1, 0)))
 
-    def stretches(self, free: bool = False) -> list[Array]:
+    def trajectories(self, free: bool = False) -> list[Array]:
         """The rows of each series of samples with no gap in it: of episodes, or of free swings."""
         breaks = np.flatnonzero(np.diff(self.samples.time_s) > MAX_GAP_S) + 1
         series = np.split(np.arange(len(self.source)), breaks)

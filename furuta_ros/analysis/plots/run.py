@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from furuta_ros.analysis.identification.prediction import HORIZON_S, MAX_ERROR_RAD, Prediction
-from furuta_ros.analysis.recordings.recording import Recording
 from furuta_ros.contract import Array
 from furuta_ros.contract.frame import HARD_STOP_RAD, UPRIGHT_RAD, is_upright, theta_of
+from furuta_ros.recordings.recording import Recording
 
 MEASURED, OTHER = "#1f5fa8", "#e8710a"
 _PLOTTED_S, _MOST_MARKS = 4.0, 30

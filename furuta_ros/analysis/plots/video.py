@@ -8,9 +8,9 @@ from typing import Any
 import imageio_ffmpeg
 import numpy as np
 
-from furuta_ros.analysis.recordings.recording import Recording
 from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
+from furuta_ros.recordings.recording import Recording
 from furuta_ros.sim.drawing.render import Camera
 
 FRAME_RATE_HZ = 25

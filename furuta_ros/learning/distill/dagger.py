@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from furuta_ros.contract import Array, RigParams, Scores, speed_cap
-from furuta_ros.hardware.firmware.messages import pack_config
-from furuta_ros.hardware.firmware.program import widest_network
+from furuta_ros.drivers.firmware.messages import pack_config
+from furuta_ros.drivers.firmware.program import widest_network
 from furuta_ros.learning.distill.rounding import to_student
 from furuta_ros.policy import Policy
 from furuta_ros.policy.actor import Actor

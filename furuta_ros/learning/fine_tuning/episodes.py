@@ -5,24 +5,24 @@ A transition's step number is that of the sample which it leads to. Gaps show in
 
 import numpy as np
 
-from furuta_ros.analysis.recordings.recording import Stretch
 from furuta_ros.contract import Array, Contract, Sample, Transitions
 from furuta_ros.contract.frame import ONLY_ROW
 from furuta_ros.contract.observation import Observations
 from furuta_ros.contract.reward import reward
 from furuta_ros.contract.transition import TransitionBuilder
+from furuta_ros.recordings.recording import Trajectory
 
 
-def as_stretch(contract: Contract, steps: Array, data: Transitions) -> Stretch:
+def as_trajectory(contract: Contract, steps: Array, data: Transitions) -> Trajectory:
     """The samples in an episode's transitions, as if each tick had been exactly on time."""
     numbers, rows = np.unique(np.concatenate((steps - 1, steps)), return_index=True)
     observations = np.concatenate((data.observation, data.next_observation))[rows]
     unknown = np.full(len(rows), np.nan)
     actions = np.concatenate((data.action, np.full(len(steps), np.nan)))[rows]
-    return Stretch(_samples(contract, numbers, observations), actions, unknown, unknown)
+    return Trajectory(_samples(contract, numbers, observations), actions, unknown, unknown)
 
 
-def as_transitions(contract: Contract, episode: Stretch) -> tuple[Array, Transitions]:
+def as_transitions(contract: Contract, episode: Trajectory) -> tuple[Array, Transitions]:
     """The step numbers and transitions of a recorded episode of two samples or more."""
     first, *later = (Sample(*row) for row in np.transpose(episode.samples)[:, :, None])
     builder = TransitionBuilder(contract, 1)

@@ -7,7 +7,7 @@ from furuta_ros.contract import Array, Contract, Transitions, observation_fields
 from furuta_ros.learning.sac import recipe
 from furuta_ros.learning.sac.algorithm import Sac
 from furuta_ros.learning.sac.networks import generator_on
-from furuta_ros.learning.sac.replay import Replay
+from furuta_ros.learning.sac.replay import ReplayBuffer
 from furuta_ros.learning.sac.returns import Returns, episode_rows
 from furuta_ros.policy.actor import Actor
 
@@ -41,7 +41,7 @@ class OnlineSac:
             self._warm_up = 0
         scale = self.sac.current_actor().input_scale
         signs = recipe.mirror_signs(contract) if mirrors else None
-        self.replay = Replay(REPLAY_CAPACITY, scale, signs, self._generator)
+        self.replay = ReplayBuffer(REPLAY_CAPACITY, scale, signs, self._generator)
         self._returns = Returns(self._recipe.return_steps, self._recipe.discount)
         self._expected_step = 0
         self._queue: deque[Array] = deque()

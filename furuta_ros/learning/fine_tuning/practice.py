@@ -17,12 +17,12 @@ from furuta_ros.learning.fine_tuning.twins import check, harder, merit, practice
 from furuta_ros.learning.sac.algorithm import Sac
 from furuta_ros.learning.sac.networks import generator_on
 from furuta_ros.learning.sac.recipe import for_learning, has_long_memory
-from furuta_ros.learning.sac.replay import Batch, Replay
+from furuta_ros.learning.sac.replay import Batch, ReplayBuffer
 from furuta_ros.learning.sac.returns import episode_rows
 from furuta_ros.learning.training import schedule
 from furuta_ros.learning.training.adaptive import AdaptiveCollector
 from furuta_ros.learning.training.collector import Collector
-from furuta_ros.learning.training.course import AdaptiveCourse, PracticeCourse
+from furuta_ros.learning.training.task import AdaptiveTask, PracticeTask
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive
 from furuta_ros.policy.centring import Centring, Trim
@@ -57,9 +57,9 @@ class Practice:
         self._from_nothing = from_nothing
         self.restart_from(tensors)
         inputs = self.sac.current_actor().input_scale, self._course.mirror_signs, self._generator
-        self.replay = Replay(REPLAY_CAPACITY, *inputs)
+        self.replay = ReplayBuffer(REPLAY_CAPACITY, *inputs)
         """The rig's own transitions."""
-        self._rollouts = Replay(ROLLOUT_CAPACITY, *inputs)
+        self._rollouts = ReplayBuffer(ROLLOUT_CAPACITY, *inputs)
         self._twins: list[RigParams] = []
         self._check_seed, self._mirrors, self._smoothness = 0, False, SMOOTHNESS
         self._practices = 0
@@ -68,7 +68,7 @@ class Practice:
         """Take a saved policy's actor and critics. Fresh critics learn alone at first."""
         controller = controller_from(tensors, self._contract)
         self._adaptive = controller if isinstance(controller, Adaptive) else None
-        course = AdaptiveCourse if self._adaptive else PracticeCourse
+        course = AdaptiveTask if self._adaptive else PracticeTask
         self._course = course(self._contract, RigParams.parse({}))
         actor = self._adaptive.actor if self._adaptive else controller
         assert isinstance(actor, Actor)

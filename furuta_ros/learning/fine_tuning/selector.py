@@ -19,7 +19,7 @@ def trial_score(contract: Contract, mean_reward: float, success: bool, hard_stop
     return score + SUCCESS_BONUS * success - hard_stop
 
 
-class Verdict(enum.Enum):
+class Decision(enum.Enum):
     """What a challenger's trial came to."""
 
     PROMOTE = "new best"
@@ -52,7 +52,7 @@ class PolicySelector:
         )
         self.wants_best_tried = False
 
-    def judge(self, score: float, success: bool, twin_lead: float | None = None) -> Verdict:
+    def judge(self, score: float, success: bool, twin_lead: float | None = None) -> Decision:
         """Weigh a trial of the challenger.
 
         `twin_lead` is by how much it beat the best policy in many episodes of the rig's twin. That
@@ -69,10 +69,10 @@ class PolicySelector:
         if wins:
             mark = max(score, self.best_score)
             self.best = best.replace(best_score_sum=mark, best_trials=1, best_is_original=False)
-            return Verdict.PROMOTE
+            return Decision.PROMOTE
         if self._failures == FAILURES_TO_ROLL_BACK:
             self._failures, self.wants_best_tried = 0, True
-            return Verdict.ROLL_BACK
+            return Decision.ROLL_BACK
         # A good policy that lost may only have met the best one's lucky day.
         self.wants_best_tried = success and twin_lead is None
-        return Verdict.KEEP
+        return Decision.KEEP

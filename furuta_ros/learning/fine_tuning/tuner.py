@@ -8,11 +8,11 @@ import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams, Transitions, read_rig
 from furuta_ros.contract.settings import FREE_KEYS
-from furuta_ros.learning.curves import Curves
+from furuta_ros.learning.curves import TensorBoardLog
 from furuta_ros.learning.fine_tuning.online_sac import OnlineSac
 from furuta_ros.learning.fine_tuning.practice import Practice
 from furuta_ros.learning.fine_tuning.run import BestScore, FineTuningRun
-from furuta_ros.learning.fine_tuning.selector import PolicySelector, Verdict, trial_score
+from furuta_ros.learning.fine_tuning.selector import Decision, PolicySelector, trial_score
 from furuta_ros.learning.sac.recipe import new_actor
 from furuta_ros.policy import saved
 from furuta_ros.storage import write_atomically
@@ -82,7 +82,7 @@ class Session(Generic[_Learner]):
             self._take_stored(steps, data)
             self.episodes += 1
         self.save_error: OSError | None = None
-        self._curves = Curves(run.folder)
+        self._curves = TensorBoardLog(run.folder)
         self._episode: list[tuple[int, Transitions]] = []
         self._unsaved: list[list[tuple[int, Transitions]]] = []
         self._best_is_saved = True
@@ -156,13 +156,13 @@ class Session(Generic[_Learner]):
         except OSError as error:
             self.save_error = error
 
-    def _judge(self, score: float, success: bool) -> Verdict:
-        verdict = self.selector.judge(score, success, self.plan.twin_lead)
-        if verdict is Verdict.PROMOTE:
+    def _judge(self, score: float, success: bool) -> Decision:
+        decision = self.selector.judge(score, success, self.plan.twin_lead)
+        if decision is Decision.PROMOTE:
             self._best, self._best_is_saved = self.plan.tensors, False
-        elif verdict is Verdict.ROLL_BACK:
+        elif decision is Decision.ROLL_BACK:
             self.learner.restart_from(self._best)
-        return verdict
+        return decision
 
     def _latest(self) -> Mapping[str, Array]:
         """The latest policy. If learning has diverged, it starts again from the best."""

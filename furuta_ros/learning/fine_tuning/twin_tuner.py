@@ -6,13 +6,13 @@ import numpy as np
 
 from furuta_ros.analysis.identification.commands import Run
 from furuta_ros.analysis.identification.rig_fit import fit_rig
-from furuta_ros.analysis.recordings.recording import Recording, Stretch
 from furuta_ros.contract import Array, RigParams, Transitions
 from furuta_ros.errors import UserError
-from furuta_ros.learning.fine_tuning.episodes import as_stretch, joined
+from furuta_ros.learning.fine_tuning.episodes import as_trajectory, joined
 from furuta_ros.learning.fine_tuning.practice import Practice
 from furuta_ros.learning.fine_tuning.selector import trial_score
 from furuta_ros.learning.fine_tuning.tuner import Outcome, Plan, Session
+from furuta_ros.recordings.recording import Recording, Trajectory
 
 
 class TwinFineTuner(Session[Practice]):
@@ -22,7 +22,7 @@ class TwinFineTuner(Session[Practice]):
     """
 
     def _new_learner(self, tensors: Mapping[str, Array], seed: int) -> Practice:
-        self._stretches: list[Stretch] = []
+        self._trajectories: list[Trajectory] = []
         self._fitted: RigParams | None = None
         self._fitted_episodes = 0
         return Practice(self._contract, tensors, seed, self.selector.best.from_nothing)
@@ -49,7 +49,7 @@ class TwinFineTuner(Session[Practice]):
 
     def _take_stored(self, steps: Array, data: Transitions) -> None:
         super()._take_stored(steps, data)
-        self._stretches.append(as_stretch(self._contract, steps, data))
+        self._trajectories.append(as_trajectory(self._contract, steps, data))
 
     def _plan_next(self, went_well: bool, is_last: bool) -> None:
         self.plan = Plan(self._best, "trial of best")
@@ -72,18 +72,20 @@ class TwinFineTuner(Session[Practice]):
 
     def _refit(self) -> None:
         """Fit the twin to all episodes so far. If that fails, the twin stays as it was."""
-        if self._fitted_episodes == len(self._stretches):
+        if self._fitted_episodes == len(self._trajectories):
             return
-        self._fitted_episodes, contract = len(self._stretches), self._contract
+        self._fitted_episodes, contract = len(self._trajectories), self._contract
         if not contract.obs_include_velocities:  # Then the speeds are not the firmware's.
             contract = contract.replace(velocity_source="filtered")
-        runs = [Run(Recording("the episodes", self._stretches), contract, is_assumed=False)]
+        runs = [Run(Recording("the episodes", self._trajectories), contract, is_assumed=False)]
         try:
             fit = fit_rig(runs, self._rig, keeps_wiring=True)
         except UserError as error:
             self.news.append(f"No twin could be fitted to these episodes: {error}")
             return
         self._fitted, self._unsaved_rig = fit.calibration.rig, fit.calibration.to_yaml().encode()
-        self.news.append(f"Fitted the twin to episodes 1 to {len(self._stretches)}: {fit.summary}")
+        self.news.append(
+            f"Fitted the twin to episodes 1 to {len(self._trajectories)}: {fit.summary}"
+        )
         if fit.doubt:
             self.news.append(f"The rig's own transitions must make up for this: {fit.doubt}")

@@ -23,7 +23,7 @@ class Batch(NamedTuple):
     """(1, B), like the two before. It is 0 after a terminal step."""
 
 
-class Replay:
+class ReplayBuffer:
     """A ring of rows. Given `mirror_signs`, for a symmetric rig, half of each batch is mirrored."""
 
     def __init__(

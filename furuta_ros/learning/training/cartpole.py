@@ -8,11 +8,11 @@ import numpy as np
 
 from furuta_ros.contract import Array, Transitions
 from furuta_ros.contract.keys import write_json
-from furuta_ros.learning.curves import Curves
+from furuta_ros.learning.curves import TensorBoardLog
 from furuta_ros.learning.sac.algorithm import Sac
 from furuta_ros.learning.sac.networks import generator_on
 from furuta_ros.learning.sac.recipe import Recipe
-from furuta_ros.learning.sac.replay import Replay
+from furuta_ros.learning.sac.replay import ReplayBuffer
 from furuta_ros.learning.sac.returns import Returns
 from furuta_ros.policy.actor import Actor, untrained_actor
 from furuta_ros.policy.saved import CONFIG_FILE, POLICY_VERSION, TENSOR_FILE, read_policy_tensors
@@ -44,9 +44,9 @@ def train_cartpole(env: Env, out: Path, seed: int, device: str) -> Iterator[tupl
     """Yields the steps so far and the mean return at each check. Keeps the best actor in `out`."""
     rng, generator = np.random.default_rng(seed), generator_on(device, seed)
     sac = Sac(_RECIPE, untrained_actor(_INPUT_SCALE, _RECIPE.hidden, rng), generator)
-    replay = Replay(_MAX_STEPS, _INPUT_SCALE, -np.ones(4), generator)
+    replay = ReplayBuffer(_MAX_STEPS, _INPUT_SCALE, -np.ones(4), generator)
     write_json(out / CONFIG_FILE, POLICY_VERSION, {"task": "cartpole"})
-    curves, best = Curves(out), 0.0
+    curves, best = TensorBoardLog(out), 0.0
     if (out / TENSOR_FILE).exists():  # An earlier try was cut short, and its policy sets the mark.
         best = mean_return(env, Actor.from_tensors(read_policy_tensors(out), 4), seed)
     for steps in range(_STEPS_PER_CHECK, _MAX_STEPS + 1, _STEPS_PER_CHECK):
@@ -61,7 +61,7 @@ def train_cartpole(env: Env, out: Path, seed: int, device: str) -> Iterator[tupl
             return
 
 
-def _practise(env: Env, sac: Sac, replay: Replay, rng: np.random.Generator) -> None:
+def _practise(env: Env, sac: Sac, replay: ReplayBuffer, rng: np.random.Generator) -> None:
     returns = Returns(_RECIPE.return_steps, _RECIPE.discount)
     observation = env.reset(seed=int(rng.integers(2**32)))[0]
     for _ in range(_STEPS_PER_CHECK):

@@ -22,7 +22,7 @@ WIDER_SPREAD, WIDEST_COM_SPREAD = 1.3, 0.9
 MARGIN_DELAY_S, LONGEST_MARGIN_DELAY_S = 0.008, 0.030
 
 
-class Drill(NamedTuple):
+class StartMix(NamedTuple):
     """How practice episodes go. Those that start in neither of the two ways start hanging."""
 
     episode_s: float = 3.0
@@ -36,18 +36,18 @@ class Drill(NamedTuple):
     """How far off centre the arm may start, so that coming back is practised too."""
 
 
-REFINING = Drill()
-FROM_NOTHING = Drill(
+REFINING = StartMix()
+FROM_NOTHING = StartMix(
     episode_s=1.5, upright_share=0.5, swinging_share=0.4, extra_delay_s=0.020, arm_spread_rad=0.7
 )
 
 
-def practice_rig(contract: Contract, rig: RigParams, drill: Drill = REFINING) -> RigParams:
+def practice_rig(contract: Contract, rig: RigParams, mix: StartMix = REFINING) -> RigParams:
     """`rig` with a wider range of delays, for a policy that can tell them apart."""
     if not has_long_memory(contract):
         return rig
     slower_s = max(rig.delay_s + rig.delay_above_s - _STOCK_LONGEST_DELAY_S, 0.0)
-    above_s = rig.delay_above_s + max(drill.extra_delay_s - slower_s, 0.0)
+    above_s = rig.delay_above_s + max(mix.extra_delay_s - slower_s, 0.0)
     below_s = rig.delay_below_s + 0.002
     return rig.model_copy(update={"delay_below_s": below_s, "delay_above_s": above_s})
 
@@ -66,15 +66,15 @@ def late_rig(rig: RigParams) -> RigParams:
     return rig.model_copy(update={"delay_s": delay_s, "delay_below_s": 0, "delay_above_s": 0})
 
 
-def start_states(twin: Twin, count: int, drill: Drill = REFINING) -> Array:
+def start_states(twin: Twin, count: int, mix: StartMix = REFINING) -> Array:
     """True states (count, 4) from which to practise."""
     states, rng = twin.hanging_states(count), twin.rng
     lots = rng.random(count)
-    upright, swinging = lots < drill.upright_share, lots >= 1 - drill.swinging_share
+    upright, swinging = lots < mix.upright_share, lots >= 1 - mix.swinging_share
     states[upright, 1] = np.pi + UPRIGHT_SPREAD_RAD * rng.uniform(-1, 1, upright.sum())
     states[swinging, 1::2] = rng.uniform(-1, 1, (swinging.sum(), 2)) * (np.pi, SWINGING_RAD_S)
-    if drill.arm_spread_rad:
-        states[:, 0] = drill.arm_spread_rad * rng.uniform(-1, 1, count)
+    if mix.arm_spread_rad:
+        states[:, 0] = mix.arm_spread_rad * rng.uniform(-1, 1, count)
     return states
 
 
@@ -89,20 +89,20 @@ class Collector:
         recipe: Recipe,
         rewards: Rewards | None = None,
         is_coarse: bool = False,
-        drill: Drill = REFINING,
+        mix: StartMix = REFINING,
     ) -> None:
         """`is_coarse` steps the physics by 2 ms, unless the rig's motor can slip."""
         self._rewards = rewards or Rewards(contract)
-        self._contract = contract.replace(episode_length_s=drill.episode_s)
+        self._contract = contract.replace(episode_length_s=mix.episode_s)
         self._recipe, self._rng = recipe, rng
-        self._batch = StaggeredBatch(self._contract, practice_rig(contract, rig, drill), TWINS, rng)
+        self._batch = StaggeredBatch(self._contract, practice_rig(contract, rig, mix), TWINS, rng)
         if is_coarse and not rig.can_slip:
             self._batch.twin.physics.coarsen()
         if has_long_memory(contract):
             shaking = self._batch.twin.vibration_rad
             np.maximum(shaking, np.linspace(0, MAX_VIBRATION_RAD, TWINS)[:, None], out=shaking)
         self._returns = Returns(self._recipe.return_steps, self._recipe.discount)
-        self._batch.begin(partial(start_states, self._batch.twin, drill=drill))
+        self._batch.begin(partial(start_states, self._batch.twin, mix=mix))
 
     def collect(self, actor: Actor, steps: int) -> Array:
         """The replay rows that `steps` steps of every twin complete."""

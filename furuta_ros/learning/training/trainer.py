@@ -16,8 +16,8 @@ from furuta_ros.errors import UserError
 from furuta_ros.learning.sac.recipe import Recipe
 from furuta_ros.learning.sac.returns import row_width
 from furuta_ros.learning.training import schedule
-from furuta_ros.learning.training.course import check_seed, course_for
 from furuta_ros.learning.training.run import Checkpoint, save_settings
+from furuta_ros.learning.training.task import check_seed, task_for
 from furuta_ros.learning.training.worker import Worker
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.saved import save, save_rig
@@ -61,7 +61,7 @@ class Trainer:
             best_policy: The tensors of the best policy so far. Only a better one replaces it.
         """
         self._out, self._contract = out, contract
-        self.course = course = course_for(contract, rig, settings.adaptive)
+        self.course = course = task_for(contract, rig, settings.adaptive)
         self._settings, self._recipe = course.adopt(settings), course.recipe
         start = schedule.TrainingProgress(rounds=course.first_pass_rounds)
         self._position = checkpoint.position if checkpoint else start
@@ -76,15 +76,17 @@ class Trainer:
             if not checkpoint:
                 self._worker.request_rows(actor, schedule.WARM_UP_STEPS)
             # Imported only now, so that the worker collects while torch loads.
-            from furuta_ros.learning.curves import Curves
+            from furuta_ros.learning.curves import TensorBoardLog
             from furuta_ros.learning.sac.algorithm import Sac
             from furuta_ros.learning.sac.networks import generator_on, keeping_torch_settings
-            from furuta_ros.learning.sac.replay import Replay
+            from furuta_ros.learning.sac.replay import ReplayBuffer
 
             cleanup.enter_context(keeping_torch_settings())
             generator = generator_on(device, seed + self._position.steps)
             self.sac = Sac(self._calmed_recipe(), actor, generator)
-            self._replay = Replay(course.replay_capacity, scale, course.mirror_signs, generator)
+            self._replay = ReplayBuffer(
+                course.replay_capacity, scale, course.mirror_signs, generator
+            )
             if checkpoint:
                 if checkpoint.rows.shape[1:] != (row_width(len(scale)),):
                     raise UserError("the checkpoint's experience does not fit config.json")
@@ -99,7 +101,7 @@ class Trainer:
                 save_rig(out, rig)
                 save(out, contract, best_policy or self.sac.policy_tensors() | course.label)
                 save_settings(out, contract, self._settings)  # From here, `--resume` takes the run.
-            self._curves = Curves(out)
+            self._curves = TensorBoardLog(out)
             self._cleanup = cleanup.pop_all()
 
     def run(self, steps: int | None = None) -> Iterator[RoundReport]:

@@ -18,8 +18,8 @@ import numpy as np
 from furuta_ros.contract import Array, Contract, RigParams, Scores
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
-from furuta_ros.learning.training.course import check_seed, course_for
 from furuta_ros.learning.training.rewards import Rewards
+from furuta_ros.learning.training.task import check_seed, task_for
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.tensor_file import decode_tensors, encode_tensors
 from furuta_ros.resources import available_cores
@@ -101,7 +101,7 @@ def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     contract, rig = Contract.parse(setup["contract"]), RigParams.parse(setup["rig"])
     rng = np.random.default_rng(setup["seed"])
     settings = TrainingSettings.parse(setup["settings"])
-    course = course_for(contract, rig, settings.adaptive)
+    course = task_for(contract, rig, settings.adaptive)
     course.adopt(settings)
     rewards = Rewards(contract, settings.term_names)
     collector = course.collector(rng, rewards)

@@ -11,12 +11,12 @@ from furuta_ros.contract.frame import UPRIGHT_RAD
 from furuta_ros.contract.observation import NEWEST
 from furuta_ros.contract.scores import STREAK_S
 from furuta_ros.errors import UserError
+from furuta_ros.model.linear_model import require_plain_accelerations
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.features import MIRROR_SIGNS, RigEstimator
+from furuta_ros.policy.adaptive.inputs import columns, rig_axis
 from furuta_ros.policy.adaptive.kalman import SPEED_AGE_S, Belief
-from furuta_ros.policy.adaptive.reading import columns, rig_axis
 from furuta_ros.policy.controller import Controller
-from furuta_ros.policy.linear_model import require_plain_accelerations
 
 FORMAT_TENSOR, FORMAT = "adaptive.format", 1
 LABEL = {FORMAT_TENSOR: np.array([FORMAT], np.int32)}

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from furuta_ros.contract import Array, Contract
-from furuta_ros.contract.dynamics import clip
-from furuta_ros.policy.adaptive.reading import Reading, anywhere, columns, rig_axis
+from furuta_ros.model.dynamics import clip
+from furuta_ros.policy.adaptive.inputs import EstimatorInput, anywhere, columns, rig_axis
 
 DELAYS_S = np.arange(2, 60, 3) / 1000
-_USUAL_DELAY_S, _DELAY_DOUBT_S = 0.02, 0.012
-_PRIOR_COST = ((DELAYS_S - _USUAL_DELAY_S) / _DELAY_DOUBT_S) ** 2 / 2
+_USUAL_DELAY_S, _DELAY_STD_S = 0.02, 0.012
+_PRIOR_COST = ((DELAYS_S - _USUAL_DELAY_S) / _DELAY_STD_S) ** 2 / 2
 _SPEED_NOISE_RAD_S, _LARGEST_ERROR_RAD_S = 0.4, 1.2
 _TRUST_IN_READING = 0.4
 # A tick is evidence only if its actions differ by this much speed, and no limit brakes the arm.
@@ -42,11 +42,11 @@ class DelayEstimator:
     def forget(self, rows: Array) -> None:
         self._costs[rows], self.estimates[rows, 0] = _PRIOR_COST, _USUAL_DELAY_S
 
-    def place(self, rows: Array, reading: Reading) -> None:
+    def place(self, rows: Array, reading: EstimatorInput) -> None:
         """Take the speed of the arms that the mask picks from their readings alone."""
         self.estimates[rows, 1] = np.array(reading.arm_speed, like=self._costs).reshape(-1)[rows]
 
-    def update(self, reading: Reading) -> None:
+    def update(self, reading: EstimatorInput) -> None:
         """Let a tick pass, and take in its readings."""
         delay_s, before = columns(self.estimates[self._rows])
         spread = sum(abs(a - b) for a, b in pairwise(reading.actions)) * self._full_change
@@ -61,13 +61,13 @@ class DelayEstimator:
         speed = reading.arm_speed + (1 - _TRUST_IN_READING) * error / (1 + error**4)
         self.estimates[self._rows, 0], self.estimates[self._rows, 1] = delay_s, speed
 
-    def ahead(self, reading: Reading) -> tuple[Any, Any, Any]:
+    def ahead(self, reading: EstimatorInput) -> tuple[Any, Any, Any]:
         """The delay, the arm's mean speed during it, and its speed when the next action acts."""
         delay_s, speed = columns(self.estimates[self._rows])
         speed, travel = self._follow(speed, reading, delay_s, 0.0)
         return delay_s, travel / delay_s, speed
 
-    def _weigh(self, reading: Reading, is_telling: Array) -> Any:
+    def _weigh(self, reading: EstimatorInput, is_telling: Array) -> Any:
         """Charge each delay for its error in this tick. Returns the weighted mean of the delays."""
         cap, costs = self._cap, self._costs[self._rows]
         actions = np.array(reading.actions, like=costs).T
@@ -79,7 +79,9 @@ class DelayEstimator:
         weights = np.exp(-costs)
         return weights @ DELAYS_S / weights.sum(axis=-1)
 
-    def _follow(self, speed: Any, reading: Reading, from_s: Any, to_s: Any) -> tuple[Any, Any]:
+    def _follow(
+        self, speed: Any, reading: EstimatorInput, from_s: Any, to_s: Any
+    ) -> tuple[Any, Any]:
         """The arm's speed and travel under the actions sent between `from_s` and `to_s` ago."""
         travel, period_s = 0.0, self._period_s
         for age in reversed(range(len(reading.actions))):

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from furuta_ros.contract import Array, Contract
-from furuta_ros.contract.dynamics import clip, maths
 from furuta_ros.contract.frame import theta_of
+from furuta_ros.model.dynamics import clip, maths
 from furuta_ros.policy.adaptive.delay import DelayEstimator
+from furuta_ros.policy.adaptive.inputs import EstimatorInput
 from furuta_ros.policy.adaptive.kalman import SPEED_AGE_S, PendulumFilter
-from furuta_ros.policy.adaptive.reading import Reading
 
 # Each feature, and the sign that it takes on the mirror image of the rig. The last six follow
 # the order of the contract's frame, so that the trim and the learner find their values there.
@@ -38,7 +38,7 @@ class RigEstimator:
 
     def start_episode(self, rows: Array, observations: Array) -> Array:
         """Put the rigs that the mask picks into a new state, with no tick passing for the rest."""
-        reading = Reading.of(observations)
+        reading = EstimatorInput.of(observations)
         self.pendulum.place(rows, reading)
         self.delay.place(rows, reading)
         self._is_first &= ~rows
@@ -46,7 +46,7 @@ class RigEstimator:
 
     def __call__(self, observations: Array) -> Array:
         """The features (N, 16), each about ±1, after taking in this tick's observations."""
-        reading = Reading.of(observations)
+        reading = EstimatorInput.of(observations)
         self.pendulum.update(reading)
         self.delay.update(reading)
         if np.count_nonzero(self._is_first):
@@ -54,7 +54,7 @@ class RigEstimator:
             return self.start_episode(self._is_first, observations)
         return self._features(reading)
 
-    def _features(self, reading: Reading) -> Array:
+    def _features(self, reading: EstimatorInput) -> Array:
         cap = self._contract.max_velocity_rad_s
         belief, arm = self.pendulum.belief, reading.arm
         delay_s, mean_speed, arm_speed = self.delay.ahead(reading)

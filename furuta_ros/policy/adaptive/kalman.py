@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from furuta_ros.contract import Array, Contract
-from furuta_ros.contract.dynamics import Swing, clip, maths
 from furuta_ros.contract.velocity import FIRMWARE_WINDOW_MS
-from furuta_ros.policy.adaptive.reading import Reading, anywhere, columns, rig_axis, row_of
+from furuta_ros.model.dynamics import Swing, clip, maths
+from furuta_ros.policy.adaptive.inputs import EstimatorInput, anywhere, columns, rig_axis, row_of
 
 SPEED_AGE_S = FIRMWARE_WINDOW_MS / 2000
 
@@ -49,7 +49,7 @@ class Belief(NamedTuple):
 
 
 # For each of those: the first guess, its standard deviation, and that of its change in a tick.
-_GUESS, _DOUBT, _DRIFT = np.transpose(
+_INITIAL_MEAN, _INITIAL_STD, _PROCESS_NOISE = np.transpose(
     [
         (0.0, 0.05, 0.001),
         (0.0, 1.0, 0.02),
@@ -62,7 +62,7 @@ _GUESS, _DOUBT, _DRIFT = np.transpose(
         (0.0, 0.025, 0.0),
     ]
 )
-_SIZE = len(_GUESS)
+_SIZE = len(_INITIAL_MEAN)
 _LOWEST = np.array([-np.inf, -400, 1.2, -12, 0, -0.3, -0.3, -0.2, -0.2])
 _HIGHEST = np.array([np.inf, 400, 3.4, 12, 30, 0.3, 0.3, 0.2, 0.2])
 # Balancing hardly moves the pendulum, and the other quantities would then follow the noise.
@@ -73,7 +73,7 @@ _BALANCING_COS = -0.97
 _LEARNING = np.array([[_SEEN_WHILE_BALANCING], [np.ones(_SIZE)]])
 _LEARNING_PAIRS = np.maximum(_LEARNING, _LEARNING.swapaxes(1, 2))
 _MOTION_ROWS = np.eye(2, _SIZE)
-_DRIFT_VARIANCES = _LEARNING[:, 0] * _DRIFT**2
+_PROCESS_VARIANCES = _LEARNING[:, 0] * _PROCESS_NOISE**2
 _ANGLE_NOISE_RAD, _SPEED_NOISE_RAD_S, _ARM_SPEED_NOISE_RAD_S = 0.005, 0.4, 0.25
 _TICK_JITTER_S = 0.0015
 _OUTLIER_SIGMAS = 3.5
@@ -101,26 +101,26 @@ class PendulumFilter:
         return Belief(*columns(self._mean))
 
     def forget(self, rows: Array) -> None:
-        self.means[rows], self._covariances[rows] = _GUESS, np.diag(_DOUBT**2)
+        self.means[rows], self._covariances[rows] = _INITIAL_MEAN, np.diag(_INITIAL_STD**2)
 
     def guess(self, frequency_rad_s: float, coupling: float) -> None:
         """Start from these constants instead of a typical rig's, with the same doubt."""
         self.means[:, 2:4] = np.log(frequency_rad_s), coupling
 
-    def place(self, rows: Array, reading: Reading) -> None:
+    def place(self, rows: Array, reading: EstimatorInput) -> None:
         """Take the motion of the pendulums that the mask picks from their readings alone."""
         momentum = reading.speed + self.belief.coupling * reading.arm_speed * np.cos(reading.angle)
         self.means[rows, :2] = np.column_stack((reading.angle, momentum))[rows]
         self._covariances[rows, :2] = self._covariances[rows, :, :2] = 0.0
-        self.variances[rows, :2] = _DOUBT[:2] ** 2
+        self.variances[rows, :2] = _INITIAL_STD[:2] ** 2
 
-    def update(self, reading: Reading) -> None:
+    def update(self, reading: EstimatorInput) -> None:
         """Let a tick pass, and take in its readings."""
         is_swinging = 1 * (maths(reading.angle).cos(reading.angle) > _BALANCING_COS)
         self._predict(reading, is_swinging)
         self._correct(reading, is_swinging)
 
-    def _predict(self, reading: Reading, is_swinging: Array) -> None:
+    def _predict(self, reading: EstimatorInput, is_swinging: Array) -> None:
         belief, period_s = self.belief, self._period_s
         arm_speed, slope = (reading.arm - reading.arm_before) / period_s, belief.slope(reading.arm)
         swing = belief.swing()
@@ -147,13 +147,13 @@ class PendulumFilter:
         slopes = _MOTION_ROWS + self._times(_MOTION_ROWS[:, :2] + rates[..., :2] / 2, rates)
         self._covariance[..., :2, :] = self._times(slopes, self._covariance)
         self._covariance[..., :2] = self._times(self._covariance, slopes.swapaxes(-1, -2))
-        self._variance += row_of(_DRIFT_VARIANCES, is_swinging).T
+        self._variance += row_of(_PROCESS_VARIANCES, is_swinging).T
         # No tick is exactly as long as it should be, and in a fast swing one step is coarse.
         self._variance[0] += (turn * _TICK_JITTER_S / period_s) ** 2
         self._variance[1] += (kick * _TICK_JITTER_S / period_s) ** 2 + turn**4 / 4
         self._mean[..., 0], self._mean[..., 1] = angle, swing.momentum
 
-    def _correct(self, reading: Reading, is_swinging: Array) -> None:
+    def _correct(self, reading: EstimatorInput, is_swinging: Array) -> None:
         belief, learning, xp = self.belief, row_of(_LEARNING, is_swinging), maths(reading.angle)
         sin, cos, arm_speed = xp.sin(belief.angle), xp.cos(belief.angle), reading.arm_speed
         gravity, push, zero = belief.frequency**2, belief.coupling * arm_speed, 0 * sin

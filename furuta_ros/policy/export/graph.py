@@ -17,7 +17,7 @@ class Cell:
     width: int
 
 
-class Graph:
+class OnnxGraph:
     """The operations so far. A value is known by its name, and nothing is computed twice."""
 
     def __init__(self, dtype: type[np.floating[Any]], rows_like: str) -> None:

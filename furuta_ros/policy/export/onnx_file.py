@@ -13,7 +13,7 @@ from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive
 from furuta_ros.policy.adaptive.features import RigEstimator
 from furuta_ros.policy.controller import Policy
-from furuta_ros.policy.export.graph import Graph
+from furuta_ros.policy.export.graph import OnnxGraph
 from furuta_ros.policy.export.traced import Traced
 from furuta_ros.policy.importers.onnx_model import CONTRACT_KEY, METADATA_VERSION, RIG_KEY
 from furuta_ros.policy.student import Student
@@ -27,7 +27,7 @@ def to_onnx(policy: Policy, rig: RigParams | None = None) -> bytes:
         raise UserError("only a saved policy's folder can be written as ONNX")
     controller: Any = policy.controller
     # A Kalman filter and a student's sums of 32 bits need double precision.
-    graph = Graph(np.float32 if isinstance(controller, Actor) else np.float64, "obs")
+    graph = OnnxGraph(np.float32 if isinstance(controller, Actor) else np.float64, "obs")
     width = len(observation_fields(policy.contract))
     seen = Traced.of(graph, graph.op("Cast", "obs", to=graph.element_type), (1, width))
     if isinstance(controller, Adaptive):
@@ -74,7 +74,7 @@ def _features(contract: Contract, seen: Any) -> Traced:
     return Traced.of(graph, graph.op("Where", is_later, later.value(), first.value()), first.shape)
 
 
-def _connect_state(graph: Graph) -> int:
+def _connect_state(graph: OnnxGraph) -> int:
     """Returns its width. A double travels as two singles: itself rounded, and the remainder."""
     width = sum(cell.width for cell in graph.state)
     before = graph.op("Cast", "h_in", to=graph.element_type)

@@ -14,7 +14,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from onnx import TensorProto
 
 from furuta_ros.contract import Array
-from furuta_ros.policy.export.graph import Cell, Graph
+from furuta_ros.policy.export.graph import Cell, OnnxGraph
 
 # NumPy's functions, and the operators that do the same. True and false are 1 and 0.
 _OPERATORS = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div"}
@@ -36,12 +36,12 @@ _FORMULAS: dict[str, Callable[..., Any]] = {
 class Traced(NDArrayOperatorsMixin):
     """One rig's array. It offers only what the saved controllers use."""
 
-    def __init__(self, graph: Graph, cell: Cell, positions: Any) -> None:
+    def __init__(self, graph: OnnxGraph, cell: Cell, positions: Any) -> None:
         self.graph, self.cell, self.positions = graph, cell, np.asarray(positions)
         self.shape, self.ndim = self.positions.shape, self.positions.ndim
 
     @classmethod
-    def of(cls, graph: Graph, value: str, shape: tuple[int, ...]) -> "Traced":
+    def of(cls, graph: OnnxGraph, value: str, shape: tuple[int, ...]) -> "Traced":
         size = math.prod(shape)
         return cls(graph, Cell(value, size), np.arange(size).reshape(shape))
 

@@ -28,7 +28,7 @@ _NOISES = {"log_std", "log_std.weight"}
 _BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 
-class Checkpoint(NamedTuple):
+class Sb3Model(NamedTuple):
     """What a checkpoint tells of its policy."""
 
     actor: Actor
@@ -40,7 +40,7 @@ class Checkpoint(NamedTuple):
     """It shows that it was trained under `VecNormalize`. Only PPO and A2C show that."""
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+def read_checkpoint(path: Path) -> Sb3Model:
     """Raises `UserError` unless it is an `MlpPolicy` with one action in [-1, 1]."""
     try:
         with reading(path, "import"), zipfile.ZipFile(path) as archive:
@@ -55,7 +55,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
             described = pickles.describe(base64.b64decode(stored[":serialized:"]))
             seen = pickles.as_array(described).reshape(-1, len(actor.input_scale))
         is_wrapped = "gae_lambda" in settings and bool(settings.get("_last_original_obs"))
-        return Checkpoint(actor, bounds, seen, is_wrapped)
+        return Sb3Model(actor, bounds, seen, is_wrapped)
     except UserError:
         raise
     except (*_BAD_ARCHIVE, *pickles.MALFORMED) as error:

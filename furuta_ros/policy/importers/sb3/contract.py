@@ -14,7 +14,7 @@ from furuta_ros.contract.keys import read_small_file, require_version
 from furuta_ros.contract.observation import frame_fields, observation_bounds
 from furuta_ros.contract.settings import FREE_KEYS, SETTINGS_VERSION, whole_config
 from furuta_ros.errors import UserError, UserNotice
-from furuta_ros.policy.importers.sb3.checkpoint import Checkpoint
+from furuta_ros.policy.importers.sb3.checkpoint import Sb3Model
 from furuta_ros.policy.saved import CONFIG_FILE
 
 _LAYOUT_KEYS = ("obs_include_velocities", "obs_include_prev_action", "obs_history_len")
@@ -35,7 +35,7 @@ def given_config(name: str) -> dict[str, Any]:
     return _read_config(Path(name).expanduser()) if is_json else whole_config(name)
 
 
-def contract_of(checkpoint: Checkpoint, config: Path, flags: Mapping[str, Any]) -> Contract:
+def contract_of(checkpoint: Sb3Model, config: Path, flags: Mapping[str, Any]) -> Contract:
     """`config` need not exist. `flags` add to it, and may not contradict it."""
     stored = _read_config(config) if config.exists() else {}
     # The layout is not known yet, so check the keys with a history that suits any layout.
@@ -70,7 +70,7 @@ def _read_config(path: Path) -> dict[str, Any]:
     return {key: value for key, value in values.items() if key not in others and value is not None}
 
 
-def _layout(checkpoint: Checkpoint, keys: Mapping[str, Any]) -> dict[str, Any]:
+def _layout(checkpoint: Sb3Model, keys: Mapping[str, Any]) -> dict[str, Any]:
     """The one layout of the observation that fits the actor's inputs and the given keys."""
     width, bounds = len(checkpoint.actor.input_scale), checkpoint.observation_bounds
     possible = []

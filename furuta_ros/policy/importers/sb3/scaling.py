@@ -16,7 +16,7 @@ from furuta_ros.contract.observation import Observations
 from furuta_ros.errors import UserError, reading
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.importers.sb3 import pickles
-from furuta_ros.policy.importers.sb3.checkpoint import Checkpoint
+from furuta_ros.policy.importers.sb3.checkpoint import Sb3Model
 
 MAX_STATISTICS_MIB = 8
 # How far sin²θ + cos²θ may be from 1: in a plain observation, and in one that is scaled back with
@@ -71,7 +71,7 @@ def read_scaling(file: Path, width: int) -> Scaling | None:
     return scaling
 
 
-def find_scaling(checkpoint: Checkpoint, path: Path, contract: Contract) -> Scaling | None:
+def find_scaling(checkpoint: Sb3Model, path: Path, contract: Contract) -> Scaling | None:
     """The scaling that the checkpoint at `path` was trained with. Raises `UserError` if in doubt.
 
     A checkpoint usually holds the last observations that its network saw. In a plain one, sin θ and

@@ -1,1 +1,0 @@
-"""The commands that show a page in the browser."""

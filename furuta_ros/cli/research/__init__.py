@@ -1,1 +1,0 @@
-"""The commands for comparing results, and for taking policies and data elsewhere."""

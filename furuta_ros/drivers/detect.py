@@ -1,0 +1,60 @@
+"""Waiting for a board to start, and telling which firmware it runs."""
+
+from furuta_ros.contract import Contract, RigParams
+from furuta_ros.drivers.board import Board
+from furuta_ros.drivers.firmware import messages
+from furuta_ros.drivers.firmware.board import FirmwareBoard
+from furuta_ros.drivers.firmware.framing import Decoder, encode
+from furuta_ros.drivers.lowlevel import wire as lowlevel_wire
+from furuta_ros.drivers.lowlevel.board import LowLevelBoard
+from furuta_ros.drivers.port import Port
+from furuta_ros.errors import UserError
+
+# Opening the port resets a Nano, whose bootloader then takes about 1.4 s.
+START_TIMEOUT_S = 6.0
+PROBE_S = 0.1
+# No byte of this frame is a command to LowLevelServer.
+HELLO_FRAME = encode(messages.HELLO + b"\x00")
+
+
+def detect_board(port: Port, contract: Contract, rig: RigParams) -> Board:
+    """The board on `port`, with its motor off. Both probes are harmless to either firmware."""
+    deadline = port.now() + START_TIMEOUT_S
+    while port.now() < deadline:
+        if (version := firmware_version(port)) is not None:
+            return FirmwareBoard(port, version, contract, rig)
+        port.set_baud(lowlevel_wire.BAUD)
+        if set(lowlevel_wire.exchange(port, lowlevel_wire.READY)) == set(lowlevel_wire.READY):
+            return LowLevelBoard(port, contract, rig)
+    raise UserError(
+        f"nothing answers on {port.name} after {START_TIMEOUT_S:g} s. Install the firmware with "
+        "`furuta flash`; if the board runs LowLevelServer, it stays silent until it finds a magnet"
+    )
+
+
+def await_firmware(port: Port) -> int:
+    """The version of our firmware, once the board has started. Leaves a running motor alone."""
+    deadline = port.now() + START_TIMEOUT_S
+    while port.now() < deadline:
+        if (version := firmware_version(port)) is not None:
+            return version
+    raise UserError(
+        f"the firmware does not answer on {port.name}; it needs `furuta flash`, and a 16 MHz Nano"
+    )
+
+
+def firmware_version(port: Port) -> int | None:
+    """Ask once. None if our firmware does not answer; refuses another protocol version."""
+    port.set_baud(messages.BAUD)
+    port.write(HELLO_FRAME)
+    port.sleep(PROBE_S)
+    for reply in Decoder().feed(port.read(0)):
+        if reply.startswith(messages.IDENTITY) and len(reply) >= 2 + messages.IDENTITY_LAYOUT.size:
+            _, protocol, version = messages.IDENTITY_LAYOUT.unpack_from(reply, 2)
+            if protocol != messages.PROTOCOL_VERSION:
+                raise UserError(
+                    f"the board on {port.name} speaks protocol {protocol}, but this release "
+                    f"speaks {messages.PROTOCOL_VERSION}; run `furuta flash`"
+                )
+            return int(version)
+    return None

@@ -1,0 +1,120 @@
+"""A board that runs our firmware. Braking and the watchdog are the board's own."""
+
+import math
+
+from furuta_ros.contract import Contract, RigFault, RigParams
+from furuta_ros.contract.frame import ENCODER_COUNTS
+from furuta_ros.contract.velocity import FIRMWARE_WINDOW_MS
+from furuta_ros.drivers.board import CLOCK_WRAP_US, Reading, ZeroLost
+from furuta_ros.drivers.firmware import messages
+from furuta_ros.drivers.firmware.link import Link
+from furuta_ros.drivers.firmware.messages import BoardState, Fault, Mode, RawSample, describe_fault
+from furuta_ros.drivers.port import Port
+
+RAD_PER_COUNT = math.tau / ENCODER_COUNTS
+# Long enough for the firmware to have judged the encoder at the configured I²C speed.
+ENCODER_VERDICT_S = 0.1
+STOP_WAIT_S = 0.1
+
+
+class FirmwareBoard:
+    """A board with our firmware. It is configured here, with its motor off."""
+
+    def __init__(self, port: Port, version: int, contract: Contract, rig: RigParams) -> None:
+        config = messages.pack_config(contract, rig)
+        self._port, self._version = port, version
+        self._link = Link(port)
+        self._rad_per_step = math.tau / rig.steps_per_rev
+        self._engaged = self._zeroed = False
+        self._elapsed_us = 0
+        self.state = self._link.ask(messages.STOP)
+        """The board's last answer."""
+        port.sleep(STOP_WAIT_S)
+        if self._link.ask(messages.CONFIGURE, config).flags & messages.REFUSED:
+            raise RigFault(
+                "the board has already moved with another steps_per_rev or reverse_motor; "
+                "centre the arm and press the board's reset button"
+            )
+        port.sleep(ENCODER_VERDICT_S)
+
+    def read(self) -> Reading:
+        state = self._ask(messages.POLL)
+        if self._engaged and state.mode != Mode.RUNNING:
+            raise RigFault(describe_fault(state.fault))
+        return to_reading(self._elapsed_us, RawSample(*state[:5]), self._rad_per_step)
+
+    def zero(self) -> None:
+        if self._ask(messages.ZERO).flags & messages.REFUSED:
+            raise RigFault(f"the board refuses to zero: {describe_fault(self.state.fault)}")
+        self._zeroed = True
+
+    def engage(self) -> None:
+        deadline = self._port.now() + STOP_WAIT_S
+        while self._ask(messages.ENGAGE).mode != Mode.RUNNING:  # It may still be ramping down.
+            if self._port.now() > deadline:
+                raise RigFault("the board refuses to engage")
+            self._port.sleep(0.005)
+        self._engaged = True
+
+    def accelerate(self, accel_rad_s2: float) -> None:
+        self._link.send(messages.ACCELERATE, messages.pack_value(accel_rad_s2 / self._rad_per_step))
+
+    def move_to(self, position_rad: float) -> None:
+        self._link.send(messages.MOVE_TO, messages.pack_value(position_rad / self._rad_per_step))
+
+    def stop(self) -> None:
+        # If this is lost, the command watchdog does the same.
+        self._engaged = False
+        self._link.send(messages.STOP)
+
+    def health(self) -> dict[str, str]:
+        state = self.state
+        return {
+            "firmware": f"furuta {self._version}, protocol {messages.PROTOCOL_VERSION}",
+            "magnet": describe_magnet(state.magnet_status),
+            "magnet_gain": str(state.magnet_gain),
+            "rejected_readings": str(state.rejected_readings),
+            "damaged_requests": str(state.damaged_frames),
+            "missed_requests": str(state.missed_frames),
+            "damaged_replies": str(self._link.decoder.damaged),
+            "retries": str(self._link.retries),
+        }
+
+    def raw_angle(self) -> int:
+        """The encoder's own angle in counts, faulty or not, on a board that is not yet zeroed."""
+        return self._link.ask(messages.POLL).pendulum_counts % ENCODER_COUNTS
+
+    def _ask(self, kind: bytes) -> BoardState:
+        state = self._link.ask(kind)
+        self._elapsed_us += (state.time_us - self.state.time_us) % CLOCK_WRAP_US
+        self.state = state
+        if not state.flags & messages.CONFIGURED:
+            hung = state.fault == Fault.WATCHDOG_RESET
+            raise ZeroLost(describe_fault(state.fault) if hung else "board reset: it has restarted")
+        if self._zeroed and not state.flags & messages.ZEROED:
+            raise ZeroLost(describe_fault(state.fault))
+        if state.encoder_fault:
+            raise ZeroLost(describe_fault(state.encoder_fault))
+        return state
+
+
+def to_reading(elapsed_us: int, sample: RawSample, rad_per_step: float) -> Reading:
+    """The board's integers in the contract's units."""
+    window_s = FIRMWARE_WINDOW_MS / 1000
+    return Reading(
+        elapsed_us / 1e6,
+        sample.arm_steps * rad_per_step,
+        sample.pendulum_counts * RAD_PER_COUNT,
+        sample.arm_change * rad_per_step / window_s,
+        sample.pendulum_change * RAD_PER_COUNT / window_s,
+    )
+
+
+def describe_magnet(status: int) -> str:
+    """The AS5600's STATUS register in a word or two."""
+    if not status & messages.MAGNET_DETECTED:
+        is_there = status & (messages.MAGNET_TOO_WEAK | messages.MAGNET_TOO_STRONG)
+        return "not detected" if is_there else "missing"
+    if status & messages.MAGNET_TOO_WEAK:
+        return "too weak"
+    return "too strong" if status & messages.MAGNET_TOO_STRONG else "good"

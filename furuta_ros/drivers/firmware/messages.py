@@ -1,0 +1,123 @@
+"""The messages of our firmware. Mirrors `firmware/core/protocol.h`; see docs/firmware.md."""
+
+import enum
+import math
+import struct
+from typing import NamedTuple
+
+from furuta_ros.contract import Contract, RigParams, accel_cap, speed_cap
+from furuta_ros.errors import UserError
+
+BAUD = 500_000
+PROTOCOL_VERSION = 1
+MAX_STEPS_S = 12_000
+MIN_STEPS_S2, MAX_STEPS_S2 = 100, 2_000_000
+MAX_STOP_MS = 60
+
+HELLO, CONFIGURE, ZERO, POLL, ENGAGE, STOP = b"H", b"C", b"Z", b"P", b"E", b"S"
+ACCELERATE, MOVE_TO = b"A", b"M"
+IDENTITY, STATE = b"i", b"s"
+
+VALUE = struct.Struct("<i")
+CONFIG_LAYOUT = struct.Struct("<HHIIHB")
+IDENTITY_LAYOUT = struct.Struct("<6sBB")
+STATE_LAYOUT = struct.Struct("<IhihhBBBBBBHHH")
+
+CONFIGURED, ZEROED, REFUSED = 1, 2, 4
+MAGNET_TOO_STRONG, MAGNET_TOO_WEAK, MAGNET_DETECTED = 0x08, 0x10, 0x20
+
+
+class Mode(enum.IntEnum):
+    OFF = 0
+    RUNNING = 1
+    STOPPING = 2
+
+
+class Fault(enum.IntEnum):
+    NONE = 0
+    COMMAND_TIMEOUT = 1
+    ENCODER_LOST = 2
+    MAGNET_LOST = 3
+    ENCODER_NOISY = 4
+    ARM_LIMIT = 5
+    WATCHDOG_RESET = 6
+
+
+FAULT_MESSAGES: dict[int, str] = {
+    Fault.COMMAND_TIMEOUT: "command timeout: no action reached the board for 120 ms",
+    Fault.ENCODER_LOST: "encoder lost: the AS5600 does not answer; check its four wires, "
+    "or set i2c_khz: 100 in the rig file",
+    Fault.MAGNET_LOST: "magnet lost: the AS5600 sees no magnet, or too little of it; fix it on "
+    "the shaft, centred and 1 to 2 mm from the chip",
+    Fault.ENCODER_NOISY: "encoder noisy: its readings jump; centre the magnet, "
+    "keep the encoder's wires away from the motor's, and tie its DIR pin to GND",
+    Fault.ARM_LIMIT: "arm limit: the step count passed 125 degrees",
+    Fault.WATCHDOG_RESET: "watchdog reset: the firmware hung and restarted; check the power supply",
+}
+
+
+class RawSample(NamedTuple):
+    """The sensors in steps and counts, with their changes over the last 8 ms."""
+
+    time_us: int
+    arm_steps: int
+    pendulum_counts: int
+    arm_change: int
+    pendulum_change: int
+
+
+class BoardState(NamedTuple):
+    """The board's answer to every request but HELLO and the motion commands."""
+
+    time_us: int
+    arm_steps: int
+    pendulum_counts: int
+    arm_change: int
+    pendulum_change: int
+    mode: int
+    fault: int
+    flags: int
+    encoder_fault: int
+    magnet_status: int
+    magnet_gain: int
+    rejected_readings: int
+    damaged_frames: int
+    missed_frames: int
+
+
+def describe_fault(code: int) -> str:
+    """What a fault code means, and what to do."""
+    return FAULT_MESSAGES.get(code, f"fault {code}, which this release does not know")
+
+
+def pack_value(value: float) -> bytes:
+    """The payload of a motion command, in steps or steps/s². Saturates."""
+    return VALUE.pack(round(max(-(2**31), min(value, 2**31 - 1))))
+
+
+def pack_config(contract: Contract, rig: RigParams) -> bytes:
+    """The payload of CONFIGURE. Refuses, by name, what the firmware would refuse."""
+    steps_per_rad = rig.steps_per_rev / math.tau
+    speed_rad_s = speed_cap(contract, rig)
+    speed = max(1, round(speed_rad_s * steps_per_rad))
+    accel = round(accel_cap(contract, rig) * steps_per_rad)
+    stop_accel = min(round(rig.max_accel_rad_s2 * steps_per_rad), MAX_STEPS_S2)
+    if speed > MAX_STEPS_S:
+        raise UserError(
+            f"max_velocity_rad_s {speed_rad_s:g} at steps_per_rev {rig.steps_per_rev} is {speed} "
+            f"steps a second, but the board makes at most {MAX_STEPS_S}; lower one of them"
+        )
+    if accel < MIN_STEPS_S2:
+        raise UserError(
+            f"max_accel_rad_s2 is {accel_cap(contract, rig):g}, but the board needs at least "
+            f"{MIN_STEPS_S2 / steps_per_rad:.2g}"
+        )
+    if speed * 1000 > stop_accel * MAX_STOP_MS:
+        raise UserError(
+            f"with max_accel_rad_s2 {rig.max_accel_rad_s2:g} the arm cannot stop from "
+            f"{speed_rad_s:g} rad/s within {MAX_STOP_MS} ms; set max_velocity_rad_s in the rig "
+            f"file below {rig.max_accel_rad_s2 * MAX_STOP_MS / 1000:g}"
+        )
+    reverse = rig.reverse_motor | rig.reverse_encoder << 1
+    accel = min(accel, stop_accel)
+    return CONFIG_LAYOUT.pack(rig.steps_per_rev, speed, accel, stop_accel, rig.i2c_khz, reverse)

@@ -1,0 +1,127 @@
+"""The serial port: finding it, opening it, and saying what to do when that fails."""
+
+import contextlib
+import errno
+import select
+import sys
+import time
+from collections.abc import Iterator
+from typing import Protocol
+
+import serial
+from serial.tools.list_ports import comports
+
+from furuta_ros.drivers.board import ZeroLost
+from furuta_ros.errors import UserError
+
+if sys.platform == "win32":
+    _PORT_ERRORS = (OSError,)
+else:
+    import termios
+
+    _PORT_ERRORS = (OSError, termios.error)
+
+WRITE_TIMEOUT_S = 0.05
+NO_PORT_ADVICE = (
+    "check that the USB cable carries data; if the port vanishes just after plugging in, brltty "
+    "has taken the CH340: sudo apt remove brltty"
+)
+
+
+class Port(Protocol):
+    """Bytes to and from a board, and the clock that they travel by."""
+
+    name: str
+
+    def set_baud(self, baud: int) -> None: ...
+
+    def write(self, data: bytes) -> None: ...
+
+    def read(self, timeout_s: float) -> bytes:
+        """All that has arrived, as soon as there is anything; empty after the timeout."""
+
+    def now(self) -> float:
+        """Monotonic seconds."""
+
+    def sleep(self, seconds: float) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def choose_port(device: str | None) -> str:
+    """`device`, or else the only USB serial port."""
+    if device:
+        return device
+    found = sorted(port for port in comports() if port.vid is not None)
+    if not found:
+        raise UserError(f"no port was given and no USB serial port was found; {NO_PORT_ADVICE}")
+    if len(found) > 1:
+        listing = ", ".join(f"{port.device} ({port.description})" for port in found)
+        raise UserError(f"there are several USB serial ports, so name one: {listing}")
+    return str(found[0].device)
+
+
+class SerialPort:
+    """A port that no other `furuta` process can open meanwhile. Opening it resets a Nano."""
+
+    def __init__(self, device: str) -> None:
+        self.name = device
+        try:
+            self._serial = serial.Serial(
+                device, timeout=0, write_timeout=WRITE_TIMEOUT_S, exclusive=True
+            )
+        except serial.SerialException as error:
+            raise UserError(_why_not_open(device, error)) from None
+        # Turns an FTDI's 16 ms latency timer down to 1 ms. Other ports have no such setting.
+        with contextlib.suppress(ValueError, NotImplementedError, AttributeError):
+            self._serial.set_low_latency_mode(True)
+
+    def set_baud(self, baud: int) -> None:
+        with self._losing_the_port():
+            self._serial.baudrate = baud
+
+    def write(self, data: bytes) -> None:
+        with self._losing_the_port():
+            try:
+                self._serial.write(data)
+            except serial.SerialTimeoutException:
+                # pyserial also says this if our own process was paused during a write that worked.
+                if sys.platform == "win32" or not select.select([], [self._serial], [], 0)[1]:
+                    raise
+
+    def read(self, timeout_s: float) -> bytes:
+        with self._losing_the_port():
+            if sys.platform == "win32":  # Its select takes only sockets.
+                deadline_s = self.now() + timeout_s
+                while not self._serial.in_waiting and self.now() < deadline_s:
+                    time.sleep(0.0005)
+                return bytes(self._serial.read(4096))
+            ready, _, _ = select.select([self._serial], [], [], max(0.0, timeout_s))
+            return bytes(self._serial.read(4096)) if ready else b""
+
+    def now(self) -> float:
+        return time.perf_counter()  # On Windows, `monotonic` may tick only every 15.6 ms.
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(max(0.0, seconds))
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._serial.close()
+
+    @contextlib.contextmanager
+    def _losing_the_port(self) -> Iterator[None]:
+        try:
+            yield
+        except _PORT_ERRORS as error:
+            raise ZeroLost(f"port lost: {self.name} was closed or unplugged") from error
+
+
+def _why_not_open(device: str, error: OSError) -> str:
+    if error.errno == errno.ENOENT:
+        return f"the port {device} does not exist; {NO_PORT_ADVICE}"
+    if error.errno == errno.EACCES:
+        return f"no permission for {device}; run `sudo usermod -aG dialout $USER` and log in again"
+    if error.errno in (errno.EAGAIN, errno.EBUSY):
+        return f"{device} is in use; stop the other driver or serial monitor first"
+    return f"{device} is not a serial port; a Nano is usually /dev/ttyUSB0 ({error})"

@@ -1,0 +1,178 @@
+"""A real rig behind the `Rig` interface."""
+
+import contextlib
+import logging
+import math
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from furuta_ros.contract import Contract, RigFault, RigParams, Sample
+from furuta_ros.contract.frame import HANGING_RAD
+from furuta_ros.drivers.board import Board, Reading, Sampler, ZeroLost
+from furuta_ros.drivers.detect import detect_board
+from furuta_ros.drivers.port import Port, SerialPort, choose_port
+from furuta_ros.drivers.rest import RestDetector
+from furuta_ros.errors import UserError
+from furuta_ros.runner.response import StallDetector
+
+ZERO_TIMEOUT_S = 90.0
+ZERO_POLL_S = 0.01
+ZERO_NOTICE_S = 3.0
+CENTRED_RAD = 0.02
+# A motor that is switched on again this soon pulls the arm back to the step where it was.
+FREE_GRACE_S = 0.1
+DOUBTFUL_ZERO = (
+    "the arm's zero is doubtful: the pendulum swung while the motor was off, which can drag the "
+    "arm along uncounted. Watch the hard stops, and centre the arm by hand before the next start"
+)
+_Made = TypeVar("_Made")
+_log = logging.getLogger(__name__)
+
+
+def open_rig(device: str | None, contract: Contract, rig: RigParams) -> "SerialRig":
+    """The zeroed rig on a port, or on the only USB serial port. Takes seconds."""
+    return connect(
+        device, lambda port: SerialRig(port, detect_board(port, contract, rig), contract, rig)
+    )
+
+
+def connect(device: str | None, make: Callable[[Port], _Made]) -> _Made:
+    """What `make` makes of the open port, which is closed if that fails. Raises `UserError`."""
+    with contextlib.ExitStack() as on_failure:
+        port = SerialPort(choose_port(device))
+        on_failure.callback(port.close)
+        try:
+            made = make(port)
+        except RigFault as fault:
+            raise UserError(str(fault)) from None
+        on_failure.pop_all()
+    return made
+
+
+class SerialRig:
+    """A real rig, zeroed once its pendulum hangs at rest. The arm's zero is where it stands.
+
+    Every fault stops the motor. After one that costs a zero, every call but `disengage`, `health`
+    and `close` raises it again: only a person can put the arm back at the centre.
+    """
+
+    def __init__(self, port: Port, board: Board, contract: Contract, rig: RigParams) -> None:
+        self._port, self._board, self._contract = port, board, contract
+        self._lost, self._steps_per_rev = "", rig.steps_per_rev
+        self._has_engaged = False
+        self._stall: StallDetector | None = None
+        self._settled_at_s = -math.inf
+        self._free_at_s, self._is_zero_doubtful = -math.inf, False
+        if wait_for_rest(port, board, rig) > 2 * HANGING_RAD:
+            self._doubt_zero()
+        board.zero()
+        self._rest = RestDetector(rig)
+        self._reading = board.read()
+        self._sampler = Sampler(contract, self._reading)
+
+    def sample(self) -> Sample:
+        with self._stopping_on_faults():
+            self._reading = self._board.read()
+            if self._stall and (fault := self._stall.fault(self._reading)):
+                raise ZeroLost(fault)
+        self._rest.update(self._reading.time_s, self._reading.pendulum_rad)
+        self._check_free_arm()
+        return self._sampler(self._reading)
+
+    def accelerate(self, accel_rad_s2: float) -> None:
+        with self._stopping_on_faults():
+            self._board.accelerate(_finite(accel_rad_s2))
+
+    def move_to(self, position_rad: float) -> None:
+        with self._stopping_on_faults():
+            self._board.move_to(_finite(position_rad))
+
+    def begin_reset(self) -> None:
+        self.disengage()
+        if self._has_engaged:  # Before that, the pendulum has only just been zeroed at rest.
+            self._settled_at_s = self._port.now() + self._contract.reset_settle_s
+
+    def is_ready(self) -> bool:
+        settled = self._port.now() >= self._settled_at_s
+        return not self._lost and settled and self._rest.is_at_rest() and _hangs(self._reading)
+
+    def engage(self) -> None:
+        with self._stopping_on_faults():
+            self._has_engaged, self._stall = True, StallDetector(self._steps_per_rev)
+            self._board.engage()
+            self._check_free_arm()
+            self._free_at_s = math.inf
+
+    def disengage(self) -> None:
+        self._stall, self._free_at_s = None, min(self._free_at_s, self._port.now())
+        with contextlib.suppress(RigFault):
+            self._board.stop()
+
+    def health(self) -> dict[str, str]:
+        pendulum = "moving"
+        if self._rest.is_at_rest():
+            pendulum = "hanging" if _hangs(self._reading) else "at rest, but not hanging"
+        zero = "lost" if self._lost else "doubtful" if self._is_zero_doubtful else "good"
+        own = {"port": self._port.name, "pendulum": pendulum, "arm_zero": zero}
+        return own | self._board.health()
+
+    def close(self) -> None:
+        self.disengage()
+        self._port.close()
+        last = self._reading
+        is_parked = abs(last.arm_rad) <= CENTRED_RAD and _hangs(last)
+        if not (self._lost or (is_parked and not self._is_zero_doubtful)):
+            _log.warning("the arm may be off centre: centre it by hand before the next start")
+
+    def _check_free_arm(self) -> None:
+        if self._port.now() > self._free_at_s + FREE_GRACE_S and not _hangs(self._reading):
+            self._doubt_zero()
+
+    def _doubt_zero(self) -> None:
+        if not self._is_zero_doubtful:
+            _log.warning(DOUBTFUL_ZERO)
+        self._is_zero_doubtful = True
+
+    @contextlib.contextmanager
+    def _stopping_on_faults(self) -> Iterator[None]:
+        if self._lost:
+            raise ZeroLost(self._lost)
+        try:
+            yield
+        except ZeroLost as fault:
+            self._lost = f"{fault}. The zero is lost: centre the arm by hand and start again"
+            self.disengage()
+            raise ZeroLost(self._lost) from fault
+        except BaseException:
+            self.disengage()
+            raise
+
+
+def _hangs(reading: Reading) -> bool:
+    return abs(math.remainder(reading.pendulum_rad, math.tau)) <= HANGING_RAD
+
+
+def _finite(command: float) -> float:
+    if not math.isfinite(command):
+        raise ValueError(f"a motor command must be finite, got {command}")
+    return command
+
+
+def wait_for_rest(port: Port, board: Board, rig: RigParams) -> float:
+    """Wait until the pendulum hangs still. Returns the span in rad that it moved over."""
+    start_s, told, rest, angles = port.now(), False, RestDetector(rig), []
+    while not rest.is_at_rest():
+        waited_s = port.now() - start_s
+        if waited_s > ZERO_TIMEOUT_S:
+            raise UserError(
+                f"the pendulum did not come to rest within {ZERO_TIMEOUT_S:g} s, so it cannot be "
+                "zeroed; steady it, or run `furuta doctor` if it looks still"
+            )
+        if waited_s > ZERO_NOTICE_S and not told:
+            _log.warning("waiting for the pendulum to hang still")
+            told = True
+        port.sleep(ZERO_POLL_S)
+        reading = board.read()
+        rest.update(reading.time_s, reading.pendulum_rad)
+        angles.append(reading.pendulum_rad)
+    return max(angles) - min(angles)

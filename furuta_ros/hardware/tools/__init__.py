@@ -1,1 +1,0 @@
-"""Tools for setting a rig up: building the firmware, flashing it and checking the wiring."""

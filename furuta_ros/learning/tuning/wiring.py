@@ -1,0 +1,65 @@
+"""What the gentle move shows of the wiring: which way the arm turns, and how far."""
+
+import dataclasses
+import math
+
+from furuta_ros.analysis.doctor import trouble_in
+from furuta_ros.analysis.identification.commands import Run
+from furuta_ros.analysis.identification.measurement import measure
+from furuta_ros.analysis.small_move import fit_answer
+from furuta_ros.contract import RigParams, Sample
+from furuta_ros.contract.rig_file import MIN_STEPS_PER_REV
+from furuta_ros.errors import UserError
+from furuta_ros.recordings.recording import Trajectory
+
+_MAX_MISFIT = 0.4  # The swing is wider and longer than the doctor's, so its plain model is worse.
+_DOUBTFUL_RATIO = 1.35
+_SURE_SHARE = 0.15
+
+
+def rewired(run: Run, rig: RigParams) -> Run:
+    """The run as it would have been recorded with this rig's directions and step size."""
+    then = rig.replace(**run.recording.wiring)
+    arm = then.steps_per_rev / rig.steps_per_rev
+    arm *= 1 if then.reverse_motor == rig.reverse_motor else -1
+    pendulum = 1 if then.reverse_encoder == rig.reverse_encoder else -1
+
+    def scaled(each: Trajectory) -> Trajectory:
+        factors = zip(each.samples, (1, arm, pendulum, arm, pendulum), strict=True)
+        samples = Sample(*(column * factor for column, factor in factors))
+        return Trajectory(samples, each.actions * arm, each.latency_s, each.accel_rad_s2 * arm)
+
+    episodes = list(map(scaled, run.recording.episodes))
+    return run._replace(
+        recording=dataclasses.replace(run.recording, episodes=episodes, wiring=rig.wiring)
+    )
+
+
+def find_wiring(move: Run, rig: RigParams) -> RigParams:
+    """`rig` with the direction and step size that a gentle move shows. Raises `UserError`."""
+    answer = fit_answer(*rewired(move, rig).recording.episodes[0].samples[:3])
+    if trouble := trouble_in(answer, _MAX_MISFIT):
+        raise UserError(f"{trouble.finding}; {trouble.advice}")
+    assert answer
+    if answer.arm_length_m < 0:  # The encoder's key would do as well, but plugs get swapped.
+        rig = rig.replace(reverse_motor=not rig.reverse_motor)
+    seeming_m = abs(answer.arm_length_m)
+    if 1 / _DOUBTFUL_RATIO < seeming_m / rig.arm_length_m < _DOUBTFUL_RATIO:
+        return rig
+
+    scale, sigma = measure([rewired(move, rig)], rig, doubts_scale=True).estimates["arm_scale"]
+    steps = max(round(rig.steps_per_rev / 2 ** round(math.log2(scale))), MIN_STEPS_PER_REV)
+    if sigma > _SURE_SHARE * max(scale, 1):
+        if seeming_m < rig.arm_length_m:  # At worst, the arm's limits are narrower than need be.
+            return rig
+        raise UserError(
+            f"either the arm is {1000 * seeming_m:.0f} mm long, or the driver takes fewer than "
+            f"{rig.steps_per_rev} steps a turn. Measure from the motor's axis to the pendulum, "
+            "and give that as arm_length_m in a --rig file, with steps_per_rev if you know it"
+        )
+    if steps > rig.steps_per_rev:  # A wrong rise would put the limits beyond the stops.
+        raise UserError(
+            f"the arm turns only {scale:.2f} times as far as it is told to. If it was free and the "
+            f"driver's jumpers agree, give `steps_per_rev: {steps}` in a --rig file"
+        )
+    return rig.replace(steps_per_rev=steps)

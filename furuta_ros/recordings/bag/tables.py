@@ -1,0 +1,187 @@
+"""A bag's topics as tables of numbers. This needs no ROS."""
+
+import math
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags.serde import SerdeError
+from rosbags.typesys import (
+    Stores,
+    TypesysError,
+    get_types_from_idl,
+    get_types_from_msg,
+    get_typestore,
+)
+from rosbags.typesys.store import Typestore
+
+from furuta_ros.contract import Array, Sample
+from furuta_ros.contract.frame import joint_values
+from furuta_ros.errors import UserError
+from furuta_ros.recordings.bag.files import bag_messages
+from furuta_ros.recordings.recording import EndingLog, require_sample_count
+from furuta_ros.resources import share_dir
+
+# For each topic, its type and the columns that are kept.
+_TOPICS = {
+    "joint_states": ("sensor_msgs/msg/JointState", Sample._fields[1:]),
+    "rig/status": (
+        "furuta_ros/msg/RigStatus",
+        (
+            "sample",
+            "episode",
+            "state",
+            "answered",
+            "latency_s",
+            "applied_action",
+            "missed_ticks",
+            "engaged",
+        ),
+    ),
+    "action": ("furuta_ros/msg/Action", ("episode", "action")),
+    "observation": (
+        "furuta_ros/msg/Observation",
+        ("episode", "motor_pos", "theta", "motor_vel", "pendulum_vel"),
+    ),
+}
+_OPTIONAL = {"answered", "latency_s", "applied_action", "missed_ticks", "engaged"}
+_OPTIONAL |= {"motor_vel", "pendulum_vel"}
+MAX_DEFINITION_BYTES = 64 * 1024
+_MOST_BEHIND = 20
+_BAD_MESSAGE = (
+    SerdeError,
+    AssertionError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    RecursionError,
+)
+_TOPIC_OF_TYPE = {type_name: topic for topic, (type_name, _) in _TOPICS.items()}
+
+Table = dict[str, Array]
+"""Columns by name, in order of `stamp_ns`, with one row a stamp."""
+
+
+class RigTopics:
+    """What one namespace holds."""
+
+    def __init__(self) -> None:
+        self.contract_id, self.log = "", EndingLog()
+        self._last_ns = self._newest_ns = self._behind = 0
+        self._stamps_ns = {topic: array("q") for topic in _TOPICS}
+        self._values = {topic: array("d") for topic in _TOPICS}
+
+    def add(self, topic: str, message: Any, values: list[float]) -> None:
+        stamp = message.header.stamp
+        self._stamps_ns[topic].append(stamp.sec * 10**9 + stamp.nanosec)
+        self._values[topic].extend(values)
+        self.contract_id = getattr(message, "contract_id", self.contract_id)
+        require_sample_count(len(self._stamps_ns[topic]))
+        if topic == "joint_states":
+            self._require_one_clock(self._stamps_ns[topic][-1])
+        if topic == "rig/status":
+            is_fault = message.state == getattr(message, "FAULT", None)
+            words = (_printable(getattr(message, name, "")) for name in ("ended", "reason"))
+            self.log.add(self._stamps_ns[topic][-1] / 1e9, is_fault, *words)
+
+    def _require_one_clock(self, stamp_ns: int) -> None:
+        """A message may come late or twice, but many that go on from an earlier time may not."""
+        goes_on_behind = self._last_ns < stamp_ns < self._newest_ns - 10**9
+        self._behind = self._behind + 1 if goes_on_behind else 0
+        self._last_ns, self._newest_ns = stamp_ns, max(stamp_ns, self._newest_ns)
+        if self._behind > _MOST_BEHIND:
+            raise UserError(
+                "its stamps run backwards: the clock restarted, or runs were joined end to end. "
+                "Keep each run in a bag of its own"
+            )
+
+    def table(self, topic: str) -> Table:
+        """A topic's rows. Where a stamp is repeated, the last message counts."""
+        names = _TOPICS[topic][1]
+        stamps_ns, rows = np.unique(np.array(self._stamps_ns[topic])[::-1], return_index=True)
+        values = np.array(self._values[topic]).reshape(-1, len(names))[::-1][rows]
+        return {"stamp_ns": stamps_ns} | dict(zip(names, values.T, strict=True))
+
+
+def _printable(text: object) -> str:
+    """A short line of a bag's text, which cannot steer a terminal."""
+    return "".join(each if each.isprintable() else " " for each in str(text)[:500])
+
+
+def read_topics(path: Path, joints: Sequence[str]) -> dict[str, RigTopics]:
+    """The rigs in a bag, by namespace. The root namespace is ""."""
+    rigs: dict[str, RigTopics] = defaultdict(RigTopics)
+    other_joints: dict[str, None] = {}
+    for name, type_name, content, definition in bag_messages(path, frozenset(_TOPIC_OF_TYPE)):
+        topic = _TOPIC_OF_TYPE[type_name]
+        if not f"/{name}".endswith(f"/{topic}"):
+            continue
+        store = _stored_types(type_name, definition)
+        try:
+            message: Any = store.deserialize_cdr(content, type_name)
+            if topic != "joint_states":
+                values = [getattr(message, column, math.nan) for column in _TOPICS[topic][1]]
+            elif set(joints) <= set(message.name):
+                values = joint_values(message, joints)
+            else:  # It is another robot's message.
+                other_joints |= dict.fromkeys(message.name if len(other_joints) < 20 else ())
+                continue
+            rigs[name.removesuffix(topic).strip("/")].add(topic, message, values)
+        except UserError:
+            raise
+        except _BAD_MESSAGE as error:
+            raise UserError(
+                f"a message on {name[:80]} is damaged, or is not this release's {type_name}"
+            ) from error
+    if not rigs:
+        advice = f"; it has {', '.join(other_joints)[:300]!r}. Give --joints arm=NAME,pendulum=NAME"
+        advice *= bool(other_joints)
+        raise UserError(f"it has no joint_states topic with {' and '.join(joints)}{advice}")
+    return dict(rigs)
+
+
+@lru_cache(32)
+def _stored_types(type_name: str, definition: str) -> Typestore:
+    """The types by which a bag's messages were written. If it does not say, they are ours."""
+    if not definition.strip():
+        return typestore()
+    if len(definition) > MAX_DEFINITION_BYTES:
+        raise UserError(f"its definition of {type_name} is over {MAX_DEFINITION_BYTES >> 10} KiB")
+    store, header = (
+        get_typestore(Stores.EMPTY),
+        ("std_msgs/msg/Header", "builtin_interfaces/msg/Time"),
+    )
+    types = {name: typestore().fielddefs[name] for name in header}
+    try:
+        if idl_files := re.split(r"^=+\nIDL: .*\n", definition, flags=re.MULTILINE)[1:]:
+            for text in idl_files:
+                types |= get_types_from_idl(text)
+        else:
+            types |= get_types_from_msg(definition, type_name)
+        store.register(types)
+        constants, fields = store.fielddefs[type_name]
+    except (TypesysError, SyntaxError, *_BAD_MESSAGE):
+        raise UserError(f"its stored definition of {type_name} cannot be read") from None
+    topic, names = _TOPIC_OF_TYPE[type_name], {name for name, _ in fields}
+    needed = ("name", "position") if topic == "joint_states" else _TOPICS[topic][1]
+    if lacking := sorted({"header", *needed} - names - _OPTIONAL):
+        raise UserError(f"its {type_name} has no field {lacking[0]}, which is needed")
+    ours = {name: value for name, _, value in typestore().fielddefs[type_name][0]}
+    if changed := [name for name, _, value in constants if ours.get(name, value) != value]:
+        raise UserError(f"its {type_name} gives {changed[0]} another value than this release does")
+    return store
+
+
+@cache
+def typestore() -> Typestore:
+    """ROS 2 Jazzy's message types, and this package's."""
+    store = get_typestore(Stores.ROS2_JAZZY)
+    for file in (share_dir() / "msg").glob("*.msg"):
+        store.register(get_types_from_msg(file.read_text("utf-8"), f"furuta_ros/msg/{file.stem}"))
+    return store

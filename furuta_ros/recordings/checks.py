@@ -1,0 +1,167 @@
+"""Whether a recording is what it claims to be. Bags, CSV files and logs all pass through here.
+
+What has only one reading is mended, with a notice if it changes the scores. The rest is refused.
+"""
+
+import dataclasses
+import math
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+
+from furuta_ros.contract import Array, Sample
+from furuta_ros.errors import UserError, UserNotice
+from furuta_ros.model.regression import fit_motion
+from furuta_ros.recordings.recording import Recording, Trajectory, with_speeds
+
+SHORTEST_TICK_S, LONGEST_TICK_S = 1e-4, 0.5
+FASTEST_RAD_S = {"arm": 50.0, "pendulum": 120.0}
+_TURN = 2 * math.pi
+_MOST_MISSING_SHARE, _LONGEST_MISSING_SHARE, _SPARSEST_TICK_S = 0.25, 0.05, 0.045
+_JUMP_RAD = 1.0
+_ENOUGH_ROWS = 20  # Fewer say nothing of their units.
+_MOST_ZERO_ERROR_RAD = math.radians(35)
+
+
+def whole_rows(time_s: Array, is_whole: Array, first_missing: str) -> Array:
+    """`is_whole`, after a notice of the rows that it leaves out. Refuses too great a loss."""
+    missing, kept = int((~is_whole).sum()), np.flatnonzero(is_whole)
+    if not missing or len(kept) < 2:
+        return is_whole
+    loss = (
+        f"{missing:,} of {is_whole.size:,} rows, which lack the time or an angle (they are empty "
+        f"or NaN); the first is {first_missing}"
+    )
+    # Rows at the end with no time were only set aside by the logger.
+    used = np.flatnonzero(np.isfinite(time_s))[-1] + 1
+    longest = np.diff(kept, prepend=-1, append=used).max() - 1
+    ticks_s = np.diff(time_s[kept])
+    is_sparse = np.minimum(np.abs(ticks_s), LONGEST_TICK_S).mean() > _SPARSEST_TICK_S
+    is_patchy = is_sparse or longest > _LONGEST_MISSING_SHARE * used
+    if 1 - len(kept) / used > _MOST_MISSING_SHARE and is_patchy and used >= _ENOUGH_ROWS:
+        raise UserError(f"too little is left without {loss}")
+    _notice(f"leaving out {loss}")
+    return is_whole
+
+
+def checked(recording: Recording) -> Recording:
+    """The recording as it must have been meant. Raises `UserError`."""
+    _require_seconds(recording.ticks_s())
+    _require_radians(recording.episodes)
+    episodes, swings = (
+        [*map(_unwrapped, each)] for each in (recording.episodes, recording.free_swings)
+    )
+    episodes = _with_true_speeds(_split(episodes))
+    zero_rad = fit_motion(episodes).zero_rad
+    # A small wobble about upright could be a hand's doing, and look like a swing about hanging.
+    swings_widely = any(np.ptp(np.unwrap(e.samples.pendulum_pos)) > _JUMP_RAD for e in episodes)
+    if abs(zero_rad) > math.pi - _MOST_ZERO_ERROR_RAD and swings_widely:
+        _notice("the pendulum's zero is at upright, not at hanging, so it is turned by 180°")
+        episodes, swings = ([*map(_turned, each)] for each in (episodes, swings))
+    elif abs(zero_rad) > _MOST_ZERO_ERROR_RAD:
+        _notice(
+            f"the pendulum swings about {math.degrees(zero_rad):.0f}°, not 0°. If that is where it "
+            "hangs, its zero is off, and the scores are wrong until that is taken off"
+        )
+    return dataclasses.replace(recording, episodes=episodes, free_swings=swings)
+
+
+def _require_seconds(ticks_s: Array) -> None:
+    tick_s = float(np.median(ticks_s))
+    if len(ticks_s) >= _ENOUGH_ROWS and not SHORTEST_TICK_S <= tick_s <= LONGEST_TICK_S:
+        factor = 1000.0 ** round(math.log(0.02 / tick_s, 1000))
+        guess = f"{factor:,.0f} times larger" if factor > 1 else f"{1 / factor:,.0f} times smaller"
+        raise UserError(
+            f"its samples are {tick_s:.3g} s apart, which no rig's are, so its time is in another "
+            f"unit than it says{f', probably one {guess}' if factor != 1 else ''}. Convert the "
+            "times, or correct the unit in a CSV file's header"
+        )
+
+
+def _require_radians(episodes: list[Trajectory]) -> None:
+    for column, (joint, fastest) in enumerate(FASTEST_RAD_S.items(), 1):
+        angles = np.concatenate([each.samples[column] for each in episodes])
+        speeds = np.concatenate([_speeds(each, column) for each in episodes])
+        speed = np.percentile(np.abs(speeds), 98, method="lower")
+        if len(speeds) >= _ENOUGH_ROWS and speed > fastest:
+            unit = "encoder counts or steps" if (angles % 1 == 0).all() else "degrees"
+            raise UserError(
+                f"its {joint} would turn at {speed:,.0f} rad/s, which none can, so that angle is "
+                f"not in radians but probably in {unit}. Convert it, or correct the unit in a CSV "
+                "file's header"
+            )
+
+
+def _speeds(trajectory: Trajectory, column: int) -> Array:
+    """From each sample to the next. Stamps that come in bunches count as a usual tick apart."""
+    angles, ticks_s = trajectory.samples[column], np.diff(trajectory.samples.time_s)
+    steps = np.diff(np.unwrap(angles) if np.ptp(angles) <= _TURN + 1e-3 else angles)
+    return np.asarray(steps / np.maximum(ticks_s, np.median(ticks_s)))
+
+
+def _unwrapped(trajectory: Trajectory) -> Trajectory:
+    """With the arm on both sides of its zero, if its angle was kept within 0 and 2π."""
+    arm = trajectory.samples.motor_pos
+    if arm.min() < 0 or not math.pi < arm.max() <= _TURN + 1e-3:
+        return trajectory
+    arm = np.unwrap(arm) - _TURN * round(arm[0] / _TURN)
+    return trajectory._replace(samples=trajectory.samples._replace(motor_pos=arm))
+
+
+def _turned(trajectory: Trajectory) -> Trajectory:
+    samples = trajectory.samples
+    return trajectory._replace(
+        samples=samples._replace(pendulum_pos=samples.pendulum_pos + math.pi)
+    )
+
+
+def _split(episodes: list[Trajectory]) -> list[Trajectory]:
+    """A new episode after each hole or jump, since nothing is known of what lay between."""
+    parts, causes = list[Trajectory](), list[str]()
+    for episode in episodes:
+        breaks = dict(_breaks(episode))
+        causes += breaks.values()
+        rows = np.split(np.arange(len(episode.actions)), sorted(breaks))
+        parts += [episode.rows(each) for each in rows if len(each) > 1]
+    if causes:
+        more = f", and {len(causes) - 1:,} more like it" * (len(causes) > 1)
+        _notice(f"{causes[0]}{more}; what follows counts as a new episode")
+    return parts or episodes
+
+
+def _breaks(episode: Trajectory) -> Iterator[tuple[int, str]]:
+    """The rows that do not follow from the row before, each with the reason."""
+    time_s, ticks_s = episode.samples.time_s, np.diff(episode.samples.time_s)
+    steps = np.abs(np.diff(np.unwrap(episode.samples[1:3]))).max(axis=0)
+    # One bad reading is two large steps, and a fast pendulum makes many.
+    around = np.pad(steps, 1, constant_values=np.inf)
+    jumps = (steps > _JUMP_RAD) & (steps > 4 * np.maximum(around[:-2], around[2:]))
+    jumps &= (ticks_s < 3 * np.median(ticks_s)) & (np.median(steps) > 0)
+    for row in np.flatnonzero(jumps).tolist():
+        yield row + 1, f"the angles jump at {time_s[row]:.1f} s, as if logs were joined end to end"
+    for row in np.flatnonzero(ticks_s > max(LONGEST_TICK_S, 10 * np.median(ticks_s))).tolist():
+        yield row + 1, f"there is a hole of {ticks_s[row]:,.1f} s at {time_s[row]:.1f} s"
+
+
+def _with_true_speeds(episodes: list[Trajectory]) -> list[Trajectory]:
+    """With speeds from the angles, if the recorded ones are in another unit or reversed."""
+    derived = [
+        with_speeds(Sample(*each.samples[:3], *np.full((2, len(each.actions)), math.nan)))
+        for each in episodes
+    ]
+    given, found = (np.hstack(rows)[3:] for rows in ([e.samples for e in episodes], derived))
+    for joint, recorded, true in zip(FASTEST_RAD_S, given, found, strict=True):
+        fast = (np.abs(true) > 1) & (recorded != 0)
+        ratio = np.median(recorded[fast] / true[fast]) if fast.sum() >= _ENOUGH_ROWS else 1.0
+        if abs(ratio) > 5 or ratio < -0.5:
+            _notice(
+                f"the {joint}'s recorded speed is {ratio:.3g} times that of its angle, so the "
+                "speeds are taken from the angles"
+            )
+            return [e._replace(samples=own) for e, own in zip(episodes, derived, strict=True)]
+    return episodes
+
+
+def _notice(text: str) -> None:
+    warnings.warn(text, UserNotice, stacklevel=1)

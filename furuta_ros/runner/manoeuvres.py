@@ -1,0 +1,76 @@
+"""What the motor does after an episode, so that the arm's zero stays true.
+
+The arm has no sensor. With the motor off, a falling pendulum drags it along and no step is counted.
+"""
+
+import math
+from typing import Protocol
+
+from furuta_ros.contract import Contract, Rig, RigParams, Sample
+from furuta_ros.contract.frame import HANGING_RAD
+from furuta_ros.runner.damper import Damper
+
+HOLD_LIMIT_S = 60.0
+PARKING_LIMIT_S = 4.75  # The motor is then off within 5 s.
+_SLOWEST_HALF_SWING_S = 0.6
+_ARRIVAL_S = 0.1  # For the arm to make the last steps that it was told to.
+_LONGEST_GLIDE_S = 1.0
+
+
+class Manoeuvre(Protocol):
+    """A use of the motor that ends by itself."""
+
+    def drive(self, rig: Rig, sample: Sample) -> bool:
+        """Answer this tick's sample. False once it is over, and the motor should go off."""
+
+
+class Hold:
+    """Hold the arm where it is, until the pendulum's swing is too small to drag it."""
+
+    def __init__(self) -> None:
+        self._first: Sample | None = None
+        self._swung_s = 0.0
+
+    def drive(self, rig: Rig, sample: Sample) -> bool:
+        self._first = self._first or sample
+        elapsed_s = float(sample.time_s[0] - self._first.time_s[0])
+        # A tenth less than what counts as moving, since a sample seldom falls on a swing's peak.
+        if abs(math.remainder(sample.pendulum_pos[0], math.tau)) >= 0.9 * HANGING_RAD:
+            self._swung_s = elapsed_s
+        rig.move_to(float(self._first.motor_pos[0]))
+        return elapsed_s - self._swung_s < _SLOWEST_HALF_SWING_S and elapsed_s < HOLD_LIMIT_S
+
+
+class DampedReset:
+    """Damp the pendulum and centre the arm, and keep them so until the next episode starts."""
+
+    def __init__(self, contract: Contract, rig: RigParams) -> None:
+        self.damper = Damper(contract, rig)
+
+    def drive(self, rig: Rig, sample: Sample) -> bool:
+        rig.accelerate(self.damper.command(sample))
+        return not self.damper.has_timed_out
+
+
+class Parking:
+    """The end of a run: damp the pendulum, and leave the arm at the centre for the next start."""
+
+    def __init__(self, contract: Contract, rig: RigParams) -> None:
+        self._damper, self._period_s = Damper(contract, rig), 1 / contract.control_freq_hz
+        self._start_s = math.inf
+        self._glide: tuple[float, float, float] | None = None  # From where, until when, how long.
+
+    def drive(self, rig: Rig, sample: Sample) -> bool:
+        self._start_s = min(self._start_s, float(sample.time_s[0]))
+        elapsed_s = float(sample.time_s[0]) - self._start_s
+        if self._glide is None:
+            rig.accelerate(self._damper.command(sample))
+            # A steady move that takes one whole swing ends by cancelling the swing that it began.
+            span_s = min(self._damper.swing_s, _LONGEST_GLIDE_S)
+            end_s = elapsed_s + span_s
+            if self._damper.is_done or end_s + _ARRIVAL_S + self._period_s >= PARKING_LIMIT_S:
+                self._glide = float(sample.motor_pos[0]), end_s, span_s
+            return True
+        start_rad, end_s, span_s = self._glide
+        rig.move_to(start_rad * max(end_s - elapsed_s, 0.0) / span_s)
+        return elapsed_s < end_s + _ARRIVAL_S
