@@ -53,7 +53,7 @@ endif()
 # The tests that need no torch, no AVR tools and no browser.
 if(BUILD_TESTING)
   find_package(ament_cmake_pytest REQUIRED)
-  foreach(part contract graph/test_episode_tracker.py graph/test_rig_loop.py nodes/test_lockstep.py
+  foreach(part contract runner/test_episode_tracker.py runner/test_runner.py nodes/test_lockstep.py
       policy/test_arm_target.py sim/test_physics.py)
     get_filename_component(name "${part}" NAME_WE)
     ament_add_pytest_test(${name} "test/${part}" TIMEOUT 600

@@ -22,14 +22,15 @@ def ours(folder: Path, seed: int, snapshot: Snapshot) -> None:
     from furuta_ros.contract.rig_file import RigParams
     from furuta_ros.contract.settings import Contract, read_config
     from furuta_ros.contract.training_settings import TrainingSettings
-    from furuta_ros.learning.training.trainer import Trainer
+    from furuta_ros.learning.training.run import TrainingRun
+    from furuta_ros.learning.training.task import TrainingTask
     from furuta_ros.policy.saved import read_policy_tensors
 
     contract = Contract.parse(read_config(PRESET))
-    settings = TrainingSettings(seed=seed)
-    with closing(Trainer(folder / "run", contract, RigParams(), settings)) as trainer:
-        for progress in trainer.run():
-            snapshot(trainer.sac.policy_tensors, progress.position.steps, progress.updates)
+    task = TrainingTask(contract, RigParams(), TrainingSettings(seed=seed))
+    with closing(TrainingRun(folder / "run", task)) as run:
+        for progress in run.rounds():
+            snapshot(run.trainer.sac.policy_tensors, progress.position.steps, progress.updates)
     snapshot(
         lambda: read_policy_tensors(folder / "run"), progress.position.steps, -progress.updates
     )

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from itertools import product
 from pathlib import Path
 
@@ -14,8 +15,12 @@ import numpy as np
 
 from benchmarks.harness import ENVIRONMENT, FURUTA, evaluate, furuta, print_table, write_rig
 from furuta_ros.analysis.doctor import Check
-from furuta_ros.contract import Contract, Rig, RigParams
+from furuta_ros.contract import read_rig
+from furuta_ros.policy.choice import Setup
+from furuta_ros.recordings.recording import Recording
 from furuta_ros.resources import bundled_policy
+from furuta_ros.runner.local import LocalRun
+from furuta_ros.runner.runner import Runner, RunPlan
 from furuta_ros.sim.population import NO_SPREADS
 from furuta_ros.sim.twin_rig import TwinRig
 
@@ -32,22 +37,6 @@ SEEDS = range(5)
 Trial = Callable[[Path, Path, int], str]
 
 
-class TwinStation:
-    """One simulated rig, with noisy sensors. The emulated board cannot be given a long delay."""
-
-    def __init__(self, rig: RigParams, seed: int) -> None:
-        self._true, self._rng = rig.replace(**NO_SPREADS), np.random.default_rng(seed)
-
-    def examine(self, rig: RigParams) -> list[Check]:
-        return []
-
-    def connect(self, contract: Contract, rig: RigParams) -> Rig:
-        return TwinRig(contract, self._true, self._rng)
-
-    def await_tick(self, period_s: float) -> float:
-        return period_s
-
-
 def success(policy: Path, rig: Path) -> float:
     return float(evaluate(policy, "--rig", rig)["success_rate"])
 
@@ -61,12 +50,24 @@ def learn(out: Path, rig: Path, seed: int, episodes: int, *more: str) -> float:
 
 
 def tuned(out: Path, rig: Path, seed: int) -> str:
-    from furuta_ros.contract import read_rig
+    """`furuta tune` on a twin with noisy sensors. The emulated board cannot have a long delay."""
     from furuta_ros.learning.tuning.folder import TuneFolder
     from furuta_ros.learning.tuning.guide import Companion, Guide
 
-    station, folder = TwinStation(read_rig(rig), seed), TuneFolder(out)
-    Guide(station, folder, [bundled_policy()], read_rig(None), Companion(), seed).run()
+    true, rng = read_rig(rig).replace(**NO_SPREADS), np.random.default_rng(seed)
+
+    class OnTwin(Guide):
+        def _check(self) -> list[Check]:
+            return []
+
+        def _connect(self, setup: Setup, plan: RunPlan) -> nullcontext[LocalRun]:
+            twin = TwinRig(setup.contract, true, rng)
+            twin.is_open_loop = True  # So that it is parked, as a real rig is.
+            runner = Runner(twin, setup.contract, setup.rig, plan)
+            return nullcontext(LocalRun(runner, Recording.of_setup(setup)))
+
+    folder = TuneFolder(out)
+    OnTwin("", folder, [bundled_policy()], read_rig(None), Companion(), seed).run()
     return f"{success(out, rig):.3f} ({folder.progress.rig_time_s:.1f} s)"
 
 

@@ -7,7 +7,7 @@ import time
 
 from benchmarks.harness import FURUTA, print_table
 from furuta_ros.learning.sac.returns import row_width
-from furuta_ros.learning.training.schedule import REPLAY_CAPACITY
+from furuta_ros.learning.training.task import default_settings
 
 STEPS = (43_000, 430_000)
 ROW_BYTES = 4 * row_width(24)
@@ -22,7 +22,7 @@ def measure(steps: int) -> tuple[int, str, int, int]:
         if status:
             raise RuntimeError("furuta train failed")
         elapsed_s = time.monotonic() - started_s
-    buffer_mib = min(steps, REPLAY_CAPACITY) * ROW_BYTES / 2**20
+    buffer_mib = min(steps, default_settings().replay_capacity) * ROW_BYTES / 2**20
     return steps, f"{elapsed_s:.1f}", round(usage.ru_maxrss / 1024), round(buffer_mib)
 
 

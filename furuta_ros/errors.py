@@ -6,6 +6,9 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
+"""What code raises on data that has another shape than it expects."""
+
 
 class UserError(ValueError):
     """Something that the user can put right. Commands print it and exit 2, with no traceback."""
@@ -45,3 +48,8 @@ def show_notices_plainly() -> None:
         return standard(message, category, *where, **more)
 
     warnings.formatwarning = plain
+
+
+def warn(text: str) -> None:
+    """Tell the user of something doubtful, and go on."""
+    warnings.warn(text, UserNotice, stacklevel=2)

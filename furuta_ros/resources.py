@@ -1,7 +1,10 @@
 """Where the package's data (`config/`, `launch/`, `firmware/`, `policies/`) lies."""
 
 import os
+import sys
 from pathlib import Path
+
+from furuta_ros.errors import UserError
 
 
 def share_dir() -> Path:
@@ -21,3 +24,14 @@ def bundled_policy(name: str = "robust") -> Path:
 def available_cores() -> int:
     """How many cores this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def has_screen() -> bool:
+    """Whether a window can be opened."""
+    return sys.platform != "linux" or bool(os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY"))
+
+
+def require_display(purpose: str) -> None:
+    """Refuse to open a window where there is no screen: the toolkits would abort the process."""
+    if not has_screen():
+        raise UserError(f"{purpose} needs a display, and DISPLAY is not set")

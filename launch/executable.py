@@ -10,8 +10,8 @@ if name == "furuta":
 
     main()
 else:
-    from furuta_ros.graph.orphans import end_with_parent
     from furuta_ros.nodes.runtime.process import run_node
+    from furuta_ros.signals import die_with_parent
 
-    end_with_parent()
+    die_with_parent()
     sys.exit(run_node(name))

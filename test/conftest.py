@@ -29,31 +29,39 @@ settings.load_profile("seeded")
 FURUTA = [sys.executable, "-P", "-m", "furuta_ros.cli"]
 IN_PROCESS = {"train", "eval", "report", "identify", "import", "export", "compare", "distill"}
 PATIENCE_S = 120
-LATENESS = re.compile("because they come late|badly late|command timeout|FAIL round trip")
+LATENESS = re.compile("because they come late|badly late|command timeout|stale action|FAIL round")
 
 
 class BusyComputerError(Exception):
-    """A test in real time failed after the product had said that it was kept waiting."""
+    """The computer was too busy for a test in real time. Only this makes a test run again."""
 
 
 def pytest_collection_modifyitems(config, items):
-    retries = {"reruns": 3, "reruns_delay": 15, "only_rerun": BusyComputerError.__name__}
+    retries = {"reruns": 3, "reruns_delay": 5, "only_rerun": BusyComputerError.__name__}
     for item in items:
         if item.get_closest_marker("realtime") and config.pluginmanager.hasplugin("rerunfailures"):
             item.add_marker(pytest.mark.flaky(**retries))
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item):
-    """Stopping on a busy computer is right, so such a test is tried again. No other failure is."""
-    try:
-        return (yield)
-    except Exception as error:
-        folder = item.funcargs.get("tmp_path")
-        said = [log.read_text() for log in folder.glob("process-*.log")] if folder else []
-        if item.get_closest_marker("realtime") and LATENESS.search("".join([str(error), *said])):
-            raise BusyComputerError(error) from error
-        raise
+@pytest.fixture
+def unless_busy(tmp_path):
+    """Marks a block that needs a sound run, and that neither provokes a fault nor checks safety.
+
+    The product rightly stops on a busy computer. If the block fails after the product has said
+    that it was kept waiting, the test starts again. A failure outside such a block is final.
+    """
+
+    @contextlib.contextmanager
+    def block():
+        try:
+            yield
+        except Exception as error:
+            said = [log.read_text() for log in tmp_path.glob("process-*.log")]
+            if LATENESS.search("".join([str(error), *said])):
+                raise BusyComputerError(error) from error
+            raise
+
+    return block
 
 
 @pytest.fixture(autouse=True)
@@ -96,13 +104,13 @@ def run_here(words):
 def furuta():
     """Runs `furuta` to its end: `furuta("eval", folder)` gives the CompletedProcess.
 
-    A command that drives or serves something gets a process of its own. So does any that is given
-    options of `subprocess.run`, such as a `timeout`.
+    A command that drives, serves or films something gets a process of its own. So does any that is
+    given options of `subprocess.run`, such as a `timeout`.
     """
 
     def run(*words, **options):
         words = list(map(str, words))
-        if not options and words[0] in IN_PROCESS:
+        if not options and words[0] in IN_PROCESS and "--video" not in words:
             return run_here(words)
         options = {"timeout": 600} | options
         return subprocess.run([*FURUTA, *words], capture_output=True, text=True, **options)

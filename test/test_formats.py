@@ -13,8 +13,9 @@ from furuta_ros.contract.rig_file import RigParams, read_rig
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.drivers.firmware.program import pack_program
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
-from furuta_ros.learning.training.run import Checkpoint, inherit_rig
-from furuta_ros.learning.training.trainer import Trainer
+from furuta_ros.learning.training.folder import Checkpoint, inherit_rig
+from furuta_ros.learning.training.run import TrainingRun
+from furuta_ros.learning.training.task import TrainingTask
 from furuta_ros.learning.tuning.folder import TuneFolder
 from furuta_ros.policy import load
 from furuta_ros.recordings.reading import read_recording
@@ -56,9 +57,9 @@ def test_a_training_run_goes_on(tmp_path):
     run = FIXTURES / "training_run"
     checkpoint = Checkpoint.load(run)
     assert (checkpoint.position.round, checkpoint.position.steps) == (2, 1024)
-    stored = (load(run).contract, inherit_rig(run, None), TrainingSettings())
-    with closing(Trainer(tmp_path, *stored, checkpoint=checkpoint)) as trainer:
-        assert next(trainer.run()).position.round == 3
+    task = TrainingTask(load(run).contract, inherit_rig(run, None), TrainingSettings())
+    with closing(TrainingRun(tmp_path, task, checkpoint=checkpoint)) as resumed:
+        assert next(resumed.rounds()).position.round == 3
     assert np.array_equal(Checkpoint.load(tmp_path).rows[:64], checkpoint.rows)
 
 

@@ -25,9 +25,8 @@ def wording(text):
     return " ".join(re.sub(r"[-+]?\d[\d.,]*|none", "#", text).split())
 
 
-@pytest.mark.long
 @pytest.mark.realtime
-def test_the_tutorial_runs_as_written(start, tmp_path, monkeypatch):
+def test_the_tutorial_runs_as_written(start, tmp_path, monkeypatch, unless_busy):
     monkeypatch.chdir(tmp_path)
     for line, shown in steps():
         first, *words = shlex.split(line, comments=True)
@@ -38,7 +37,8 @@ def test_the_tutorial_runs_as_written(start, tmp_path, monkeypatch):
         if words[0] in SERVERS:
             process.wait_for_output(SERVERS[words[0]])
         else:
-            assert process.wait(300) == 0, f"{line}\n{process.output}"
+            with unless_busy():
+                assert process.wait(300) == 0, f"{line}\n{process.output}"
         if words[0] == "demo":
             process.interrupt()
         for expected in shown.splitlines():

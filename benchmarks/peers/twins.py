@@ -6,7 +6,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from furuta_ros.contract import Array, Contract, RigParams
-from furuta_ros.envs.rig_env import spaces_of
+from furuta_ros.envs.shared import spaces_of
 from furuta_ros.learning.sac.recipe import REWARD_SCALE, input_scale
 from furuta_ros.learning.training.collector import FROM_NOTHING, start_states
 from furuta_ros.sim.batch import StaggeredBatch

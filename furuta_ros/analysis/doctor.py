@@ -2,22 +2,26 @@
 
 import math
 import statistics
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from furuta_ros.analysis.small_move import TICK_S, Answer, make_small_move
-from furuta_ros.contract import Contract, RigFault, RigParams
+from furuta_ros.contract import Contract, Fault, RigFault, RigParams, Sample
 from furuta_ros.contract.frame import ENCODER_COUNTS
 from furuta_ros.contract.rig_file import MAX_STEPS_PER_REV, MIN_STEPS_PER_REV
-from furuta_ros.drivers.board import Board, ZeroLost
+from furuta_ros.drivers.board import Board
 from furuta_ros.drivers.detect import detect_board
 from furuta_ros.drivers.firmware.board import RAD_PER_COUNT, FirmwareBoard
 from furuta_ros.drivers.lowlevel.board import LowLevelBoard
 from furuta_ros.drivers.port import Port
 from furuta_ros.drivers.rest import REST_COUNTS
 from furuta_ros.drivers.serial_rig import SerialRig, wait_for_rest
+from furuta_ros.model.regression import Motion, fit_motion
+from furuta_ros.runner.local import LocalRun
+from furuta_ros.runner.manoeuvres import SmallMove
+from furuta_ros.runner.runner import Runner, RunPlan
 
 READINGS = 80
 _LOOP_TICK_S = 0.02
@@ -30,10 +34,17 @@ MAGNET_ADVICE = {
     "not detected": "many AS5600 clones say so and work well. If the magnet is really "
     "missing, `furuta doctor --move` finds that the pendulum does not swing",
 }
+_LATENCY_CURES = {
+    "linux": "write 1 to /sys/bus/usb-serial/devices/*/latency_timer",
+    "win32": "set Latency Timer to 1 in Device Manager, under the port's advanced settings",
+}
+_SMALL_MOVE = RunPlan(checks_wiring=False)
 SLOW_I2C_KHZ = 100
 _FLIP_READINGS = 200
 COUNTDOWN_S = 3
-MAX_MISFIT = 0.15
+TICK_S = 0.01
+MAX_MISFIT = 0.25  # A sound rig has about 0.1.
+_LEAST_SWING_RAD = 0.03
 _SURE_RATIO = 1.2  # The arm's length shows to within about a tenth.
 MAX_ZERO_ERROR_RAD = math.radians(5)  # A stiff bearing can hold a pendulum a few degrees aside.
 
@@ -53,7 +64,7 @@ class Check(NamedTuple):
     def __str__(self) -> str:
         verdict = "FAIL" if self.advice else "warn" if self.warning else "ok"
         more = self.advice or self.warning
-        return f"{verdict:<5}{self.name}: {self.finding}" + f"\n     {more}" * bool(more)
+        return f"{verdict:<5}{self.name}: {self.finding}" + (f"\n     {more}" if more else "")
 
 
 class Bystander:
@@ -82,19 +93,17 @@ def examine(
         yield Check("firmware", board.health()["firmware"])
         try:
             checks = _at_rest(port, board, rig)
-        except ZeroLost:
-            if not (cause := _encoder_trouble(port, board, contract, rig)):
+        except RigFault as fault:
+            if not (cause := fault.is_final and _encoder_trouble(port, board, contract, rig)):
                 raise
             checks = [cause]
         yield from checks
         if move and not any(check.advice for check in checks):
             fixed = board.steps_per_rev if isinstance(board, LowLevelBoard) else None
-            serial_rig = SerialRig(port, board, contract, rig)
-            yield from _moved(port, serial_rig, rig, person or Bystander(), fixed)
+            runner = Runner(SerialRig(port, board, contract, rig), contract, rig, _SMALL_MOVE)
+            yield from _moved(port, runner, person or Bystander(), fixed)
     except RigFault as fault:
-        name, _, detail = str(fault).partition(": ")
-        finding, _, advice = (detail or name).partition("; ")
-        yield Check(name if detail else "board", finding, advice or "check the cable and the power")
+        yield Check(fault.fault.label, fault.cause, fault.cure)
 
 
 def _at_rest(port: Port, board: Board, rig: RigParams, may_wait: bool = True) -> list[Check]:
@@ -120,13 +129,11 @@ def _at_rest(port: Port, board: Board, rig: RigParams, may_wait: bool = True) ->
     median_ms, damaged = statistics.median(trips_ms), rise("damaged_replies")
     slow_ms = statistics.quantiles(trips_ms, n=10)[-1]
     damaged += rise("damaged_requests")
-    slow = "avoid USB hubs; for an FTDI, write 1 to /sys/bus/usb-serial/devices/*/latency_timer"
-    trip = Check(
-        "round trip",
-        f"median {median_ms:.1f} ms, a tenth over {slow_ms:.1f} ms, "
-        f"longest {max(trips_ms):.1f} ms, {damaged} damaged",
-        slow if slow_ms > MAX_ROUND_TRIP_MS else "try a shorter USB cable" if damaged else "",
-    )
+    slow = f"avoid USB hubs; for an FTDI adapter, {_LATENCY_CURES.get(sys.platform, 'try another')}"
+    finding = f"median {median_ms:.1f} ms, a tenth over {slow_ms:.1f} ms, "
+    finding += f"longest {max(trips_ms):.1f} ms, {damaged} damaged"
+    advice = slow if slow_ms > MAX_ROUND_TRIP_MS else "try a shorter USB cable" if damaged else ""
+    trip = Check("round trip", finding, advice)
     magnet = Check("magnet", "not reported by this firmware")
     if "magnet" in after:
         finding = f"{after['magnet']}, gain {after['magnet_gain']} (mid-range is best)"
@@ -152,9 +159,7 @@ def _encoder_trouble(port: Port, board: Board, contract: Contract, rig: RigParam
         return None
     angles = []
     for _ in range(_FLIP_READINGS):
-        angles.append(
-            (board.raw_angle() + ENCODER_COUNTS // 2) % ENCODER_COUNTS - ENCODER_COUNTS // 2
-        )
+        angles.append(math.remainder(board.raw_angle(), ENCODER_COUNTS))
         port.sleep(TICK_S)
     sizes = list(map(abs, angles))
     if max(angles) - min(angles) > 2 * REST_COUNTS >= max(sizes) - min(sizes):
@@ -164,47 +169,48 @@ def _encoder_trouble(port: Port, board: Board, contract: Contract, rig: RigParam
         return None
     try:
         _at_rest(port, detect_board(port, contract, rig.replace(i2c_khz=SLOW_I2C_KHZ)), rig)
-    except ZeroLost:
+    except RigFault:
         return None
     finding = f"it fails at {rig.i2c_khz} kHz, but works at {SLOW_I2C_KHZ}, as some clones do"
     return _to_set("encoder", finding, "i2c_khz", SLOW_I2C_KHZ)
 
 
 def _moved(
-    port: Port, serial_rig: SerialRig, rig: RigParams, person: Bystander, fixed_steps: int | None
+    port: Port, runner: Runner, person: Bystander, fixed_steps: int | None
 ) -> Iterator[Check]:
     person.tell("Watch the arm: it should turn 11° counter-clockwise, seen from above, and back.")
     for seconds in range(COUNTDOWN_S, 0, -1):
         person.tell(f"{seconds}...")
         port.sleep(1.0)
-    answer = make_small_move(port, serial_rig)
-    if trouble := trouble_in(answer):
+    run = LocalRun(runner)
+    with run.stopping_on_errors():
+        runner.begin(SmallMove())
+        run.complete_manoeuvre()
+    samples = run.history.recording().pauses[0].samples
+    if trouble := trouble_in(samples, motion := fit_motion([samples])):
         yield trouble
-    elif answer:
-        yield _directions(answer, rig, person)
-        yield _scale(abs(answer.arm_length_m), rig, person, fixed_steps)
+    else:
+        yield _directions(motion, runner.params, person)
+        yield _scale(motion.arm_length_m, runner.params, person, fixed_steps)
 
 
-def trouble_in(answer: Answer | None, max_misfit: float = MAX_MISFIT) -> Check | None:
+def trouble_in(samples: Sample, motion: Motion) -> Check | None:
     """The failure that the pendulum's answer to a move shows, if it is one that no key cures."""
-    if answer is None:
-        advice = (
-            "check the motor's power, its four wires and the driver's current limit, and that "
-            "nothing holds the pendulum"
-        )
+    if np.abs(samples.pendulum_pos).max() <= _LEAST_SWING_RAD:
+        advice = f"{Fault.MOTOR_STALLED.cure}, and that nothing holds the pendulum"
         return Check("directions", "the pendulum did not swing when the arm was told to", advice)
-    if answer.misfit > max_misfit:
-        advice = "centre the arm, see that nothing is in its way, and raise the driver's current"
-        return Check("motion", "the pendulum shows that the arm did not follow its steps", advice)
-    if (error_rad := abs(answer.hanging_rad)) > MAX_ZERO_ERROR_RAD:
+    if (error_rad := abs(motion.zero_rad)) > MAX_ZERO_ERROR_RAD:
         place = "upright" if error_rad > 0.8 * math.pi else f"{math.degrees(error_rad):.0f}° aside"
         advice = "let it hang freely whenever a command starts, since that is when it is zeroed"
         return Check("zero", f"the pendulum was {place} when it was zeroed", advice)
+    if motion.misfit > MAX_MISFIT or math.isnan(motion.arm_length_m):
+        advice = "centre the arm, see that nothing is in its way, and raise the driver's current"
+        return Check("motion", "the pendulum shows that the arm did not follow its steps", advice)
     return None
 
 
-def _directions(answer: Answer, rig: RigParams, person: Bystander) -> Check:
-    if answer.arm_length_m > 0:
+def _directions(motion: Motion, rig: RigParams, person: Bystander) -> Check:
+    if motion.coupling > 0:
         return Check("directions", "the motor and the encoder agree")
     was_right = person.saw_counter_clockwise()
     key = "reverse_motor" if was_right is False else "reverse_encoder"

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,9 +29,7 @@ class Interval(NamedTuple):
 def intervals(episode_stats: Sequence[EpisodeStats]) -> dict[str, Interval]:
     """Wilson's interval for a share of the episodes, and a seeded bootstrap for the rest."""
     scores, count = summarize(episode_stats), len(episode_stats)
-    found = {
-        name: _of_share(getattr(scores, name), count) for name in ("success_rate", "held_rate")
-    }
+    found = {key: _of_share(getattr(scores, key), count) for key in ("success_rate", "held_rate")}
     # Each of these is one sum over the episodes, divided by another.
     ratios = {
         "upright_fraction": [(each.upright, each.samples) for each in episode_stats],
@@ -49,12 +47,9 @@ def intervals(episode_stats: Sequence[EpisodeStats]) -> dict[str, Interval]:
         resampled[name] = np.divide(above, below, out=np.full(RESAMPLES, np.nan), where=below > 0)
     for name, values in resampled.items():
         known = values[~np.isnan(values)]
-        ends: Any = (
-            np.quantile(known, [0.025, 0.975], method="nearest") if count > 1 < len(known) else []
-        )
-        found[name] = Interval(
-            *(float(v) if math.isfinite(v) else None for v in (values[0], *ends))
-        )
+        has_spread = count > 1 and len(known) > 1
+        ends: Any = np.quantile(known, [0.025, 0.975], method="nearest") if has_spread else []
+        found[name] = _interval([values[0], *ends])
     return found
 
 
@@ -76,7 +71,11 @@ def of_mean(name: str, runs: Sequence[Interval]) -> Interval:
     lowest = -math.inf if name == "mean_return" else 0.0
     highest = 1.0 if name.endswith(("_rate", "_fraction")) else math.inf
     figures = np.clip(values.mean() + np.array([0, -below, above]), lowest, highest)
-    return Interval(*(None if math.isnan(each) else float(each) for each in figures))
+    return _interval(figures)
+
+
+def _interval(figures: Iterable[float]) -> Interval:
+    return Interval(*(float(each) if math.isfinite(each) else None for each in figures))
 
 
 def _of_share(share: float, count: int) -> Interval:
@@ -84,3 +83,8 @@ def _of_share(share: float, count: int) -> Interval:
     half = _Z * math.sqrt((share * (1 - share) + extra / 4) / count)
     low, high = ((share + extra / 2 + sign * half) / (1 + extra) for sign in (-1, 1))
     return Interval(share, min(max(low, 0.0), share), max(min(high, 1.0), share))
+
+
+def as_dicts(found: Mapping[str, Interval]) -> dict[str, dict[str, float | None]]:
+    """The intervals as JSON holds them."""
+    return {name: each._asdict() for name, each in found.items()}

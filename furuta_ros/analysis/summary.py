@@ -3,18 +3,18 @@
 from typing import Any
 
 from furuta_ros.analysis.verdict import Verdict
-from furuta_ros.recordings.recording import Ending, Recording
+from furuta_ros.recordings.recording import Recording
 
 
 def summary(recording: Recording, verdict: Verdict) -> dict[str, Any]:
-    """The scores, the timing, the verdict, each episode and each fault."""
+    """The policy, the scores, the timing, the verdict, each episode and each fault."""
     faults = [
-        {"time_s": round(each.time_s, 3), "reason": each.reason}
-        for each in recording.endings
-        if each.kind == "fault"
+        {"time_s": round(e.time_s, 3), "code": e.fault and e.fault.code, "reason": e.reason}
+        for e in recording.faults
     ]
     figures = recording.scores()._asdict() | recording.timing() | verdict.figures()
-    return figures | {"each_episode": episode_rows(recording), "faults": faults}
+    figures |= {"policy": recording.policy or None, "each_episode": episode_rows(recording)}
+    return figures | {"faults": faults}
 
 
 def episode_rows(recording: Recording) -> list[dict[str, Any]]:
@@ -27,13 +27,11 @@ def episode_rows(recording: Recording) -> list[dict[str, Any]]:
             "duration_s": round(stats.duration_s, 3),
             "success": stats.success,
             "upright_fraction": stats.upright / stats.samples,
-            "ended": _ending(
-                recording.endings, start_s, min(next_s, start_s + stats.duration_s + 1)
-            ),
+            "ended": _ending(recording, start_s, min(next_s, start_s + stats.duration_s + 1)),
         }
         for start_s, next_s, stats in spans
     ]
 
 
-def _ending(endings: list[Ending], start_s: float, end_s: float) -> str:
-    return next((each.kind for each in endings if start_s < each.time_s <= end_s), "")
+def _ending(recording: Recording, start_s: float, end_s: float) -> str:
+    return next((each.kind for each in recording.endings if start_s < each.time_s <= end_s), "")

@@ -6,23 +6,27 @@ A cause is named before a symptom: reversed wiring also never swings up, and a l
 import enum
 import math
 import shlex
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from furuta_ros.analysis.delay import delay_of
-from furuta_ros.contract import RigParams
+from furuta_ros.analysis.identification.commands import commands_of, known_contract
+from furuta_ros.contract import Contract, Fault, RigParams
 from furuta_ros.contract.frame import SOFT_LIMIT_RAD, is_upright
 from furuta_ros.contract.scores import FINAL_WINDOW_S, STREAK_S, EpisodeStats
-from furuta_ros.model.regression import Motion, fit_motion
-from furuta_ros.recordings.recording import Recording, Trajectory
+from furuta_ros.model.regression import Motion, fit_delay
+from furuta_ros.policy.choice import Setup
+from furuta_ros.recordings.history import History
+from furuta_ros.recordings.recording import Ending, Recording, Trajectory
 from furuta_ros.sim.envelope import Envelope
 from furuta_ros.storage import free_name
 
 # A policy copes a little beyond what it has met, and the quick fits are a little off.
 _SWING_MARGIN, _COUPLING_MARGIN, _DELAY_MARGIN_S = 1.05, 1.25, 0.004
-_BUSY_SHARE, _STEADY_SHARE = 0.15, 0.9
+_BUSY_SHARE = 0.15
 _SPINNING_TURNS_PER_S = 0.75
+_MOST_ROWS = 3000  # Of an episode, for finding the delay.
 _MOST_ZERO_ERROR_RAD = math.radians(5)
 _NEAR_LIMIT_RAD = SOFT_LIMIT_RAD - math.radians(10)
 
@@ -68,7 +72,7 @@ class Verdict(NamedTuple):
     next_command: str = ""
 
     def __str__(self) -> str:
-        return self.text + f" Next: {self.next_command}" * bool(self.next_command)
+        return f"{self.text} Next: {self.next_command}" if self.next_command else self.text
 
     def figures(self) -> dict[str, str | None]:
         """The keys that a report's JSON has for it."""
@@ -90,21 +94,21 @@ class NextSteps(NamedTuple):
         return cls("furuta doctor", _command("identify", *arguments, *_out("my_rig", ".yaml")))
 
     @classmethod
-    def for_rig(cls, port: str = "", rig_file: str = "") -> "NextSteps":
-        flags = [*["--port", port] * bool(port), *["--rig", rig_file] * bool(rig_file)]
+    def for_setup(cls, setup: Setup, port: str | None = None) -> "NextSteps":
+        """After a run on a real rig, or on the twin."""
+        _, source, is_policys_own = setup.chosen_rig
+        flags = ["--rig", source] if source and not (is_policys_own and setup.drives_motor) else []
+        if not setup.drives_motor:
+            return cls(adapt=_command("train", *flags, *_out("my_policy")))
+        flags = ["--port", port, *flags] if port else flags
         return cls(_command("doctor", *flags), _command("tune", *flags, *_out("my_rig")))
-
-    @classmethod
-    def for_twin(cls, rig_file: str = "") -> "NextSteps":
-        flags = ["--rig", rig_file] * bool(rig_file)
-        return cls(adapt=_command("train", *flags, *_out("my_policy")))
 
 
 def judge(recording: Recording, steps: NextSteps | None = None) -> Verdict:
     """The verdict on a run. It is `balanced` only if no episode failed."""
-    steps, motion = steps or NextSteps(), fit_motion(recording.episodes)
-    faults = [each.reason for each in recording.endings if each.kind == "fault"]
-    if motion.coupling < 0 or any("is reversed" in reason for reason in faults):
+    steps, motion = steps or NextSteps(), recording.motion()
+    faults = recording.faults
+    if motion.coupling < 0 or any(each.fault is Fault.REVERSED_WIRING for each in faults):
         return Verdict(
             Code.REVERSED_WIRING,
             "The pendulum answers the arm the wrong way round, so either the motor or the encoder "
@@ -119,11 +123,11 @@ def judge(recording: Recording, steps: NextSteps | None = None) -> Verdict:
         text = f"{busy} Close other programs, or lower the control rate."
         return Verdict(Code.BUSY_COMPUTER, text, steps.check)
     if faults:
-        count = f" It was the first of {len(faults)} faults." * (len(faults) > 1)
-        return Verdict(Code.FAULT, f"{fault_text(faults[0])}{count}", steps.check)
+        count = f" It was the first of {len(faults)} faults." if faults[1:] else ""
+        return Verdict(Code.FAULT, f"{_fault_text(faults[0])}{count}", steps.check)
     code = max(failures, key=lambda each: (each is not Code.TOO_SHORT, failures.count(each)))
     what, likely = _SYMPTOMS[code]
-    what += f" in {failures.count(code)} of {len(outcomes)} episodes" * (len(outcomes) > 1)
+    what += f" in {failures.count(code)} of {len(outcomes)} episodes" if outcomes[1:] else ""
     if code is Code.TOO_SHORT and Code.BALANCED in outcomes:
         return Verdict(code, f"{what}. The others ended balanced.")
     if cause := _unlike(motion, recording.made_for):
@@ -133,11 +137,25 @@ def judge(recording: Recording, steps: NextSteps | None = None) -> Verdict:
     if abs(motion.zero_rad) > _MOST_ZERO_ERROR_RAD:
         zero = f"{math.degrees(motion.zero_rad):+.0f}°"
         likely = f"The sensor's zero is off, or the base is tilted: hanging, it reads {zero}."
-    return Verdict(code, f"{what}. {likely}", steps.adapt * (code is not Code.TOO_SHORT))
+    return Verdict(code, f"{what}. {likely}", "" if code is Code.TOO_SHORT else steps.adapt)
 
 
-def fault_text(reason: str) -> str:
-    return f"A fault turned the motor off: {reason.rstrip('.')}."
+def judge_history(history: History, steps: NextSteps) -> Verdict | None:
+    """The verdict on a live rig. None if it has run no episode, and has had no fault."""
+    if not (recording := history.recording()).episodes:
+        faults = [each for each in history.endings if each.kind == "fault"]
+        return Verdict(Code.FAULT, _fault_text(faults[-1]), steps.check) if faults else None
+    if not (start_s := history.newest()["time"][0]):
+        return judge(recording, steps)
+    first, *others = recording.episodes
+    if others and first.samples.time_s[0] < start_s + 1:  # Its start is forgotten.
+        recording = replace(recording, episodes=others)
+    verdict = judge(recording, steps)
+    return verdict._replace(text=f"In the last minute, {verdict.text[0].lower()}{verdict.text[1:]}")
+
+
+def _fault_text(fault: Ending) -> str:
+    return f"A fault turned the motor off: {fault.reason.rstrip('.')}."
 
 
 _SYMPTOMS = {
@@ -171,9 +189,7 @@ _SYMPTOMS = {
 
 def _outcome(episode: Trajectory, stats: EpisodeStats) -> Code:
     time_s, arm, pendulum, *_ = episode.samples
-    # A real sensor's noise takes a good run past the score's limit on speed now and then.
-    is_steady = stats.success or (stats.held and stats.balanced >= _STEADY_SHARE * stats.upright)
-    if is_steady and not stats.falls and stats.duration_s >= FINAL_WINDOW_S - 0.1:
+    if stats.ends_balanced:
         return Code.BALANCED
     upright, has_stood = is_upright(episode.samples.theta), stats.longest_upright_s >= STREAK_S / 2
     # It has been upright for the last third of a second, which a passing swing is not.
@@ -200,16 +216,17 @@ def _outcome(episode: Trajectory, stats: EpisodeStats) -> Code:
 def _success_text(recording: Recording, episodes: int) -> str:
     scores = recording.scores()
     when = f" in {scores.time_to_upright_s:.1f} s" if scores.time_to_upright_s else ""
-    count = f", in all {episodes} episodes" * (episodes > 1)
-    shook = " It trembled a little, which `success_rate` counts against it."
-    shook *= scores.held_rate > scores.success_rate
-    return f"The pendulum came upright{when} and stayed balanced{count}.{shook}"
+    count = f", in all {episodes} episodes" if episodes > 1 else ""
+    text = f"The pendulum came upright{when} and stayed balanced{count}."
+    if scores.held_rate > scores.success_rate:
+        text += " It trembled a little, which `success_rate` counts against it."
+    return text
 
 
-def _lateness(recording: Recording, faults: list[str]) -> str:
+def _lateness(recording: Recording, faults: list[Ending]) -> str:
     """In words, if the computer did not keep the control loop's pace."""
-    if busy := [reason for reason in faults if "too busy" in reason]:
-        return fault_text(busy[0])
+    if busy := [each for each in faults if each.fault is Fault.LATE_TICKS]:
+        return _fault_text(busy[0])
     if not recording.contract:
         return ""
     late = np.mean(recording.ticks_s() * recording.contract.control_freq_hz > 1.5)
@@ -242,7 +259,12 @@ def _unlike(motion: Motion, made_for: Envelope | None) -> str:
 
 def _delay(recording: Recording) -> str:
     longest_s = (recording.made_for or Envelope.of_rigs(RigParams.parse({}))).longest_delay_s
-    if (delay_s := delay_of(recording)) > longest_s + _DELAY_MARGIN_S:
+    contract = known_contract(recording, None)
+    known = [e for e in recording.episodes if contract or np.isfinite(e.accel_rad_s2).any()]
+    known = [each.rows(slice(_MOST_ROWS)) for each in known]
+    commands = [commands_of(each, contract or Contract.parse({}))[0] for each in known]
+    delay_s = fit_delay([each.samples for each in known], commands)
+    if delay_s > longest_s + _DELAY_MARGIN_S:
         return (
             f"There is too much delay: the arm follows each command after {delay_s * 1e3:.0f} ms, "
             f"and the policy expects {longest_s * 1e3:.0f} ms at most."

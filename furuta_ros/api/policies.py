@@ -1,16 +1,24 @@
-"""Policies in and out."""
+"""Loading and exporting policies, scoring them in the twin, and comparing them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from furuta_ros.contract import RigParams
-from furuta_ros.errors import UserError
-from furuta_ros.policy import Policy, choose_policy
-from furuta_ros.policy.choice import Kind, choose_rig, config_keys, kind_of
+from furuta_ros.analysis.intervals import Interval, intervals
+from furuta_ros.api.recordings import as_recording
+from furuta_ros.contract import RigParams, Scores
+from furuta_ros.contract.scores import EpisodeStats, summarize
+from furuta_ros.errors import UserError, unknown_name
+from furuta_ros.policy import Aimed, Policy
+from furuta_ros.policy.choice import ChosenRig, RigArgument, choose_rig, own_contract, resolve
+from furuta_ros.recordings.recording import Recording
+from furuta_ros.sim.population import EPISODE_S, POPULATIONS
 from furuta_ros.storage import require_vacant, write_atomically
 
-RigArgument = RigParams | str | Path | None
+EPISODES, POPULATION_EPISODES, MAX_EPISODES = 256, 500, 10_000
+COMPARED_EPISODE_S, MAX_COMPARED = 8.0, 20
+Entry = Policy | Recording | str | Path
 
 
 def load_policy(
@@ -22,11 +30,7 @@ def load_policy(
     **contract_keys: Any,
 ) -> Policy:
     """Any policy that `furuta eval` takes, ready to be called with observations."""
-    name = str(name)
-    if kind_of(name) in (Kind.EXTERNAL, Kind.NONE):
-        raise UserError(f"the policy `{name}` exists only in a graph; use `furuta launch sim`")
-    keys = config_keys(name, str(config or "")) | contract_keys
-    return choose_policy(name, choose_rig(rig, name).params, keys, gains)
+    return resolve(name, config, rig, gains, contract_keys).policy
 
 
 def export_policy(name: str | Path, out: str | Path) -> None:
@@ -36,3 +40,130 @@ def export_policy(name: str | Path, out: str | Path) -> None:
     out, rig = Path(out).expanduser(), choose_rig(None, name)
     require_vacant(out)
     write_atomically(out, to_onnx(load_policy(name), rig.params if rig.source else None))
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A policy's episodes in the twin."""
+
+    scores: Scores
+    intervals: dict[str, Interval]
+    """The main scores and `mean_return`, each with its 95% confidence interval."""
+    episodes: list[EpisodeStats] = field(repr=False)
+    """Each episode's totals, such as `success` and `total_reward`."""
+    rigs: list[RigParams] = field(repr=False)
+    """Each episode's rig, before randomisation."""
+    seed: int
+    rig: ChosenRig = field(repr=False)
+    population: str | None
+    policy: Policy = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `furuta eval --json` prints."""
+        rig = {"source": self.rig.source or "default", **self.rig.params.model_dump()}
+        results = [_result(each) for each in self.episodes]
+        if self.population:
+            for result, own in zip(results, self.rigs, strict=True):
+                result["rig"] = own.model_dump(exclude_defaults=True)
+        return self.scores._asdict() | {
+            "mean_return": self.intervals["mean_return"].value,
+            "intervals": {name: each[1:] for name, each in self.intervals.items()},
+            "seed": self.seed,
+            "rig": {"population": self.population} if self.population else rig,
+            "contract": self.policy.contract.model_dump(),
+            "episode_results": results,
+        }
+
+
+def evaluate(
+    policy: Policy | str | Path,
+    *,
+    config: str | Path | None = None,
+    rig: RigArgument = None,
+    gains: Mapping[str, Any] | None = None,
+    episodes: int | None = None,
+    seed: int = 0,
+    population: str | None = None,
+    push_rad_s: float = 0.0,
+    arm_target_rad: float = 0.0,
+    **contract_keys: Any,
+) -> Evaluation:
+    """Score a policy on fresh, randomised episodes. One seed always gives the same ones."""
+    from furuta_ros.sim.evaluation import run_episodes
+
+    count = episodes if episodes is not None else POPULATION_EPISODES if population else EPISODES
+    if not 0 < count <= MAX_EPISODES:
+        raise UserError(f"episodes is {count}, but it must be from 1 to {MAX_EPISODES:,}")
+    if seed < 0:
+        raise UserError(f"seed is {seed}, but it must be 0 or more")
+    if not 0 <= push_rad_s <= 100:
+        raise UserError("--push must be a number from 0 to 100")
+    if population and population not in POPULATIONS:
+        raise unknown_name("population", population, POPULATIONS)
+    if population and rig and not isinstance(policy, Policy) and own_contract(str(policy)):
+        raise UserError("--population draws its own rigs, and a saved policy reads no --rig")
+    keys = {"episode_length_s": EPISODE_S} if population else {}
+    keys |= {"domain_randomization": True} | contract_keys
+    if isinstance(policy, Policy) and (config or gains):
+        raise UserError("config and gains are for load_policy, since this policy is loaded already")
+    setup = resolve(policy, config, rig, gains, keys)
+    policy, contract, chosen = setup.policy, setup.contract, setup.chosen_rig
+    rigs = POPULATIONS[population].draw_many(count, seed) if population else [chosen.params] * count
+    episode_stats = run_episodes(Aimed(policy, arm_target_rad), contract, rigs, seed, push_rad_s)
+    figures = summarize(episode_stats), intervals(episode_stats)
+    return Evaluation(*figures, episode_stats, rigs, seed, chosen, population, policy)
+
+
+def compare(
+    entries: Mapping[str, Entry] | Sequence[str | Path],
+    *,
+    config: str | Path | None = None,
+    rig: RigArgument = None,
+    episodes: int = EPISODES,
+    seed: int = 0,
+    episode_length_s: float | str = COMPARED_EPISODE_S,
+) -> dict[str, dict[str, Interval]]:
+    """The `intervals` of each titled policy or recording. Policies meet the same episodes.
+
+    Without `rig`, those are on the first policy's own rig. `config` is for those with no contract.
+    """
+    if not isinstance(entries, Mapping):
+        entries = {str(each): each for each in entries}
+    if not 2 <= len(entries) <= MAX_COMPARED:
+        raise UserError(f"give 2 to {MAX_COMPARED} different policies or recordings")
+    policies = [e for e in entries.values() if isinstance(e, Policy) or names_a_policy(e)]
+    shared = choose_rig(rig, cast("Policy | str", policies[0]) if policies else None).params
+    loaded: dict[str, Policy | Recording] = {}
+    for title, each in entries.items():  # All first, so that a mistake shows before the work.
+        if names_a_policy(each):
+            given = None if own_contract(str(each)) else config
+            loaded[title] = load_policy(str(each), config=given, rig=shared)
+        else:
+            loaded[title] = each if isinstance(each, Policy) else as_recording(each)
+
+    def episode_stats(each: Policy | Recording) -> Sequence[EpisodeStats]:
+        if isinstance(each, Recording):
+            return each.episode_stats()
+        # A batch draws its rigs first, so each has a seed that no other contract's noise shifts.
+        sizes = [min(EPISODES, episodes - done) for done in range(0, episodes, EPISODES)]
+        keys: dict[str, Any] = {"rig": shared, "episode_length_s": episode_length_s}
+        batches = (
+            evaluate(each, episodes=size, seed=seed + (index << 64), **keys)
+            for index, size in enumerate(sizes or [episodes])
+        )
+        return [stats for batch in batches for stats in batch.episodes]
+
+    return {title: intervals(episode_stats(each)) for title, each in loaded.items()}
+
+
+def names_a_policy(entry: object) -> bool:
+    """Whether it is a name or a path, and not a recording's."""
+    from furuta_ros.recordings.reading import is_recording
+
+    return isinstance(entry, str | Path) and not is_recording(Path(entry).expanduser())
+
+
+def _result(stats: EpisodeStats) -> dict[str, Any]:
+    scores = summarize([stats])._asdict()
+    kept = {k: v for k, v in scores.items() if k not in ("episodes", "success_rate", "held_rate")}
+    return {"success": stats.success, "held": stats.held, "return": stats.total_reward, **kept}

@@ -7,11 +7,10 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from furuta_ros.api.policies import RigArgument
 from furuta_ros.contract import Contract, RigParams, Scores, observation_fields, warn_of_lower_caps
 from furuta_ros.contract.settings import (
     DEFAULT_PRESET,
@@ -23,11 +22,11 @@ from furuta_ros.contract.settings import (
 from furuta_ros.contract.training_settings import SETTINGS_FILE, TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.sac.recipe import recipe_for
-from furuta_ros.learning.training.run import Checkpoint, inherit_rig, is_run
-from furuta_ros.learning.training.schedule import GOOD_SUCCESS_RATE
-from furuta_ros.learning.training.task import task_for
+from furuta_ros.learning.training.folder import Checkpoint, inherit_rig, is_run
+from furuta_ros.learning.training.run import RoundReport, TrainingRun
+from furuta_ros.learning.training.task import GOOD_SUCCESS_RATE, task_for
 from furuta_ros.policy import saved
-from furuta_ros.policy.choice import ChosenRig, choose_rig
+from furuta_ros.policy.choice import ChosenRig, RigArgument, choose_rig
 from furuta_ros.policy.user_code import UserRewardTerm
 from furuta_ros.storage import (
     begin_job,
@@ -38,13 +37,10 @@ from furuta_ros.storage import (
     unfinished_job,
 )
 
-if TYPE_CHECKING:
-    from furuta_ros.learning.training.trainer import RoundReport
-
 # The stored experience and networks hold only for these values.
 _FIXED_KEYS = ("adaptive", "hidden", "discount", "return_steps", "optimizer")
 _ADVICE = "choose another --out"
-OnRound = Callable[["RoundReport"], bool | None]
+OnRound = Callable[[RoundReport], bool | None]
 
 
 class Training(NamedTuple):
@@ -74,9 +70,8 @@ class TrainingPlan:
 
     def for_seed(self, seed: int) -> "TrainingPlan":
         """The same run with another seed, in a folder of its own inside `out`."""
-        return replace(
-            self, out=self.out / f"seed-{seed}", settings=self.settings.replace(seed=seed)
-        )
+        settings = self.settings.replace(seed=seed)
+        return replace(self, out=self.out / f"seed-{seed}", settings=settings)
 
     @property
     def job(self) -> str:
@@ -96,22 +91,20 @@ class TrainingPlan:
 
         If the same plan was stopped or killed before its end, this goes on from there.
         """
-        from furuta_ros.learning.training.trainer import Trainer
-
         started_s, best, steps_done, was_stopped = time.monotonic(), None, 0, False
         with holding(self.out):
-            checkpoint, steps = self._begin()
+            task = task_for(self.contract, self.rig.params, self.settings)
+            checkpoint, task.steps = self._begin()
             source = self.out if (self.out / saved.TENSOR_FILE).exists() else self.resume
             best_policy = saved.read_policy_tensors(source) if source else None
-            what = self.out, self.contract, self.rig.params, self.settings
-            with closing(Trainer(*what, self.device, checkpoint, best_policy)) as trainer:
-                for report in trainer.run(steps):
+            with closing(TrainingRun(self.out, task, self.device, checkpoint, best_policy)) as run:
+                for report in run.rounds():
                     best, steps_done = report.best, report.position.steps
                     if was_stopped := bool(on_round and on_round(report)):
                         break
             if not was_stopped:
                 finish_job(self.out)
-        is_reliable = best is not None and trainer.course.pass_rate(best) >= GOOD_SUCCESS_RATE
+        is_reliable = best is not None and task.pass_rate(best) >= GOOD_SUCCESS_RATE
         elapsed_s = time.monotonic() - started_s
         return Training(self.out, best, is_reliable, steps_done, elapsed_s, was_stopped)
 
@@ -175,7 +168,7 @@ def plan_training(
     elif settings.adaptive and rig:
         raise UserError("the adaptive policy is trained for all rigs, so it takes no --rig")
     settings = _with_reward_terms(contract, settings, reward_terms, is_fixed=bool(run))
-    settings = task_for(contract, chosen.params, settings.adaptive).adopt(settings)
+    settings = task_for(contract, chosen.params, settings).recipe
     plan = TrainingPlan(folder, contract, chosen, settings, run, device, checkpoint)
     # The job of `--seeds` is that of its plan, with a further word.
     if not (plan._is_in_place or unfinished_job(folder) == f"{plan.job} seeds"):
@@ -223,8 +216,7 @@ def _inherit(
     """A run's own contract and settings, with those that are given and do not contradict them."""
     given = contract.model_dump(exclude_unset=True)
     contract = saved.load(run).contract.inherit(given, run / saved.CONFIG_FILE)
-    own = _stored_settings(run)
-    own = task_for(contract, RigParams.parse({}), own.adaptive).adopt(own.replace(steps=None))
+    own = task_for(contract, RigParams.parse({}), _stored_settings(run).replace(steps=None)).recipe
     changed = own.replace(**settings.model_dump(exclude_unset=True, exclude={"reward_terms"}))
     for key in _FIXED_KEYS:
         if getattr(changed, key) != getattr(own, key):
@@ -240,14 +232,11 @@ def _with_reward_terms(
 ) -> TrainingSettings:
     """A file never causes code to run, so the terms that it names must be named again."""
     names = [names] if isinstance(names, str) else names
-    stored, now = (
-        [name.rpartition(":")[2] for name in each] for each in (settings.term_names, names)
-    )
+    stored, now = ([n.rpartition(":")[2] for n in each] for each in (settings.term_names, names))
     if sorted(stored) != sorted(now) and (is_fixed or stored):
         words = shlex.join(_term_flags(settings)) or "no --reward-term"
         raise UserError(f"those settings go with {words}; give the same, if you trust that code")
-    for name in names:
-        UserRewardTerm(name, contract)(
-            np.zeros((2, len(observation_fields(contract)))), np.zeros(2)
-        )
+    observations = np.zeros((2, len(observation_fields(contract))))
+    for name in names:  # So that a mistake shows before the training begins.
+        UserRewardTerm(name, contract)(observations, np.zeros(2))
     return settings.replace(reward_terms=";".join(names))

@@ -1,22 +1,23 @@
 """`furuta demo`."""
 
-from pathlib import Path
+from functools import partial
 
-import click
+import numpy as np
 
-from furuta_ros.cli.options import rig_option
-from furuta_ros.cli.serving import browser_option, serve, web_port_option
-from furuta_ros.cli.terms import Explained
-from furuta_ros.errors import UserError
-from furuta_ros.policy.choice import Kind, kind_of
+from furuta_ros.analysis.verdict import NextSteps
+from furuta_ros.cli.command import argument
+from furuta_ros.cli.options import OpensPage, UsesRig
+from furuta_ros.dashboard.link import RunLink
+from furuta_ros.drivers.interface import Metronome
+from furuta_ros.policy import Policy
+from furuta_ros.policy.choice import resolve
+from furuta_ros.runner.local import LocalRun
+from furuta_ros.runner.runner import Runner, RunPlan
+
+_FIRST_LOOK_S = 1.0
 
 
-@click.command("demo", cls=Explained)
-@click.argument("policy", default="adaptive")
-@rig_option
-@web_port_option
-@browser_option
-def command(policy: str, rig: Path | None, web_port: int, browser: bool) -> None:
+class Demo(OpensPage, UsesRig):
     """Watch a simulated pendulum in the browser, and push it.
 
     POLICY is what controls it: adaptive (the default), robust, classical, a folder that
@@ -27,16 +28,26 @@ def command(policy: str, rig: Path | None, web_port: int, browser: bool) -> None
       furuta demo
       furuta demo classical --web-port 8081
     """
-    from furuta_ros.graph.resolution import resolve
-    from furuta_ros.graph.views import require_page
 
-    if kind_of(policy) in (Kind.EXTERNAL, Kind.NONE):
-        raise UserError(f"the policy `{policy}` needs the graph: use furuta launch sim web:=true")
-    require_page(web_port)
-    from furuta_ros.dashboard.demo import Demo
+    policy: str = argument(default="adaptive")
 
-    demo = Demo(resolve({"policy": policy, "rig": str(rig or ""), "web_port": web_port}))
-    try:
-        serve(demo.live.page.address, demo.run, browser)
-    finally:
-        demo.live.close("Not live: the demo has ended.")
+    def run(self) -> None:
+        from furuta_ros.sim.twin_rig import TwinRig, twin_dials
+
+        setup = resolve(self.policy, rig=self.rig)
+        page = RunLink(self.web_port, setup, NextSteps.for_setup(setup), twin_dials(setup.rig))
+        twin = TwinRig(setup.contract, setup.rig, np.random.default_rng(0))
+        run = LocalRun(Runner(twin, setup.contract, setup.rig, RunPlan(is_timed=False)))
+        try:
+            self.serve(page.address, partial(_play, run, setup.policy, page))
+        finally:
+            page.close("Not live: the demo has ended.")
+
+
+def _play(run: LocalRun, policy: Policy, page: RunLink) -> None:
+    """It starts once somebody looks, so that nobody misses the swing-up."""
+    metronome, watched_s = Metronome(1 / policy.contract.control_freq_hz), 0.0
+    while True:
+        tick_s = metronome.wait()
+        watched_s += tick_s if page.is_watched else 0
+        page.follow(run, run.step(policy) if watched_s > _FIRST_LOOK_S else run.tick())

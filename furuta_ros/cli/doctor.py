@@ -8,11 +8,10 @@ from pathlib import Path
 import click
 
 from furuta_ros.analysis.doctor import Bystander, examine
-from furuta_ros.cli.flash import port_option
-from furuta_ros.cli.options import rig_option
-from furuta_ros.cli.terms import Explained
+from furuta_ros.cli.command import option
+from furuta_ros.cli.options import UsesPort
 from furuta_ros.contract import RigParams
-from furuta_ros.drivers.port import SerialPort, choose_port
+from furuta_ros.drivers.port import open_port
 from furuta_ros.errors import UserError
 from furuta_ros.policy.choice import choose_rig
 from furuta_ros.storage import free_name, require_vacant, write_atomically
@@ -35,18 +34,7 @@ class _AtTerminal(Bystander):
         return float(click.prompt(question, type=click.FloatRange(10, 1000))) / 1000
 
 
-@click.command("doctor", cls=Explained)
-@port_option
-@rig_option
-@click.option(
-    "--move", is_flag=True, help="Also turn the arm 11° and back, to check directions and scale."
-)
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Where to write a mended rig file. Default: rig.yaml, or rig-2.yaml if that exists.",
-)
-def command(port: str | None, rig: Path | None, move: bool, out: Path | None) -> None:
+class Doctor(UsesPort):
     """Check a rig: its port, firmware, link and encoder.
 
     The motor stays off unless --move is given. Where a key of the rig file cures a failure, a new
@@ -56,22 +44,33 @@ def command(port: str | None, rig: Path | None, move: bool, out: Path | None) ->
     Example:
       furuta doctor --port /dev/ttyUSB0 --move
     """
-    chosen_rig = choose_rig(rig, drives_motor=True)
-    params, failed = chosen_rig.params, []
-    mends: dict[str, float] = {}
-    if out:
-        require_vacant(out)
-    with contextlib.closing(SerialPort(device := choose_port(port))) as opened:
-        click.echo(chosen_rig, err=True)
-        for check in examine(opened, params, move, _AtTerminal()):
-            click.echo(check)
-            if check.advice:
-                failed.append(check.name)
-            mends |= dict(check.mend)
-    if mends:
-        _write(params.replace(**mends), out, ["--port", device, *["--move"] * move])
-    if failed:
-        raise UserError(f"the rig is not ready: {', '.join(failed)}")
+
+    move: bool = False
+    """Also turn the arm 11° and back, to check directions and scale."""
+    out: Path | None = option("FILE")
+    """Where to write a mended rig file. Default: rig.yaml, or rig-2.yaml if that exists."""
+
+    def run(self) -> None:
+        chosen_rig = choose_rig(self.rig, drives_motor=True)
+        params, failed = chosen_rig.params, []
+        mends: dict[str, float] = {}
+        if self.out:
+            require_vacant(self.out)
+        with contextlib.closing(open_port(self.port)) as opened:
+            click.echo(chosen_rig, err=True)
+            for check in examine(opened, params, self.move, _AtTerminal()):
+                click.echo(check)
+                if check.advice:
+                    failed.append(check.name)
+                mends |= dict(check.mend)
+        if mends:
+            _write(
+                params.replace(**mends),
+                self.out,
+                ["--port", opened.name, *(["--move"] if self.move else [])],
+            )
+        if failed:
+            raise UserError(f"the rig is not ready: {', '.join(failed)}")
 
 
 def _write(rig: RigParams, out: Path | None, flags: list[str]) -> None:

@@ -2,44 +2,30 @@
 
 import contextlib
 import math
-import signal
 import sys
+from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import click
 
-from furuta_ros.cli.flash import read_program, student_option
-from furuta_ros.cli.options import PATH, given_keys, key_flags, rig_option
-from furuta_ros.cli.serving import web_port_option
-from furuta_ros.cli.terms import Explained
+from furuta_ros.cli.command import option
+from furuta_ros.cli.flash import read_program
+from furuta_ros.cli.options import MayHavePage, UsesRig
+from furuta_ros.contract import Array, Sample
+from furuta_ros.dashboard.link import PageLink
 from furuta_ros.drivers.firmware.build import firmware_image, image_with
 from furuta_ros.emulator.flaws import Flaws
 from furuta_ros.errors import UserError
-from furuta_ros.graph.arguments import DEFAULT_PORT
 from furuta_ros.policy.choice import choose_rig
+from furuta_ros.recordings.tick import Tick
+from furuta_ros.signals import handling, stop_signals
 from furuta_ros.storage import require_vacant
 
+_PAGE_MS = 20
 
-@click.command("emulate", cls=Explained)
-@click.option("--link", type=PATH, required=True, help="Where to put the serial port.")
-@rig_option
-@student_option
-@click.option("--duration", type=float, metavar="S", help="Default: run until Ctrl-C.")
-@click.option("--log", type=PATH, metavar="FILE", help="Write the true state each ms, as CSV.")
-@click.option("--web", is_flag=True, help="Show the rig's true state on a page in the browser.")
-@web_port_option
-@key_flags(Flaws)
-def command(
-    link: Path,
-    rig: Path | None,
-    policy: Path | None,
-    duration: float | None,
-    log: Path | None,
-    web: bool,
-    web_port: int,
-    **flags: Any,
-) -> None:
+
+class Emulate(MayHavePage, UsesRig):
     """Offer an emulated rig on a serial port.
 
     The real firmware runs on an emulated Nano, whose pins drive the twin.
@@ -53,33 +39,46 @@ def command(
       furuta emulate --link /tmp/cheap --encoder clone --glitches-per-s 2 --latency-timer-ms 16
       furuta emulate --link /tmp/alone --policy runs/student --duration 20 --log true.csv
     """
-    from furuta_ros.dashboard.true_rig import TrueRigPage
-    from furuta_ros.emulator.bench import Bench
-    from furuta_ros.emulator.chip import Chip
-    from furuta_ros.emulator.realtime import old_bootloader, serve
-    from furuta_ros.emulator.terminal import Terminal
 
-    if duration is not None and not duration > 0:
-        raise UserError(f"--duration is {duration:g}, but it must be above 0")
-    if web_port != DEFAULT_PORT and not web:
-        raise UserError("--web-port is the page's port, so it needs --web")
-    chosen_rig, flaws = choose_rig(rig, policy), Flaws.parse(given_keys(flags))
-    if log:
-        require_vacant(log)
-    image = image_with(read_program(policy, rig)) if policy else firmware_image()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: sys.exit(0))
-    with contextlib.ExitStack() as stack:
-        chip = Chip([image, old_bootloader()])
-        stack.callback(chip.close)
-        bench = Bench(chip, chosen_rig.params, flaws)
-        page = TrueRigPage(chosen_rig.params, web_port) if web else None
-        if page:
-            stack.callback(page.close)
-            click.echo(f"The page is at {page.address}")
-        terminal = Terminal(link)
-        stack.callback(terminal.close)
-        file = stack.enter_context(log.open("x", buffering=1)) if log else None
-        click.echo(f"The emulated rig is on {link}")
-        click.echo(chosen_rig, err=True)
-        serve(chip, bench, terminal, duration or math.inf, file, page.exchange if page else None)
+    keys = Flaws
+    link: Path = option("PATH", ...)
+    """Where to put the serial port."""
+    policy: Path | None = option("DIR")
+    """A student of `furuta distill`, to run with no host."""
+    duration: float | None = option("S", type=float)
+    """Default: run until Ctrl-C."""
+    log: Path | None = option("FILE")
+    """Write the true state each ms, as CSV."""
+
+    def run(self) -> None:
+        from furuta_ros.emulator.bench import Bench
+        from furuta_ros.emulator.chip import Chip
+        from furuta_ros.emulator.realtime import Terminal, old_bootloader, serve
+
+        if self.duration is not None and not self.duration > 0:
+            raise UserError(f"--duration is {self.duration:g}, but it must be above 0")
+        policy, log, wants_page, watch = self.policy, self.log, self.wants_page(), None
+        chosen_rig, flaws = choose_rig(self.rig, policy), Flaws.parse(self.given_keys)
+        if log:
+            require_vacant(log)
+        image = image_with(read_program(policy, self.rig)) if policy else firmware_image()
+        with handling(*stop_signals(), by=lambda *_: sys.exit(0)), contextlib.ExitStack() as stack:
+            chip = stack.enter_context(closing(Chip([image, old_bootloader()])))
+            bench = Bench(chip, chosen_rig.params, flaws)
+            if wants_page:
+                page = PageLink("TrueRigPage", self.web_port, chosen_rig.params, _PAGE_MS / 1000)
+                stack.callback(page.close, "Not live: the emulator has ended.")
+                click.echo(f"The page is at {page.address}")
+                watch = partial(_show, page)
+            terminal = stack.enter_context(closing(Terminal(self.link)))
+            file = stack.enter_context(log.open("x", buffering=1)) if log else None
+            click.echo(f"The emulated rig is on {self.link}")
+            click.echo(chosen_rig, err=True)
+            serve(chip, bench, terminal, self.duration or math.inf, file, watch)
+
+
+def _show(page: PageLink, time_ms: int, state: Array, is_on: bool) -> bool:
+    """True if the page's reset button has been pressed."""
+    if time_ms % _PAGE_MS:
+        return False
+    return bool(page.exchange(Tick(Sample.single(0, *state), time_ms / 1000, engaged=is_on)))

@@ -2,36 +2,37 @@
 
 import atexit
 import gc
-import importlib
 import io
 import os
+import pkgutil
 import signal
 import sys
 from xml.etree import ElementTree
 
 import click
 
+from furuta_ros.cli.command import ClickCommand
 from furuta_ros.errors import UserError, show_notices_plainly, unknown_name
 from furuta_ros.resources import share_dir
 from furuta_ros.signals import handling, stop_signals
 
-_COMMANDS = ("train", "eval", "launch", "report", "identify", "import", "distill")
-_COMMANDS += ("emulate", "doctor", "flash", "tune", "export", "compare", "demo", "view")
-_MODULES = {name: name for name in _COMMANDS} | {"eval": "evaluate", "import": "import_checkpoint"}
+_COMMANDS = "train eval launch run report identify import distill emulate doctor flash tune export"
+_COMMANDS += " compare demo view"
+# The module and class of each command that are not named as it is.
+_PLACES = {"eval": "evaluate:Eval", "import": "import_checkpoint:Import", "run": "run:RunOnRig"}
 _EXTRAS = dict.fromkeys(("onnx", "onnxruntime"), "onnx onnxruntime")
 _EXTRAS |= dict.fromkeys(("minari", "h5py"), "'minari[hdf5]'")
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return _COMMANDS.split()
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        if cmd_name not in _MODULES:
-            raise unknown_name("command", cmd_name, _MODULES)
-        module = importlib.import_module(f"furuta_ros.cli.{_MODULES[cmd_name]}")
-        command: click.Command = module.command
-        return command
+        if cmd_name not in self.list_commands(ctx):
+            raise unknown_name("command", cmd_name, self.list_commands(ctx))
+        place = _PLACES.get(cmd_name, f"{cmd_name}:{cmd_name.title()}")
+        return ClickCommand(cmd_name, pkgutil.resolve_name(f"furuta_ros.cli.{place}"))
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,14 +1,19 @@
-"""Scores, as people read them."""
+"""Scores and reports, as people read them."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from furuta_ros.analysis.intervals import Interval
+from furuta_ros.analysis.summary import summary
+from furuta_ros.analysis.verdict import Verdict
 from furuta_ros.contract import Scores
-from furuta_ros.contract.scores import FINAL_WINDOW_S, SUCCESS_SHARE, caveats
+from furuta_ros.contract.scores import FINAL_WINDOW_S, SUCCESS_SHARE, caveats, window_caveat
+from furuta_ros.recordings.recording import Recording
 
 _SUCCESS = (
     f" An episode is a success if it is balanced for {SUCCESS_SHARE:.0%} of its last "
@@ -48,3 +53,53 @@ def _cell(value: object) -> str:
     if value is None:
         return "none"
     return f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def print_report(
+    recording: Recording, verdict: Verdict, as_json: bool, more: Sequence[str] = ()
+) -> None:
+    """Print how a run went. `more` are lines to go before the verdict."""
+    figures: dict[str, Any] = (
+        summary(recording, verdict) if recording.episodes else verdict.figures()
+    )
+    if as_json:
+        print(json.dumps(figures))
+        return
+    if recording.episodes:
+        print_scores({recording.name: recording.scores()})
+        if caveat := window_caveat(max(each["duration_s"] for each in figures["each_episode"])):
+            print(f" Note: {caveat}.")
+        print(_timing_text(figures), *_episode_lines(figures), *more, sep="\n")
+    print(f"\nVerdict: {verdict}")
+
+
+_MOST_LINES = 20
+
+
+def _episode_lines(figures: dict[str, Any]) -> Iterator[str]:
+    episodes, faults = figures["each_episode"], figures["faults"]
+    if len(episodes) > 1 or faults:
+        yield ""
+        for number, each in enumerate(episodes[:_MOST_LINES], 1):
+            outcome = "success" if each["success"] else "no success"
+            yield (
+                f" episode {number} at {each['start_s']:.1f} s, {each['duration_s']:.1f} s long: "
+                f"{outcome}, upright {each['upright_fraction']:.0%}"
+            ) + (f" ({each['ended']})" if each["ended"] else "")
+    for fault in faults[:_MOST_LINES]:
+        yield f" fault at {fault['time_s']:.1f} s: {fault['reason']}"
+    if max(len(episodes), len(faults)) > _MOST_LINES:
+        yield f" These are the first {_MOST_LINES}; --json lists them all."
+
+
+def _timing_text(timing: dict[str, float | None]) -> str:
+    count, duration_s, rate_hz = (timing[key] for key in ("samples", "duration_s", "rate_hz"))
+    lines = ["", f" {count} samples over {duration_s:.1f} s, at {rate_hz:.1f} Hz"]
+    if timing["missed_ticks"] is not None:
+        lines[-1] += f"; missed ticks: {timing['missed_ticks']}"
+    for name in ("tick", "latency"):
+        if timing[f"{name}_median_ms"] is not None:
+            keys = ("min", "median", "p99", "max", "std")
+            cells = (f"{key} {timing[f'{name}_{key}_ms']:6.2f}" for key in keys)
+            lines.append(f" {name + ' (ms)':13} {'  '.join(cells)}")
+    return "\n".join(lines)

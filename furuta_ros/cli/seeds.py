@@ -1,21 +1,19 @@
 """`furuta train --seeds`: one run for each seed, side by side, and their mean."""
 
 import multiprocessing
-import os
 import re
-import signal
-import threading
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from ctypes import c_bool
 
 import click
 
 from furuta_ros import api
-from furuta_ros.analysis.intervals import Interval, of_mean
+from furuta_ros.analysis.intervals import Interval, as_dicts, of_mean
 from furuta_ros.cli.score_table import print_intervals
 from furuta_ros.contract.keys import write_json
 from furuta_ros.errors import UserError
-from furuta_ros.learning.training.run import is_run
+from furuta_ros.learning.training.folder import is_run
+from furuta_ros.processes import SPAWN, become_helper, starting_helpers
 from furuta_ros.resources import available_cores
 from furuta_ros.signals import handling, stop_signals
 from furuta_ros.storage import creating, unfinished_job
@@ -50,10 +48,8 @@ def train_seeds(plan: api.TrainingPlan, seeds: list[int]) -> None:
             raise click.Abort
         runs = list(results.values())
         mean = {name: of_mean(name, [run[name] for run in runs]) for name in runs[0]}
-        summary = {
-            "mean": {name: each._asdict() for name, each in mean.items()},
-            "seeds": {seed: {k: v.value for k, v in run.items()} for seed, run in results.items()},
-        }
+        values = {seed: {k: v.value for k, v in run.items()} for seed, run in results.items()}
+        summary = {"mean": as_dicts(mean), "seeds": values}
         write_json(plan.out / "seeds.json", SEEDS_VERSION, summary)
     print_intervals({f"mean of {len(seeds)} seeds": mean})
     click.echo(f"Wrote {plan.out / 'seeds.json'}, and a folder for each seed beside it")
@@ -62,14 +58,13 @@ def train_seeds(plan: api.TrainingPlan, seeds: list[int]) -> None:
 def _run_all(plan: api.TrainingPlan, seeds: list[int]) -> dict[int, dict[str, Interval]]:
     """The scores of each seed that was finished before any Ctrl-C."""
     at_once, results = min(available_cores(), len(seeds)), {}
-    spawn = multiprocessing.get_context("spawn")
-    must_stop = spawn.RawValue(c_bool, False)
+    must_stop = SPAWN.RawValue(c_bool, False)
     with (
         handling(*stop_signals(), by=lambda *_: setattr(must_stop, "value", True)),
-        ProcessPoolExecutor(at_once, spawn, _start_process, (must_stop,)) as pool,
+        ProcessPoolExecutor(at_once, SPAWN, _start_process, (must_stop,)) as pool,
     ):
         try:
-            with handling(signal.SIGINT, by=signal.SIG_IGN):  # The new processes inherit that.
+            with starting_helpers():
                 runs = pool.map(_run, map(plan.for_seed, seeds))
             click.echo(f"{plan.rig}. Training {len(seeds)} seeds, {at_once} at a time.", err=True)
             for seed, found in zip(seeds, runs, strict=True):
@@ -87,18 +82,9 @@ def _run_all(plan: api.TrainingPlan, seeds: list[int]) -> dict[int, dict[str, In
 
 
 def _start_process(must_stop: c_bool) -> None:
-    """Leave signals to the command, and end with it even if it is killed outright."""
     global _must_stop
     _must_stop = must_stop
-    for number in stop_signals():
-        signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=_end_with_command, daemon=True).start()
-
-
-def _end_with_command() -> None:
-    if command := multiprocessing.parent_process():
-        command.join()
-        os._exit(1)
+    become_helper()
 
 
 def _run(plan: api.TrainingPlan) -> dict[str, Interval] | None:

@@ -1,10 +1,5 @@
 """The words and scores that the commands use. `--help` and the manual's glossary both show them."""
 
-import re
-from typing import Any
-
-import click
-
 TERMS = {
     "action": "What a policy answers at each tick: a number from -1 to 1, usually the arm's "
     "acceleration as a share of the largest.",
@@ -66,24 +61,3 @@ SCORES = {
     "recovery_time_s": "The time from leaving upright until it stood again: the median of each "
     "episode's longest. It is none if it never left, or if it mostly stayed down.",
 }
-
-
-class Explained(click.Command):
-    """A command whose help ends with the meaning of each term that it uses."""
-
-    def __init__(
-        self, *arguments: Any, tables: dict[str, dict[str, str]] | None = None, **keys: Any
-    ) -> None:
-        """`tables` are further sections of the help, by title."""
-        super().__init__(*arguments, **keys)
-        self.tables = tables or {}
-
-    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        super().format_help(ctx, formatter)
-        for title, rows in self.tables.items():
-            with formatter.section(title):
-                formatter.write_dl(list(rows.items()))
-        text = " ".join(formatter.getvalue().split())
-        used = [term for term in TERMS if re.search(rf"\b{term}s?\b", text, re.IGNORECASE)]
-        with formatter.section("Terms"):
-            formatter.write_dl([(term, TERMS[term]) for term in used])

@@ -3,93 +3,29 @@
 import shlex
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from rich import progress as rich
 from rich.console import Console
 
 from furuta_ros import api
-from furuta_ros.cli.options import (
-    PATH,
-    SEED,
-    contract_flags,
-    given_keys,
-    parse_pairs,
-    rig_option,
-    with_default,
-)
+from furuta_ros.cli.command import one_of, option, parse_pairs, with_default, without_none
+from furuta_ros.cli.options import UsesRig
 from furuta_ros.cli.score_table import print_scores
 from furuta_ros.cli.seeds import parse_seeds, train_seeds
-from furuta_ros.cli.terms import SCORES, Explained
-from furuta_ros.contract.settings import DEFAULT_PRESET, split_settings
+from furuta_ros.cli.terms import SCORES
+from furuta_ros.contract import Contract
+from furuta_ros.contract.settings import DEFAULT_PRESET, read_config, split_settings
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
+from furuta_ros.learning.training.run import RoundReport
 from furuta_ros.learning.training.task import default_settings
 from furuta_ros.signals import handling, stop_signals
 from furuta_ros.storage import creating
 
-if TYPE_CHECKING:
-    from furuta_ros.learning.training.trainer import RoundReport
 
-
-def _recipe_help() -> dict[str, str]:
-    values = default_settings().model_dump(exclude={"seed", "steps", "reward_terms"})
-    fields = TrainingSettings.model_fields
-    return {key: with_default(fields[key].description, value) for key, value in values.items()}
-
-
-@click.command("train", cls=Explained, tables={"Keys of --set": _recipe_help(), "Scores": SCORES})
-@click.option("--out", type=PATH, metavar="DIR", help="A new folder for the run.")
-@click.option(
-    "--config",
-    metavar="PRESET|FILE",
-    help="robust (default), adaptive, classic, positions_only, position_delta, a settings file, "
-    "or a run's folder to remake it.",
-)
-@rig_option
-@click.option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Set a key of the recipe.")
-@click.option(
-    "--reward-term",
-    "terms",
-    multiple=True,
-    metavar="FILE.py:NAME",
-    help="Add your own to the reward.",
-)
-@click.option("--seed", type=SEED, help="Default: 0.")
-@click.option(
-    "--seeds", metavar="0-4", help="Train with each of these, and give mean and interval."
-)
-@click.option(
-    "--steps",
-    type=click.IntRange(1, 10**9),
-    metavar="N",
-    help="Train for this many steps. Default: until the policy is reliable.",
-)
-@click.option("--resume", type=PATH, metavar="DIR", help="Go on with a run, in place or in --out.")
-@click.option("--device", default="cpu", show_default=True, help="cpu, or cuda for a GPU.")
-@click.option(
-    "--task",
-    type=click.Choice(["furuta", "cartpole"], case_sensitive=False),
-    default="furuta",
-    show_default=True,
-    help="cartpole checks the learner on a known answer.",
-)
-@contract_flags(preset=DEFAULT_PRESET)
-def command(
-    out: Path | None,
-    config: str | None,
-    rig: Path | None,
-    seed: int | None,
-    steps: int | None,
-    resume: Path | None,
-    device: str,
-    task: str,
-    pairs: tuple[str, ...],
-    terms: tuple[str, ...],
-    seeds: str | None,
-    **flags: Any,
-) -> None:
+class Train(UsesRig):
     """Train a policy in the twin with SAC.
 
     It trains in passes of a few seconds, and tests the policy after each pass. It stops
@@ -104,38 +40,73 @@ def command(
       furuta train --out runs/velocity --action-mode velocity --seed 1
       furuta train --out runs/wide --set hidden=128,128 --set batch_size=256 --seeds 0-4
     """
-    keys: dict[str, Any] = {
-        k.strip().lower().replace("-", "_"): v for k, v in parse_pairs(pairs, "=").items()
-    }
-    split_settings(keys)  # Refuses a name that is no key, but an argument of the function below.
-    if "reward_terms" in keys:
-        raise UserError("name each reward term with --reward-term")
-    flags = given_keys(flags | {"seed": seed, "steps": steps})
-    if twice := sorted(keys.keys() & flags.keys()):
-        raise UserError(f"{twice[0]} is given twice")
-    if task == "cartpole":
-        if config or rig or resume or keys or terms or seeds or flags.keys() - {"seed"} or not out:
+
+    keys = Contract
+    out: Path | None = option("DIR")
+    """A new folder for the run."""
+    config: str | None = option("PRESET|FILE")
+    """robust (default), adaptive, classic, positions_only, position_delta, a settings file, or a
+    run's folder to remake it."""
+    set: tuple[str, ...] = option("KEY=VALUE", multiple=True)
+    """Set a key of the recipe."""
+    reward_term: tuple[str, ...] = option("FILE.py:NAME", multiple=True)
+    """Add your own to the reward."""
+    seed: int | None = option("N", type=click.IntRange(0, 2**32 - 1))
+    """Random seed. Default: 0."""
+    seeds: str | None = option("0-4")
+    """Train with each of these, and give mean and interval."""
+    steps: int | None = option("N", type=click.IntRange(1, 10**9))
+    """Train for this many steps. Default: until the policy is reliable."""
+    resume: Path | None = option("DIR")
+    """Go on with a run, in place or in --out."""
+    device: str = "cpu"
+    """cpu, or cuda for a GPU."""
+    task: str = option(default="furuta", type=one_of(("furuta", "cartpole")))
+    """cartpole checks the learner on a known answer."""
+
+    @classmethod
+    def help_tables(cls) -> dict[str, dict[str, str]]:
+        values = default_settings().model_dump(exclude={"seed", "steps", "reward_terms"})
+        fields = TrainingSettings.model_fields
+        recipe = {key: with_default(fields[key].description, each) for key, each in values.items()}
+        return {"Keys of --set": recipe, "Scores": SCORES}
+
+    @classmethod
+    def key_defaults(cls) -> dict[str, Any]:
+        return read_config(DEFAULT_PRESET)
+
+    def run(self) -> None:
+        keys = {k.strip().lower().replace("-", "_"): v for k, v in parse_pairs(self.set).items()}
+        split_settings(keys)  # It refuses a name that is no key.
+        if "reward_terms" in keys:
+            raise UserError("name each reward term with --reward-term")
+        flags = self.given_keys | without_none(self.pick("seed", "steps"))
+        if twice := sorted(keys.keys() & flags.keys()):
+            raise UserError(f"{twice[0]} is given twice")
+        if self.task == "cartpole":
+            self._train_cartpole(has_keys=bool(keys or flags.keys() - {"seed"}))
+            return
+        if self.seeds and (self.resume or "seed" in keys | flags):
+            raise UserError("--seeds goes with neither --seed nor --resume")
+        seeds = parse_seeds(self.seeds) if self.seeds else []
+        flags |= keys | self.pick("config", "rig", "resume", "device")
+        plan = api.plan_training(self.out, reward_terms=self.reward_term, **flags)
+        if seeds:
+            train_seeds(plan, seeds)
+        else:
+            _conclude(plan, _train(plan))
+
+    def _train_cartpole(self, has_keys: bool) -> None:
+        from furuta_ros.envs.cartpole import GymCartPole
+        from furuta_ros.learning.training.cartpole import CHECK_EPISODES, train_cartpole
+
+        others = self.pick("config", "rig", "resume", "reward_term", "seeds")
+        if has_keys or any(others.values()) or not self.out:
             raise UserError("--task cartpole takes only --out, --seed and --device")
-        with creating(out, f"train cartpole {seed or 0}"):
-            _train_cartpole(out, seed or 0, device)
-        return
-    if seeds and (resume or "seed" in keys | flags):
-        raise UserError("--seeds goes with neither --seed nor --resume")
-    numbers = parse_seeds(seeds) if seeds else []
-    keys |= flags | {"config": config, "rig": rig, "resume": resume, "device": device}
-    plan = api.plan_training(out, reward_terms=terms, **keys)
-    if numbers:
-        train_seeds(plan, numbers)
-    else:
-        _conclude(plan, _train(plan))
-
-
-def _train_cartpole(out: Path, seed: int, device: str) -> None:
-    from furuta_ros.envs.cartpole import GymCartPole
-    from furuta_ros.learning.training.cartpole import CHECK_EPISODES, train_cartpole
-
-    for steps, score in train_cartpole(GymCartPole(), out, seed, device):
-        click.echo(f"{steps:6,} steps: mean return {score:.1f} over {CHECK_EPISODES} episodes")
+        seed, episodes = self.seed or 0, f"over {CHECK_EPISODES} episodes"
+        with creating(self.out, f"train cartpole {seed}"):
+            for steps, score in train_cartpole(GymCartPole(), self.out, seed, self.device):
+                click.echo(f"{steps:6,} steps: mean return {score:.1f} {episodes}")
 
 
 def _train(plan: api.TrainingPlan) -> api.Training:
@@ -145,7 +116,7 @@ def _train(plan: api.TrainingPlan) -> api.Training:
     task, latest = bar.add_task("starting", total=None), None
     signals: list[int] = []
 
-    def show(report: "RoundReport") -> bool:
+    def show(report: RoundReport) -> bool:
         nonlocal latest
         if not bar.live.is_started:
             started.enter_context(handling(*stop_signals(), by=lambda n, _: signals.append(n)))

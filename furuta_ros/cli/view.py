@@ -1,24 +1,14 @@
 """`furuta view`."""
 
 from pathlib import Path
-from typing import Any
 
-import click
-
-from furuta_ros import api
-from furuta_ros.cli.options import PATH, recording_options
-from furuta_ros.cli.serving import browser_option, serve, web_port_option
-from furuta_ros.cli.terms import Explained
+from furuta_ros.cli.command import argument, option
+from furuta_ros.cli.options import OpensPage, ReadsRecordings
+from furuta_ros.dashboard.port import require_page
 from furuta_ros.policy.choice import choose_rig
 
 
-@click.command("view", cls=Explained)
-@click.argument("recording", type=PATH)
-@click.option("--rig", type=PATH, metavar="FILE", help="A rig file, for the sizes to draw.")
-@web_port_option
-@browser_option
-@recording_options
-def command(recording: Path, rig: Path | None, web_port: int, browser: bool, **layout: Any) -> None:
+class View(OpensPage, ReadsRecordings):
     """Replay a recorded run in the browser.
 
     RECORDING is a bag (the folder that record:= makes), a CSV file or an .npz log.
@@ -27,14 +17,18 @@ def command(recording: Path, rig: Path | None, web_port: int, browser: bool, **l
     Example:
       furuta view runs/bag
     """
-    from furuta_ros.graph.views import require_page
 
-    require_page(web_port)
-    run = api.load_recording(recording, **layout)
-    from furuta_ros.dashboard.replay import Playback
+    recording: Path = argument()
+    rig: Path | None = option("FILE")
+    """A rig file, for the sizes to draw."""
 
-    replay = Playback(run, choose_rig(rig).params, web_port)
-    try:
-        serve(replay.page.address, replay.run, browser)
-    finally:
-        replay.page.close("The replay has ended.")
+    def run(self) -> None:
+        require_page(self.web_port)
+        run = self.read(self.recording)
+        from furuta_ros.dashboard.replay import Playback
+
+        replay = Playback(run, choose_rig(self.rig).params, self.web_port)
+        try:
+            self.serve(replay.page.address, replay.run)
+        finally:
+            replay.page.close("The replay has ended.")

@@ -1,12 +1,9 @@
 """The action: one float in [-1, 1], and the motor command that it means."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from furuta_ros.contract.frame import ONLY_ROW, SOFT_LIMIT_RAD, Array, Sample
-from furuta_ros.contract.rig import Rig
+from furuta_ros.contract.frame import SOFT_LIMIT_RAD, Array, Sample
 from furuta_ros.contract.settings import Contract
 
 VELOCITY_BLEND = 0.1
@@ -57,40 +54,3 @@ class ActionMapper:
         speed = (self._speed + accel / rate).clip(-cap, cap)
         self._speed = speed + VELOCITY_BLEND * (sample.motor_vel - speed)
         return accel
-
-    def drive(self, rig: Rig, action: Array, sample: Sample) -> None:
-        """Send one rig the command that answers `sample`."""
-        send = rig.move_to if self.gives_position else rig.accelerate
-        send(float(self.command(action, sample)[0]))
-
-
-class Motor:
-    """One rig's motor through its episodes. It comes on with an episode's first action."""
-
-    def __init__(self, rig: Rig, contract: Contract) -> None:
-        self.is_on = self.has_missed = False
-        self._applied = np.zeros(1)
-        # A real rig misses ticks by itself. A twin has to say when it would.
-        self._misses_tick: Callable[[], bool] = getattr(rig, "misses_tick", bool)
-        self._rig, self._mapper = rig, ActionMapper(contract, 1)
-
-    def act(self, action: ArrayLike, sample: Sample, is_first: bool) -> Array:
-        """Answer `sample` with an action. Returns the action as it was applied, (1,)."""
-        clipped = clip_action(action, 1)
-        if is_first:
-            self._mapper.reset(ONLY_ROW, sample)
-            self.switch_on()
-            self._applied = np.zeros(1)
-        self.has_missed = self._misses_tick()
-        self._applied = self._applied if self.has_missed else clipped
-        self._mapper.drive(self._rig, self._applied, sample)
-        return self._applied
-
-    def switch_on(self) -> None:
-        if not self.is_on:
-            self._rig.engage()
-        self.is_on = True
-
-    def switch_off(self) -> None:
-        self.is_on = False
-        self._rig.disengage()

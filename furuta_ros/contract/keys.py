@@ -111,7 +111,7 @@ def write_json(path: Path, version: int, keys: Mapping[str, Any]) -> None:
     write_atomically(path, encode_json(version, keys))
 
 
-def require_version(found: object, newest: int, path: Path) -> None:
+def require_version(found: object, newest: int, path: object) -> None:
     """Refuse a stored file whose format this release does not know."""
     if str(found).removesuffix(".0") not in map(str, range(1, newest + 1)):
         raise UserError(

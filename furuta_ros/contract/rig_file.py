@@ -1,6 +1,5 @@
 """The rig file: the physical parameters of one rig, and how well they are known."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from pydantic import Field
 from furuta_ros.contract.frame import Array
 from furuta_ros.contract.keys import Keys, read_keys
 from furuta_ros.contract.settings import Contract
-from furuta_ros.errors import UserError, UserNotice, unknown_name
+from furuta_ros.errors import UserError, unknown_name, warn
 from furuta_ros.resources import share_dir
 
 GRAVITY_M_S2 = 9.81
@@ -192,8 +191,14 @@ def warn_of_lower_caps(contract: Contract, rig: RigParams) -> None:
     for key in ("max_velocity_rad_s", "max_accel_rad_s2"):
         asked, given = getattr(contract, key), getattr(rig, key)
         if given < 0.99 * asked:
-            warnings.warn(
-                f"the policy expects {key} {asked:g}, but the rig's cap of {given:g} applies",
-                UserNotice,
-                stacklevel=1,
-            )
+            warn(f"the policy expects {key} {asked:g}, but the rig's cap of {given:g} applies")
+
+
+def reversal_cure(rig: RigParams) -> str:
+    """What to do if the pendulum answers the arm the wrong way round."""
+    motor, encoder = (str(not key).lower() for key in (rig.reverse_motor, rig.reverse_encoder))
+    return (
+        f"unless something touched the pendulum, put `reverse_motor: {motor}` in your rig file. "
+        f"`reverse_encoder: {encoder}` in its place balances just as well, and "
+        "`furuta doctor --move` shows which one is the truth"
+    )

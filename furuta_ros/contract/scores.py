@@ -11,6 +11,7 @@ from furuta_ros.contract.frame import Array, Sample, at_hard_stop, is_balanced, 
 STREAK_S = 1.0
 FINAL_WINDOW_S = 4.0
 SUCCESS_SHARE = 0.95
+_STEADY_SHARE = 0.9
 _SWING_UP_S = 2.0
 FALLEN_RAD = math.pi / 2
 _EPSILON_S = 1e-6  # Rounding in timestamps must not move a sample across a boundary.
@@ -50,24 +51,32 @@ class EpisodeStats:
         self._streak_start_s: float | None = None
         self._final: deque[tuple[float, bool, float, bool]] = deque()
 
-    def add(self, samples: Sample, actions: Array) -> "EpisodeStats":
-        """Count T consecutive samples, each with the action that answered it (NaN if none did)."""
+    def add(self, samples: Sample, actions: Array | None = None) -> "EpisodeStats":
+        """Count T consecutive samples, and the action that answered each, if that is known yet."""
         theta = samples.theta
         self.hard_stop |= bool(at_hard_stop(samples.motor_pos).any())
         gates = is_upright(theta), is_balanced(theta, samples.pendulum_vel), abs(theta) > FALLEN_RAD
-        columns = (samples.time_s, *gates, samples.motor_pos, actions)
-        for row in zip(*(column.tolist() for column in columns), strict=True):
+        columns = [column.tolist() for column in (samples.time_s, *gates, samples.motor_pos)]
+        for index, row in enumerate(zip(*columns, strict=True)):
             self._add_one(*row)
+            if actions is not None:
+                self.add_action(actions.item(index))
         return self
 
+    def add_action(self, action: float) -> None:
+        """Count the action that answered the newest sample. NaN stands for none."""
+        change, self._last_action = abs(action - self._last_action), action
+        if self._streak_start_s is not None and not math.isnan(change):
+            self.action_changes += 1
+            self.action_change_sum += change
+
     def _add_one(
-        self, time_s: float, upright: bool, balanced: bool, fallen: bool, arm: float, action: float
+        self, time_s: float, upright: bool, balanced: bool, fallen: bool, arm: float
     ) -> None:
         if not self.samples:
             self._start_s = time_s
         self.samples += 1
         self.duration_s = now = time_s - self._start_s
-        change, self._last_action = abs(action - self._last_action), action
         self._final.append((now, balanced, abs(arm), upright))
         while self._final[0][0] < now - FINAL_WINDOW_S - _EPSILON_S:
             self._final.popleft()
@@ -80,9 +89,6 @@ class EpisodeStats:
             return
         self.upright += 1
         self.balanced += balanced
-        if not math.isnan(change):
-            self.action_changes += 1
-            self.action_change_sum += change
         if self._streak_start_s is None:
             self._streak_start_s = now
         self.longest_upright_s = max(self.longest_upright_s, now - self._streak_start_s)
@@ -111,6 +117,16 @@ class EpisodeStats:
         """Balanced for 95% of the last 4 s, with no hard stop."""
         balanced = sum(row[1] for row in self._final)
         return not self.hard_stop and balanced >= SUCCESS_SHARE * len(self._final)
+
+    @property
+    def ends_balanced(self) -> bool:
+        """What the verdict calls balanced, and what passes a trial of `furuta tune`.
+
+        It is a `success` that lasted the whole 4 s, with no fall before. A real sensor's noise
+        takes a good run past the limit on speed now and then, so a little trembling is forgiven.
+        """
+        is_steady = self.success or (self.held and self.balanced >= _STEADY_SHARE * self.upright)
+        return is_steady and not self.falls and self.duration_s >= FINAL_WINDOW_S - 0.1
 
     @property
     def arm_offset_rad(self) -> float:
@@ -164,3 +180,20 @@ def window_caveat(duration_s: float) -> str:
         f"success means balancing through the last {FINAL_WINDOW_S:g} s, so an episode of "
         f"{duration_s:.1f} s leaves {effect} to swing up; 8 s or more give a fair success_rate"
     )
+
+
+def describe_episode(number: int, ended: str, stats: EpisodeStats) -> str:
+    """An episode's scores in one line."""
+    scores, outcome = summarize([stats]), "success" if stats.success else "no success"
+    if notes := caveats(scores):
+        outcome = ("fell and recovered" if stats.held else "fell") if stats.falls else "held"
+        outcome += f" ({'; '.join(notes)})"
+    length = f"{stats.duration_s:.1f} s" + ("" if ended == "time" else f", {ended}")
+    text = f"episode {number} ({length}): {outcome}, upright {scores.upright_fraction:.0%}"
+    text += f", balanced {scores.balanced_fraction:.0%}"
+    if scores.time_to_upright_s is not None:
+        text += f", up after {scores.time_to_upright_s:.2f} s"
+        text += f", chatter {scores.mean_abs_action_change or 0:.3f}"
+    if scores.recovery_time_s is not None:
+        text += f", back up after {scores.recovery_time_s:.2f} s"
+    return text

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -11,7 +10,7 @@ from pydantic import Field, model_validator
 
 from furuta_ros.contract.keys import Keys, read_keys
 from furuta_ros.contract.training_settings import SETTINGS_FILE, TrainingSettings
-from furuta_ros.errors import UserError, UserNotice, unknown_name
+from furuta_ros.errors import UserError, unknown_name, warn
 from furuta_ros.resources import share_dir
 
 SETTINGS_VERSION = 1
@@ -80,11 +79,9 @@ class Contract(Keys):
             )
         slew = self.position_step_rad * self.control_freq_hz
         if self.action_mode == "position_delta" and slew > self.max_velocity_rad_s:
-            warnings.warn(
+            warn(
                 f"max_action_delta_rad asks for {slew:g} rad/s, above max_velocity_rad_s "
-                f"({self.max_velocity_rad_s:g}): the target outruns the arm, and learning stalls",
-                UserNotice,
-                stacklevel=1,
+                f"({self.max_velocity_rad_s:g}): the target outruns the arm, and learning stalls"
             )
         return self
 
@@ -133,7 +130,8 @@ def read_config(preset_or_file: str) -> dict[str, Any]:
 
 def whole_config(preset_or_file: str) -> dict[str, Any]:
     """`read_config`, with the defaults that it leaves out, which a policy may contradict too."""
-    return Contract.parse({}).model_dump(exclude=set(FREE_KEYS)) | read_config(preset_or_file)
+    defaults = Contract.parse({}).model_dump(exclude=set(FREE_KEYS))
+    return defaults | read_config(preset_or_file) if preset_or_file else {}
 
 
 def read_settings(preset_or_file: str) -> tuple[Contract, TrainingSettings]:
@@ -163,7 +161,8 @@ def split_settings(
     """Check keys that are partly the contract's and partly training's."""
     valid = Contract.model_fields | TrainingSettings.model_fields
     if unknown := [key for key in keys if key not in valid]:
-        raise UserError(f"{source}: " * bool(source) + str(unknown_name("key", unknown[0], valid)))
+        error = unknown_name("key", unknown[0], valid)
+        raise UserError(f"{source}: {error}") if source else error
     own = {key: value for key, value in keys.items() if key in TrainingSettings.model_fields}
     rest = {key: value for key, value in keys.items() if key not in own}
     return Contract.parse(rest, source), TrainingSettings.parse(own, source)

@@ -1,25 +1,28 @@
-"""The page of a running rig, whether a graph or `furuta demo` runs it."""
+"""The page of a running rig, whether a graph or a command runs it."""
 
 import math
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from furuta_ros.analysis.verdict import Code
-from furuta_ros.contract.frame import is_upright
+from furuta_ros.analysis.verdict import Code, NextSteps, judge_history
+from furuta_ros.contract import Fault
+from furuta_ros.contract.faults import Recovery
+from furuta_ros.contract.frame import is_upright, theta_of
 from furuta_ros.dashboard.page import Facts, Page, Status
 from furuta_ros.dashboard.plots import WINDOW_S, add_plot
-from furuta_ros.graph.resolution import GraphSetup
 from furuta_ros.policy import Gain
 from furuta_ros.policy.adaptive.controller import Findings
+from furuta_ros.policy.choice import Setup
 from furuta_ros.policy.controller import GAIN_PREFIX
-from furuta_ros.recordings.history import History
-from furuta_ros.runner.runner import RigState
+from furuta_ros.recordings.history import LAST_MINUTE_S, History
+from furuta_ros.recordings.recording import Recording
+from furuta_ros.recordings.tick import RigState, Tick
 from furuta_ros.sim.twin_rig import with_dial
 
 _SILENCE_S = 1.0
@@ -41,49 +44,47 @@ _STATES = {
 }
 
 
-class Remote(Protocol):
-    """What the page can ask of the rig. None of it waits, and `stop` comes from another thread."""
-
-    def stop(self) -> None: ...
-    def start(self) -> None: ...
-    def reset(self) -> None: ...
-    def push(self, speed_rad_s: float) -> None: ...
-    def set_dial(self, name: str, value: float) -> None: ...
+Order = tuple[str, float]
+"""What the page asks of the rig: `stop`, `start`, `reset`, `push` or a dial's name, and a value."""
 
 
 class LivePage:
-    """Tell it what the rig does, and call `refresh` often."""
+    """Tell it what the rig does, and call `work` often."""
 
-    def __init__(self, setup: GraphSetup, remote: Remote) -> None:
-        self.history = History.of(setup)
+    def __init__(
+        self, port: int, setup: Setup, steps: NextSteps | None, obey: Callable[[Order], None]
+    ) -> None:
+        """Without `steps` it gives no verdict. `obey` may not wait, and may be in any thread."""
+        period_s = 1 / setup.contract.control_freq_hz
+        self.history = History(Recording.of_setup(setup), period_s, LAST_MINUTE_S)
         self.figures: dict[str, str] = {}
-        """The loop's rate, latency and so on, by label."""
+        """More rows for the table of facts, by label."""
         self.findings: Findings | None = None
         self.warnings: dict[str, str] = {}
         """What is wrong, by who says so."""
-        self._rig, self._remote, self._steps = setup.rig, remote, setup.next_steps
-        self._verdict, self._judged_s = "", math.inf if setup.arguments.learn else 0.0
-        self._state: RigState | None = None
-        self._is_on, self._reason, self._episode = False, "", 0
-        self._heard_s = self._told_s = 0.0
+        self._rig, self._obey, self._steps = setup.rig, obey, steps
+        self._tick: Tick | None = None
+        self._heard_s: deque[float] = deque(maxlen=round(1 / period_s))
+        self._verdict, self._judged_s, self._told_s = "", 0.0, 0.0
         self._sliders: dict[str, tuple[Any, float]] = {}
         self._scores: deque[tuple[int, float]] = deque(maxlen=_MAX_EPISODES)
         self._curve: Any = None
-        self.page = page = Page(setup.rig, setup.arguments.web_port)
-        page.put_in_bar("Stop", remote.stop)
+        self.page = page = Page(setup.rig, port)
+        page.put_in_bar("Stop", partial(obey, ("stop", 0)))
         self._facts = Facts(page.gui)
-        page.add_buttons("Run", {"Start": remote.start, "Reset": remote.reset})
+        orders = {name: partial(obey, (name.lower(), 0)) for name in ("Start", "Reset")}
+        page.add_buttons("Run", orders)
         self._twin = page.gui.add_folder("The twin", visible=False)
         self._controller = page.gui.add_folder("The controller", visible=False)
         with self._controller:
             self._found = Facts(page.gui)
-        page.add_csv_button(lambda: self.history.recording(between_episodes=True))
+        page.add_csv_button(self.history.recording)
 
-    def hear(self, time_s: float, tick: Any, is_on: bool, reason: str) -> None:
-        """Take a `Tick` or a `RigStatus`."""
-        self.history.add_status(time_s, tick, reason)
-        self._state, self._episode = RigState(tick.state), tick.episode
-        self._is_on, self._reason, self._heard_s = is_on, reason, time.monotonic()
+    def hear(self, tick: Tick) -> None:
+        """Take a tick's status. Its sample goes to `history`."""
+        self.history.add_status(tick)
+        self._tick = tick
+        self._heard_s.append(time.monotonic())
 
     def add_dials(self, dials: Mapping[str, Gain]) -> None:
         """Give each of the policy's or the twin's writable numbers a slider."""
@@ -116,8 +117,9 @@ class LivePage:
         self._scores.append((number, 100 * upright_fraction))
         self._curve.data = tuple(np.array(self._scores, dtype=float).T)
 
-    def refresh(self) -> None:
-        self.page.refresh(self._status(), partial(self.history.newest, WINDOW_S))
+    def work(self) -> None:
+        """Call it often."""
+        self.page.refresh(self._status, partial(self.history.newest, WINDOW_S))
         if self.page.is_watched and time.monotonic() > self._told_s + _FACTS_S:
             self._tell_facts()
 
@@ -126,33 +128,41 @@ class LivePage:
         self.page.close(last_words)
 
     def _status(self) -> Status:
-        if self._state is None:
+        if not (tick := self._tick):
             return Status("Waiting for the rig")
-        if time.monotonic() > self._heard_s + _SILENCE_S:
+        if time.monotonic() > self._heard_s[-1] + _SILENCE_S:
             return Status("Not live: the rig node is silent.", "silent")
-        doing = _STATES.get(self._state, "Swinging up")
-        if self._state is RigState.RUNNING:
-            theta = self.history.newest(0.5).samples.theta
+        doing = _STATES.get(tick.state, "Swinging up")
+        if tick.state is RigState.RUNNING:
+            theta = theta_of(self.history.newest(0.5)["pendulum"])
             doing = "Balancing" if len(theta) and is_upright(theta).all() else doing
-        tone = "fault" if self._state is RigState.FAULT else "on" if self._is_on else "off"
-        return Status(f"{doing}. Motor {'on' if self._is_on else 'off'}.", tone)
+        motor = "on" if tick.engaged else "off"
+        tone = "fault" if tick.state is RigState.FAULT else motor
+        return Status(f"{doing}. Motor {motor}.", tone)
+
+    def _rows(self, tick: Tick) -> dict[str, str]:
+        rows, latency_s = {"Episode": str(tick.episode)}, self.history.newest(1.0)["latency"]
+        if span_s := self._heard_s and self._heard_s[-1] - self._heard_s[0]:
+            rows["Rate"] = f"{(len(self._heard_s) - 1) / span_s:.0f} Hz"
+        if np.isfinite(latency_s).any():
+            rows["Latency"] = f"{1e3 * np.nanmedian(latency_s):.1f} ms"
+        return rows | {"Missed ticks": str(tick.missed_ticks)} | self.figures
 
     def _tell_facts(self) -> None:
         self._told_s = time.monotonic()
-        troubles = [self._reason] * (self._state is not RigState.STOPPED)
-        troubles += [
-            text for text in self.warnings.values() if self._reason not in text or not self._reason
-        ]
+        tick = self._tick or Tick(None, 0.0)
+        troubles = [] if tick.state is RigState.STOPPED else [tick.reason]
+        troubles += [w for w in self.warnings.values() if not tick.reason or tick.reason not in w]
         sentences = [text[0].upper() + text[1:].rstrip(".") + "." for text in troubles if text]
-        if self._state is RigState.FAULT:
+        fault = Fault.of_reason(tick.reason)
+        if tick.state is RigState.FAULT and not (fault and fault.recovery is Recovery.RELAUNCH):
             sentences.append("Put that right, and then press Start.")
-        hint = "Press Start to go on." * (self._state is RigState.STOPPED)
-        rows = {"Episode": str(self._episode)} | self.figures
-        if self._told_s > self._judged_s + _VERDICT_S:
-            self._judged_s, verdict = self._told_s, self.history.verdict(self._steps)
+        hint = "Press Start to go on." if tick.state is RigState.STOPPED else ""
+        if self._steps and self._told_s > self._judged_s + _VERDICT_S:
+            self._judged_s, verdict = self._told_s, judge_history(self.history, self._steps)
             is_news = verdict and verdict.code not in (Code.TOO_SHORT, Code.FAULT)
             self._verdict = str(verdict) if is_news else ""
-        self._facts.show(rows, self._verdict, hint, trouble=" ".join(sentences))
+        self._facts.show(self._rows(tick), self._verdict, hint, trouble=" ".join(sentences))
         if found := self.findings:
             self._controller.visible = True
             rows = {
@@ -173,7 +183,7 @@ class LivePage:
             shown = replace(dial, default=value, low=low, high=high)
 
         def act(value: float) -> None:
-            self._remote.set_dial(name, min(max(value / unit, dial.low), dial.high))
+            self._obey((name, min(max(value / unit, dial.low), dial.high)))
 
         self._sliders[name] = self.page.add_slider(label, shown, act, step), unit
 
@@ -182,6 +192,6 @@ class LivePage:
         slider = self.page.add_slider("Push (rad/s)", strength, lambda _: None, 0.5)
 
         def push(side: int) -> None:
-            self._remote.push(side * min(max(slider.value, 0), dial.high))
+            self._obey(("push", side * min(max(slider.value, 0), dial.high)))
 
         self.page.add_buttons("Push to the", {"Left": partial(push, 1), "Right": partial(push, -1)})

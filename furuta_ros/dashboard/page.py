@@ -5,6 +5,7 @@ import math
 import queue
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from furuta_ros.dashboard.scene import RigScene
 from furuta_ros.dashboard.server import Server
 from furuta_ros.policy import Gain
 from furuta_ros.recordings.csv_log import csv_lines
-from furuta_ros.recordings.recording import Recording, Trajectory
+from furuta_ros.recordings.recording import Recording, Table, Trajectory
 
 FRAME_S = 1 / 25
 _PLOT_S = 0.2
@@ -38,7 +39,7 @@ class Facts:
         self._handle = gui.add_html("")
 
     def show(self, rows: Mapping[str, str], *notes: str, trouble: str = "") -> None:
-        parts = [f'<p class="trouble">{html.escape(trouble)}</p>'] * bool(trouble)
+        parts = [f'<p class="trouble">{html.escape(trouble)}</p>'] if trouble else []
         parts += [f"<p>{html.escape(note)}</p>" for note in notes if note]
         parts += [
             f"<div><span>{html.escape(name)}</span><span>{html.escape(value)}</span></div>"
@@ -57,7 +58,7 @@ class Page:
         self.address, self.gui = self._server.address, self._server.viser.gui
         self.scene = RigScene(self._server.viser, rig)
         self._requests: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._button, self._plotted_s = "", 0.0
+        self._button, self._plotted_s, self._drawn_s = "", 0.0, 0.0
         panel = self.gui.add_panel()
         self.plots = panel.add_tab("Plots")
         with self.plots:
@@ -101,13 +102,15 @@ class Page:
         slider.on_update(on_update)
         return slider
 
-    def add_csv_button(self, last_minute: Callable[[], Recording | None]) -> None:
+    def add_csv_button(self, last_minute: Callable[[], Recording]) -> None:
         """The browser saves the file, so it lands on the user's computer even through ssh."""
 
         def send(client: viser.ClientHandle) -> None:
-            if recording := last_minute():
+            if not (recording := last_minute()).episodes:  # A free swing is worth saving too.
+                recording = replace(recording, episodes=recording.pauses, pauses=[])
+            if recording.episodes:
                 name = time.strftime("furuta-%Y%m%d-%H%M%S.csv")
-                content = "".join(csv_lines(recording)).encode()
+                content = "".join(csv_lines(recording, holds_notes=True)).encode()
                 client.send_file_download(name, content, save_immediately=True)
             else:
                 client.add_notification("Nothing to save", "There are no samples yet.")
@@ -118,13 +121,15 @@ class Page:
 
         self.gui.add_button("Save the last minute as CSV", order=1e9).on_click(on_click)
 
-    def refresh(self, status: Status, window: Callable[[], Trajectory]) -> None:
-        """Call it every `FRAME_S`. `window` gives the samples to plot, up to the one to draw."""
+    def refresh(self, status: Callable[[], Status], window: Callable[[], Table]) -> None:
+        """Call it often. `window` gives the samples to plot, up to the one to draw."""
         while not self._requests.empty():
             self._requests.get()()
-        now_s = time.monotonic()
-        self._server.bar = status._asdict() | {"button": self._button, "beat": now_s}
-        if self.is_watched and len((shown := window()).actions):
+        if (now_s := time.monotonic()) < self._drawn_s + 0.75 * FRAME_S:
+            return
+        self._drawn_s = now_s
+        self._server.bar = status()._asdict() | {"button": self._button, "beat": now_s}
+        if self.is_watched and len((shown := Trajectory.of(window())).actions):
             self.scene.pose(*(float(angle[-1]) for angle in shown.samples[1:3]))
             if now_s > self._plotted_s + _PLOT_S:
                 self._plotted_s = now_s

@@ -1,35 +1,28 @@
 """A recording on the page."""
 
-import dataclasses
-import math
 import time
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from furuta_ros.analysis.verdict import judge
-from furuta_ros.contract import RigParams, Sample
+from furuta_ros.contract import RigParams
 from furuta_ros.dashboard.page import FRAME_S, Facts, Page, Status
 from furuta_ros.dashboard.plots import WINDOW_S
 from furuta_ros.policy import Gain
-from furuta_ros.recordings.history import SPAN_S
-from furuta_ros.recordings.recording import Recording, Trajectory
+from furuta_ros.recordings.history import LAST_MINUTE_S
+from furuta_ros.recordings.recording import Recording, Table
 
 
 class Playback:
     """It plays once somebody looks, and pauses at the end."""
 
     def __init__(self, recording: Recording, rig: RigParams, port: int) -> None:
-        parts = [*recording.episodes, *recording.free_swings]
-        table = np.hstack([[*part.samples, *part[1:]] for part in parts])
-        *samples, actions, latency_s, accel = table[:, table[0].argsort()]
-        self._recording, self._whole = (
-            recording,
-            Trajectory(Sample(*samples), actions, latency_s, accel),
-        )
-        self._start_s = math.ceil(100 * samples[0][0]) / 100
-        self._end_s = math.ceil(100 * samples[0][-1]) / 100
+        self._recording, self._table = recording, recording.table()
+        self._start_s, self._end_s = (np.ceil(100 * self._table["time"][[0, -1]]) / 100).tolist()
         self._time_s, self._is_playing = self._start_s, True
-        self.page = page = Page(rig, port, has_actions=bool(np.isfinite(actions).any()))
+        self.page = page = Page(rig, port, bool(np.isfinite(self._table["action"]).any()))
         self._facts = Facts(page.gui)
         page.add_buttons("Replay", {"Play": self._play, "Pause": self._pause})
         span = Gain(self._start_s, self._start_s, self._end_s)
@@ -59,18 +52,20 @@ class Playback:
                 self._slider.value = round(self._time_s, 2)
             past = [each.reason for each in self._recording.endings if each.time_s <= self._time_s]
             self._facts.show(self._rows, *self._notes, trouble="".join(past[-1:]))
-            doing = "playing" if self._is_playing else "paused"
-            text = f"A recording, {doing} at {self._time_s:.1f} s of {self._end_s:.1f} s"
-            self.page.refresh(Status(text), lambda: self._before(self._whole, WINDOW_S))
+            self.page.refresh(self._status, partial(self._before, WINDOW_S))
 
-    def _before(self, trajectory: Trajectory, span_s: float) -> Trajectory:
-        bounds = self._time_s - span_s, self._time_s
-        return trajectory.rows(slice(*trajectory.samples.time_s.searchsorted(bounds, "right")))
+    def _status(self) -> Status:
+        doing = "playing" if self._is_playing else "paused"
+        return Status(f"A recording, {doing} at {self._time_s:.1f} s of {self._end_s:.1f} s")
 
-    def _last_minute(self) -> Recording | None:
-        parts = [self._before(each, SPAN_S) for each in self._recording.episodes]
-        kept = [part for part in parts if len(part.actions) > 1]
-        return dataclasses.replace(self._recording, episodes=kept, free_swings=[]) if kept else None
+    def _before(self, span_s: float) -> Table:
+        bounds = self._table["time"].searchsorted([self._time_s - span_s, self._time_s], "right")
+        return {name: column[slice(*bounds)] for name, column in self._table.items()}
+
+    def _last_minute(self) -> Recording:
+        start_s = self._time_s - LAST_MINUTE_S
+        endings = [e for e in self._recording.endings if start_s <= e.time_s <= self._time_s]
+        return replace(self._recording, endings=endings).with_table(self._before(LAST_MINUTE_S))
 
     def _play(self) -> None:
         self._time_s = self._start_s if self._time_s >= self._end_s else self._time_s

@@ -21,7 +21,7 @@ import websockets.asyncio.server as websocket_server
 from websockets import ConnectionClosed, Request, Response
 from websockets.asyncio.server import ServerConnection
 
-from furuta_ros.graph.views import HOST, page_socket
+from furuta_ros.dashboard.port import HOST, page_socket
 from furuta_ros.resources import share_dir
 
 _HEARTBEAT_S = 0.2

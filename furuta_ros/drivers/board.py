@@ -4,15 +4,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from furuta_ros.contract import Contract, RigFault, Sample
+from furuta_ros.contract import Contract, Sample
 from furuta_ros.contract.frame import ONLY_ROW
 from furuta_ros.contract.velocity import VelocityFilter
 
 CLOCK_WRAP_US = 2**32
-
-
-class ZeroLost(RigFault):
-    """A fault after which the angles cannot be trusted, so the motor must stay off."""
 
 
 class Reading(NamedTuple):
@@ -56,10 +52,10 @@ class Board(Protocol):
         """Switch the motor on."""
 
     def accelerate(self, accel_rad_s2: float) -> None:
-        """As `Rig.accelerate`."""
+        """Accelerate the arm from now on, within the caps and the soft limit."""
 
     def move_to(self, position_rad: float) -> None:
-        """As `Rig.move_to`."""
+        """Take the arm to an angle, within the caps and the soft limit."""
 
     def stop(self) -> None:
         """Ramp to rest and switch the motor off."""

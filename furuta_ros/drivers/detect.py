@@ -4,7 +4,7 @@ from furuta_ros.contract import Contract, RigParams
 from furuta_ros.drivers.board import Board
 from furuta_ros.drivers.firmware import messages
 from furuta_ros.drivers.firmware.board import FirmwareBoard
-from furuta_ros.drivers.firmware.framing import Decoder, encode
+from furuta_ros.drivers.firmware.link import Decoder, encode
 from furuta_ros.drivers.lowlevel import wire as lowlevel_wire
 from furuta_ros.drivers.lowlevel.board import LowLevelBoard
 from furuta_ros.drivers.port import Port

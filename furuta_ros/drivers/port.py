@@ -11,7 +11,7 @@ from typing import Protocol
 import serial
 from serial.tools.list_ports import comports
 
-from furuta_ros.drivers.board import ZeroLost
+from furuta_ros.contract import Fault, RigFault
 from furuta_ros.errors import UserError
 
 if sys.platform == "win32":
@@ -22,10 +22,11 @@ else:
     _PORT_ERRORS = (OSError, termios.error)
 
 WRITE_TIMEOUT_S = 0.05
-NO_PORT_ADVICE = (
-    "check that the USB cable carries data; if the port vanishes just after plugging in, brltty "
-    "has taken the CH340: sudo apt remove brltty"
-)
+_NO_PORT_ADVICE = {
+    "linux": "if it vanishes after plugging in, brltty has taken it: sudo apt remove brltty",
+    "win32": "if Device Manager shows no COM port for the board, install the CH340's driver",
+    "darwin": "it should appear as /dev/cu.usbserial-*",
+}
 
 
 class Port(Protocol):
@@ -48,13 +49,18 @@ class Port(Protocol):
     def close(self) -> None: ...
 
 
+def open_port(device: str | None) -> Port:
+    """Open `device`, or else the only USB serial port. Raises `UserError`."""
+    return SerialPort(choose_port(device))
+
+
 def choose_port(device: str | None) -> str:
     """`device`, or else the only USB serial port."""
     if device:
         return device
     found = sorted(port for port in comports() if port.vid is not None)
     if not found:
-        raise UserError(f"no port was given and no USB serial port was found; {NO_PORT_ADVICE}")
+        raise _no_port("no port was given and no USB serial port was found")
     if len(found) > 1:
         listing = ", ".join(f"{port.device} ({port.description})" for port in found)
         raise UserError(f"there are several USB serial ports, so name one: {listing}")
@@ -71,7 +77,7 @@ class SerialPort:
                 device, timeout=0, write_timeout=WRITE_TIMEOUT_S, exclusive=True
             )
         except serial.SerialException as error:
-            raise UserError(_why_not_open(device, error)) from None
+            raise _why_not_open(device, error) from None
         # Turns an FTDI's 16 ms latency timer down to 1 ms. Other ports have no such setting.
         with contextlib.suppress(ValueError, NotImplementedError, AttributeError):
             self._serial.set_low_latency_mode(True)
@@ -114,14 +120,21 @@ class SerialPort:
         try:
             yield
         except _PORT_ERRORS as error:
-            raise ZeroLost(f"port lost: {self.name} was closed or unplugged") from error
+            raise RigFault(Fault.PORT_LOST, f"{self.name} was closed or unplugged") from error
 
 
-def _why_not_open(device: str, error: OSError) -> str:
-    if error.errno == errno.ENOENT:
-        return f"the port {device} does not exist; {NO_PORT_ADVICE}"
-    if error.errno == errno.EACCES:
-        return f"no permission for {device}; run `sudo usermod -aG dialout $USER` and log in again"
-    if error.errno in (errno.EAGAIN, errno.EBUSY):
-        return f"{device} is in use; stop the other driver or serial monitor first"
-    return f"{device} is not a serial port; a Nano is usually /dev/ttyUSB0 ({error})"
+def _no_port(problem: str) -> UserError:
+    advice = _NO_PORT_ADVICE.get(sys.platform, "see your system's list of serial ports")
+    return UserError(f"{problem}; check that the USB cable carries data; {advice}")
+
+
+def _why_not_open(device: str, error: OSError) -> UserError:
+    # On Windows, pyserial gives the cause only as the name of an exception, in its text.
+    if error.errno == errno.ENOENT or "FileNotFoundError" in str(error):
+        return _no_port(f"the port {device} does not exist")
+    if error.errno in (errno.EAGAIN, errno.EBUSY) or "PermissionError" in str(error):
+        return UserError(f"{device} is in use; stop the other driver or serial monitor first")
+    if error.errno == errno.EACCES and sys.platform == "linux":
+        cure = "run `sudo usermod -aG dialout $USER` and log in again"
+        return UserError(f"no permission for {device}; {cure}")
+    return UserError(f"{device} is not a serial port ({error}); leave it out, to have it found")

@@ -8,12 +8,12 @@ from typing import TypeVar
 
 from furuta_ros.contract import Contract, RigFault, RigParams, Sample
 from furuta_ros.contract.frame import HANGING_RAD
-from furuta_ros.drivers.board import Board, Reading, Sampler, ZeroLost
+from furuta_ros.drivers.board import Board, Reading, Sampler
 from furuta_ros.drivers.detect import detect_board
-from furuta_ros.drivers.port import Port, SerialPort, choose_port
+from furuta_ros.drivers.interface import Metronome, Rig
+from furuta_ros.drivers.port import Port, open_port
 from furuta_ros.drivers.rest import RestDetector
 from furuta_ros.errors import UserError
-from furuta_ros.runner.response import StallDetector
 
 ZERO_TIMEOUT_S = 90.0
 ZERO_POLL_S = 0.01
@@ -39,7 +39,7 @@ def open_rig(device: str | None, contract: Contract, rig: RigParams) -> "SerialR
 def connect(device: str | None, make: Callable[[Port], _Made]) -> _Made:
     """What `make` makes of the open port, which is closed if that fails. Raises `UserError`."""
     with contextlib.ExitStack() as on_failure:
-        port = SerialPort(choose_port(device))
+        port = open_port(device)
         on_failure.callback(port.close)
         try:
             made = make(port)
@@ -49,18 +49,14 @@ def connect(device: str | None, make: Callable[[Port], _Made]) -> _Made:
     return made
 
 
-class SerialRig:
-    """A real rig, zeroed once its pendulum hangs at rest. The arm's zero is where it stands.
+class SerialRig(Rig):
+    """A real rig, zeroed once its pendulum hangs at rest. The arm's zero is where it stands."""
 
-    Every fault stops the motor. After one that costs a zero, every call but `disengage`, `health`
-    and `close` raises it again: only a person can put the arm back at the centre.
-    """
+    is_open_loop = True
 
     def __init__(self, port: Port, board: Board, contract: Contract, rig: RigParams) -> None:
         self._port, self._board, self._contract = port, board, contract
-        self._lost, self._steps_per_rev = "", rig.steps_per_rev
         self._has_engaged = False
-        self._stall: StallDetector | None = None
         self._settled_at_s = -math.inf
         self._free_at_s, self._is_zero_doubtful = -math.inf, False
         if wait_for_rest(port, board, rig) > 2 * HANGING_RAD:
@@ -69,12 +65,14 @@ class SerialRig:
         self._rest = RestDetector(rig)
         self._reading = board.read()
         self._sampler = Sampler(contract, self._reading)
+        self._metronome = Metronome(1 / contract.control_freq_hz, port.now, port.sleep)
+
+    def await_tick(self) -> float:
+        return self._metronome.wait()
 
     def sample(self) -> Sample:
         with self._stopping_on_faults():
             self._reading = self._board.read()
-            if self._stall and (fault := self._stall.fault(self._reading)):
-                raise ZeroLost(fault)
         self._rest.update(self._reading.time_s, self._reading.pendulum_rad)
         self._check_free_arm()
         return self._sampler(self._reading)
@@ -94,17 +92,17 @@ class SerialRig:
 
     def is_ready(self) -> bool:
         settled = self._port.now() >= self._settled_at_s
-        return not self._lost and settled and self._rest.is_at_rest() and _hangs(self._reading)
+        return settled and self._rest.is_at_rest() and _hangs(self._reading)
 
     def engage(self) -> None:
         with self._stopping_on_faults():
-            self._has_engaged, self._stall = True, StallDetector(self._steps_per_rev)
+            self._has_engaged = True
             self._board.engage()
             self._check_free_arm()
             self._free_at_s = math.inf
 
     def disengage(self) -> None:
-        self._stall, self._free_at_s = None, min(self._free_at_s, self._port.now())
+        self._free_at_s = min(self._free_at_s, self._port.now())
         with contextlib.suppress(RigFault):
             self._board.stop()
 
@@ -112,7 +110,7 @@ class SerialRig:
         pendulum = "moving"
         if self._rest.is_at_rest():
             pendulum = "hanging" if _hangs(self._reading) else "at rest, but not hanging"
-        zero = "lost" if self._lost else "doubtful" if self._is_zero_doubtful else "good"
+        zero = "doubtful" if self._is_zero_doubtful else "good"
         own = {"port": self._port.name, "pendulum": pendulum, "arm_zero": zero}
         return own | self._board.health()
 
@@ -121,7 +119,7 @@ class SerialRig:
         self._port.close()
         last = self._reading
         is_parked = abs(last.arm_rad) <= CENTRED_RAD and _hangs(last)
-        if not (self._lost or (is_parked and not self._is_zero_doubtful)):
+        if self._is_zero_doubtful or not is_parked:
             _log.warning("the arm may be off centre: centre it by hand before the next start")
 
     def _check_free_arm(self) -> None:
@@ -135,14 +133,8 @@ class SerialRig:
 
     @contextlib.contextmanager
     def _stopping_on_faults(self) -> Iterator[None]:
-        if self._lost:
-            raise ZeroLost(self._lost)
         try:
             yield
-        except ZeroLost as fault:
-            self._lost = f"{fault}. The zero is lost: centre the arm by hand and start again"
-            self.disengage()
-            raise ZeroLost(self._lost) from fault
         except BaseException:
             self.disengage()
             raise

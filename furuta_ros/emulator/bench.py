@@ -9,12 +9,13 @@ import numpy as np
 from furuta_ros.contract import Array, RigParams
 from furuta_ros.contract.frame import ENCODER_COUNTS, ONLY_ROW
 from furuta_ros.contract.rig_file import MotorFlaws, magnet_error
-from furuta_ros.drivers.firmware.framing import END, START
+from furuta_ros.drivers.firmware.link import END, START
 from furuta_ros.drivers.firmware.messages import ACCELERATE, MOVE_TO
 from furuta_ros.emulator.chip import Bus, Chip, Output
 from furuta_ros.emulator.flaws import ENCODER_STATUS, Adapter, Encoder, Flaws
 from furuta_ros.sim.model import TIMESTEP_S
 from furuta_ros.sim.physics import Physics
+from furuta_ros.sim.randomization import nominal
 
 # The raw angle of the hanging pendulum. Any would do; this one wraps during every swing.
 MAGNET_OFFSET_COUNTS = 4000
@@ -55,7 +56,7 @@ class Bench:
         self._adapter, self._encoder = Adapter(flaws, self._rng), Encoder(flaws, self._rng)
         self._profile = np.zeros((1, 2))
         self._physics.misplace(ONLY_ROW)
-        self._physics.set_arm_friction(0, 0.0)
+        self._physics.vary(0, nominal(rig))
         if isinstance(electronics, Chip) and flaws.encoder != "good":
             electronics.magnet_status = ENCODER_STATUS.get(flaws.encoder, electronics.magnet_status)
             electronics.bus = Bus.SLOW if flaws.encoder == "slow" else Bus.CONNECTED

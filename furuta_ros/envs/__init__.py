@@ -4,8 +4,8 @@ import gymnasium
 
 gymnasium.register(
     "Furuta-v0",
-    entry_point="furuta_ros.envs.single:FurutaEnv",
-    vector_entry_point="furuta_ros.envs.vector:FurutaVectorEnv",
+    entry_point="furuta_ros.envs.twin:FurutaEnv",
+    vector_entry_point="furuta_ros.envs.twin:FurutaVectorEnv",
 )
 gymnasium.register(
     "FurutaReal-v0", entry_point="furuta_ros.envs.real:FurutaRealEnv", nondeterministic=True

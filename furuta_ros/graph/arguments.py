@@ -1,14 +1,24 @@
-"""The launch arguments, which are also the nodes' parameters."""
+"""The launch arguments, which are also the nodes' parameters, and what they resolve to."""
 
 import re
-from typing import Literal, get_args
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, get_args
 
 from pydantic import Field, field_validator
 
+from furuta_ros.contract import Contract
 from furuta_ros.contract.keys import Keys
+from furuta_ros.contract.settings import RIG_EPISODE_LENGTH_S, whole_config
+from furuta_ros.dashboard.port import DEFAULT_PORT
+from furuta_ros.errors import unknown_name
+from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.policy.arm_target import MAX_TARGET_RAD
+from furuta_ros.policy.choice import Kind, Setup, kind_of, resolve
+from furuta_ros.policy.controller import GAIN_PREFIX
+from furuta_ros.resources import bundled_policy
+from furuta_ros.runner.runner import RunPlan
 
-DEFAULT_PORT = 8080
 # What leaving an argument out comes to, where that is worked out from the others.
 _DEFAULTS = {
     "policy": "adaptive, or robust for learning",
@@ -54,7 +64,7 @@ class Arguments(Keys):
     strict_timing: bool = False
     """Twin only: on a busy computer, stop as the real rig does, instead of falling behind."""
     seed: int = Field(0, ge=0, le=2**32 - 1)
-    """Of the twin, of exploration and of the learner."""
+    """Random seed of the twin, of exploration and of the learner."""
     rviz: bool = False
     """Show the rig in RViz."""
     viewer: bool = False
@@ -98,4 +108,50 @@ def choices_of(key: str) -> str:
     kind = Arguments.model_fields[key].annotation
     parts = [word for part in get_args(kind) for word in get_args(part) or [part]]
     words = ["true", "false"] if kind is bool else [w for w in parts if isinstance(w, str)]
-    return f"{'|'.join(words)}; " * bool(words)
+    return f"{'|'.join(words)}; " if words else ""
+
+
+class GraphSetup(Setup):
+    """The settings of one graph. The launch resolves them once, and sends them to each node."""
+
+    arguments: NodeParameters
+
+    @property
+    def learns_in_twin(self) -> bool:
+        return self.arguments.learner == "twin"
+
+    @property
+    def plan(self) -> RunPlan:
+        arguments = self.arguments
+        episodes = arguments.episodes or (1 if arguments.duration else None)
+        return RunPlan(episodes, bool(episodes) or arguments.learn, arguments.reset)
+
+
+def resolve_arguments(values: Mapping[str, Any], real: bool = False) -> GraphSetup:
+    """Check launch arguments or node parameters, which may be text. Raises `UserError`."""
+    gains = {k[len(GAIN_PREFIX) :]: v for k, v in values.items() if k.startswith(GAIN_PREFIX)}
+    valid = {*NodeParameters.model_fields, *Contract.model_fields}
+    if unknown := sorted(values.keys() - valid - {GAIN_PREFIX + name for name in gains}):
+        raise unknown_name("argument", unknown[0], {*valid, GAIN_PREFIX + "NAME"} - {"wait_for"})
+    own = {key: value for key, value in values.items() if key in NodeParameters.model_fields}
+    arguments = NodeParameters.parse(own)
+    keys = {key: value for key, value in values.items() if key in Contract.model_fields}
+    if arguments.duration:
+        keys["episode_length_s"] = arguments.duration
+    if arguments.learn:
+        arguments = arguments.replace(learner=arguments.learner or "twin")
+        if "episode_length_s" not in whole_config(arguments.config):
+            keys.setdefault("episode_length_s", RIG_EPISODE_LENGTH_S)
+
+    def setup_of(name: str) -> Setup:
+        return resolve(name, arguments.config, arguments.rig, gains, keys, real, is_in_graph=True)
+
+    # Every way of learning can go on from a plain network, and `furuta distill` takes the result.
+    default = "robust" if arguments.learn or arguments.out else "adaptive"
+    name = arguments.policy or str(bundled_policy(default))
+    run = FineTuningRun(Path(arguments.out).expanduser())
+    if arguments.out and run.exists():  # Its best policy goes on.
+        if arguments.policy and kind_of(name) is not Kind.NONE:
+            run.require_contract(setup_of(name).contract, name)
+        name = str(run.folder.absolute())
+    return GraphSetup(**dict(setup_of(name)), arguments=arguments)

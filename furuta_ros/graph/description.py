@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import signal
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,17 +10,16 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any, Literal
 
-from furuta_ros.contract import warn_of_lower_caps
+from furuta_ros.dashboard.port import DEFAULT_PORT, require_page
 from furuta_ros.errors import UserError, unknown_name
-from furuta_ros.graph.arguments import DEFAULT_PORT, Arguments
+from furuta_ros.graph.arguments import Arguments, GraphSetup, resolve_arguments
 from furuta_ros.graph.network import dds_environment
 from furuta_ros.graph.params_file import read_params_file
-from furuta_ros.graph.resolution import GraphSetup, resolve
-from furuta_ros.graph.views import require_page, rviz_command
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive
-from furuta_ros.policy.choice import Kind, choose_rig, kind_of
+from furuta_ros.policy.choice import ChosenRig, Kind, choose_rig, kind_of
+from furuta_ros.resources import require_display, share_dir
 from furuta_ros.storage import require_vacant
 
 RIG_NODES = {"sim": "sim_twin", "real": "hardware_driver"}
@@ -67,11 +67,10 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
         values = _from_file(kind, Path(file).expanduser(), values.get("namespace")) | dict(values)
     if kind == "learner":  # The rig's machine waits for practice only if it is told to.
         values = {"learner": "model-free", **values, "learn": True}
-    setup = resolve(values, real=kind == "real")
+    setup = resolve_arguments(values, real=kind == "real")
     arguments = setup.arguments
     _check(kind, setup)
     environment = dds_environment(arguments.network)
-    warn_of_lower_caps(setup.contract, setup.rig)
     roles: dict[str, Any] = {"sac_learner": "leader"}
     if kind != "learner":
         roles = {"observation_builder": "required"}
@@ -86,15 +85,13 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
     if kind == "sim" and arguments.learn and setup.learns_in_twin:
         # The simulated rig stands for a real one, so the learner must find out what it is like.
         known = choose_rig(None, setup.policy_name).params.replace(**setup.rig.wiring)
-        setups["sac_learner"] = setup.model_copy(update={"rig": known})
+        setups["sac_learner"] = setup.model_copy(update={"chosen_rig": ChosenRig(known, "")})
     nodes = [
         NodeSpec(name, {"setup": setups[name].model_dump_json(exclude_defaults=True)}, role)
         for name, role in roles.items()
     ]
     nodes += [NodeSpec("rviz2", {}, "expendable", rviz_command())] if arguments.rviz else []
     if arguments.rviz or arguments.viewer:
-        from furuta_ros.sim.drawing.render import require_display
-
         require_display("rviz:=true" if arguments.rviz else "viewer:=true")
     return Graph(tuple(nodes), arguments.namespace, environment)
 
@@ -102,9 +99,8 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
 def _from_file(kind: str, path: Path, namespace: str | None) -> dict[str, Any]:
     """One file may serve all the graphs, so each leaves out what is meant for another."""
     nodes = ["sac_learner", "dashboard", "viewer"]
-    nodes += (
-        [RIG_NODES[kind], "observation_builder", "policy", "recorder"] if kind in RIG_NODES else []
-    )
+    if kind in RIG_NODES:
+        nodes += [RIG_NODES[kind], "observation_builder", "policy", "recorder"]
     unused = {"sim": {"port"}, "real": {"lockstep"}, "learner": {"port", *_RIG_ONLY}}[kind]
     return {k: v for k, v in read_params_file(path, nodes, namespace).items() if k not in unused}
 
@@ -181,3 +177,19 @@ def _check_learning(setup: GraphSetup) -> None:
     run.require_available()
     if run.exists():
         run.check(setup.contract)
+
+
+# Transforms stay in the rig's namespace, so that two rigs do not mix their frames.
+_OWN_TRANSFORMS = ("--ros-args", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static", "--")
+
+
+def rviz_command() -> tuple[str, ...]:
+    """RViz, with this package's layout. Raises `UserError` if it is absent."""
+    layout = str(share_dir() / "config" / "furuta.rviz")
+    for prefix in filter(None, os.getenv("AMENT_PREFIX_PATH", "").split(os.pathsep)):
+        if (program := Path(prefix, "lib", "rviz2", "rviz2")).is_file():
+            return (str(program), "-d", layout, *_OWN_TRANSFORMS)
+    raise UserError(
+        "rviz:=true needs rviz2, which no sourced ROS 2 installation has. "
+        "Install ros-jazzy-rviz2, or use web:=true"
+    )

@@ -100,5 +100,5 @@ def _is_installed(library: str) -> bool:
 def _profile(name: str) -> dict[str, str]:
     """Fast DDS 3 has renamed its library, this variable, and a setting in the file."""
     is_new = _is_installed("fastdds")
-    path = share_dir() / "config" / f"{name}{'_fastdds3' * is_new}.xml"
+    path = share_dir() / "config" / (f"{name}_fastdds3.xml" if is_new else f"{name}.xml")
     return {_NEW_PROFILE if is_new else _OLD_PROFILE: str(path)}

@@ -2,7 +2,6 @@
 
 import difflib
 import fnmatch
-import warnings
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import yaml
 
 from furuta_ros.contract import Contract
 from furuta_ros.contract.keys import read_yaml
-from furuta_ros.errors import UserError, UserNotice, unknown_name
+from furuta_ros.errors import UserError, unknown_name, warn
 from furuta_ros.graph.arguments import Arguments
 from furuta_ros.policy.controller import GAIN_PREFIX
 
@@ -55,7 +54,7 @@ def read_params_file(path: Path, nodes: Collection[str], namespace: str | None) 
         if key.startswith(_NOT_ARGUMENTS):
             continue
         if is_shared and is_foreign(key):
-            warnings.warn(f"{where}: leaving {key[:80]} to other nodes", UserNotice, stacklevel=1)
+            warn(f"{where}: leaving {key[:80]} to other nodes")
         elif key not in _KEYS and not key.startswith(GAIN_PREFIX):
             raise UserError(f"{where}: {unknown_name('parameter', key, _KEYS)}")
         elif not isinstance(value, yaml.ScalarNode):

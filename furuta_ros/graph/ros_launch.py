@@ -22,8 +22,8 @@ from furuta_ros.graph.description import (
     exit_status,
     has_failed,
 )
-from furuta_ros.graph.orphans import END_AT_ONCE
 from furuta_ros.policy.controller import GAIN_PREFIX
+from furuta_ros.signals import END_AT_ONCE
 
 _LAUNCH_OWN = {"launch-prefix", "launch-prefix-filter"}
 

@@ -9,7 +9,7 @@ import threading
 import time
 
 from furuta_ros.graph.description import RIG_NODES, Graph, NodeSpec, exit_status, has_failed
-from furuta_ros.graph.orphans import END_AT_ONCE, end_with_parent
+from furuta_ros.signals import END_AT_ONCE, die_with_parent
 
 _POLL_S = 0.02
 _MOTOR_OFF_S = 0.25
@@ -69,7 +69,7 @@ def _start(graph: Graph, node: NodeSpec) -> subprocess.Popen[bytes]:
 
 
 def _prepare_child(is_own: bool) -> None:
-    end_with_parent()
+    die_with_parent()
     if is_own:  # While Python starts, an interrupt would print a traceback.
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTSTP, END_AT_ONCE])
 

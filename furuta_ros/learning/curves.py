@@ -1,4 +1,4 @@
-"""TensorBoardLog for TensorBoard."""
+"""Learning curves for TensorBoard."""
 
 import os
 import time

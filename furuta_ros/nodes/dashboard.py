@@ -1,6 +1,8 @@
 """`dashboard`: the page, fed from the graph's topics. It is no part of the control loop."""
 
+import math
 import time
+from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -8,27 +10,23 @@ from rcl_interfaces.msg import ParameterEvent, ParameterType
 from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters, SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_parameter_events
+from sensor_msgs.msg import JointState
 from std_srvs.srv import SetBool, Trigger
 
+from furuta_ros.analysis.verdict import NextSteps
 from furuta_ros.contract import Sample
-from furuta_ros.dashboard.live import LivePage
+from furuta_ros.contract.frame import joint_values
+from furuta_ros.dashboard.live import LivePage, Order
 from furuta_ros.dashboard.page import FRAME_S
-from furuta_ros.graph.sequence_filter import SequenceFilter
 from furuta_ros.msg import Episode, RigStatus
 from furuta_ros.nodes import topics
-from furuta_ros.nodes.runtime.base import GraphNode, is_next, stamp_ns
-from furuta_ros.nodes.runtime.pairing import Pairing
-from furuta_ros.nodes.runtime.priority import give_way
+from furuta_ros.nodes.runtime.base import GraphNode
+from furuta_ros.nodes.runtime.pairing import Pairing, SequenceFilter, as_tick
+from furuta_ros.nodes.runtime.process import give_way
 from furuta_ros.policy import Gain
 from furuta_ros.policy.adaptive.controller import Findings
 
 _DIAL_NODES = ("sim_twin", "policy")
-_FIGURES = {
-    "rate_hz": ("Rate", "{} Hz"),
-    "latency_median_ms": ("Latency", "{} ms"),
-    "missed_ticks": ("Missed ticks", "{}"),
-    "best": ("Best policy", "{}"),
-}
 
 
 class Dashboard(GraphNode):
@@ -36,19 +34,18 @@ class Dashboard(GraphNode):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._stop, self._reset, self._poke = (
-            self.create_client(Trigger, service)
-            for service in ("rig/stop", "rig/reset", "sim/poke")
-        )
+        services = {"stop": "rig/stop", "reset": "rig/reset", "poke": "sim/poke"}
+        self._triggers = {key: self.create_client(Trigger, each) for key, each in services.items()}
         self._engage = self.create_client(SetBool, "rig/engage")
         self._setters: dict[str, Any] = {}
-        self._unasked = {
-            node: self.create_client(ListParameters, f"{node}/list_parameters")
-            for node in _DIAL_NODES
-        }
-        self._live = LivePage(self.setup, self)
+        lister = partial(self.create_client, ListParameters)
+        self._unasked = {node: lister(f"{node}/list_parameters") for node in _DIAL_NODES}
+        arguments = self.setup.arguments
+        steps = None if arguments.learn else NextSteps.for_setup(self.setup, arguments.port)
+        self._live = LivePage(arguments.web_port, self.setup, steps, self._obey)
         self._pairing, self._order = Pairing(self, self._on_sample), SequenceFilter()
-        self._drawn_s = 0.0
+        self._target_rad = math.nan
+        self.subscribe(topics.ARM_TARGET, self._on_target)
         self.subscribe(topics.STATUS, self._on_status)
         self.subscribe(topics.JOINT_STATES, self._pairing.add_joint_state)
         self.subscribe(topics.EPISODE, self._on_episode)
@@ -60,28 +57,22 @@ class Dashboard(GraphNode):
         self.get_logger().info(f"The page is at {self._live.page.address}")
 
     def work(self) -> bool:
-        if not self.has_heard or time.monotonic() > self._drawn_s + 2 * FRAME_S:
-            self._drawn_s = time.monotonic()
-            self._live.refresh()
+        self._live.work()
         if not self.has_heard:  # Taking messages in batches costs less than waking for each.
             time.sleep(FRAME_S)
         return True
 
-    def stop(self) -> None:
-        self._stop.call_async(Trigger.Request())
-
-    def start(self) -> None:
-        self._engage.call_async(SetBool.Request(data=True))
-
-    def reset(self) -> None:
-        self._reset.call_async(Trigger.Request())
-
-    def push(self, speed_rad_s: float) -> None:
-        answer = self._set("sim.poke_rad_s", speed_rad_s)
-        answer.add_done_callback(lambda _: self._poke.call_async(Trigger.Request()))
-
-    def set_dial(self, name: str, value: float) -> None:
-        self._set(name, value)
+    def _obey(self, order: Order) -> None:
+        name, value = order
+        if name == "start":
+            self._engage.call_async(SetBool.Request(data=True))
+        elif name == "push":
+            answer = self._set("sim.poke_rad_s", value)
+            answer.add_done_callback(lambda _: self._obey(("poke", 0)))
+        elif name in self._triggers:
+            self._triggers[name].call_async(Trigger.Request())
+        else:
+            self._set(name, value)
 
     def _set(self, name: str, value: float) -> Any:
         parameter = Parameter(name, value=float(value)).to_parameter_msg()
@@ -96,23 +87,17 @@ class Dashboard(GraphNode):
     async def _add_dials(self, node: str, lister: Any) -> None:
         names = (await lister.call_async(ListParameters.Request())).result.names
         described = await self._ask(DescribeParameters, f"{node}/describe_parameters", names)
-        writable = [
-            each
-            for each in described.descriptors
-            if each.floating_point_range and not each.read_only
-        ]
+        writable = [e for e in described.descriptors if e.floating_point_range and not e.read_only]
         given = await self._ask(GetParameters, f"{node}/get_parameters", [e.name for e in writable])
         dials = {}
         for each, value in zip(writable, given.values, strict=True):
             span = each.floating_point_range[0]
-            dials[each.name] = Gain(
-                value.double_value, span.from_value, span.to_value, each.description
-            )
+            ends = span.from_value, span.to_value
+            dials[each.name] = Gain(value.double_value, *ends, each.description)
         if self.setup.arguments.standalone:  # The board would not hear of a change.
             dials.clear()
-        self._setters |= dict.fromkeys(
-            dials, self.create_client(SetParameters, f"{node}/set_parameters")
-        )
+        setter = self.create_client(SetParameters, f"{node}/set_parameters")
+        self._setters |= dict.fromkeys(dials, setter)
         self._live.add_dials(dials)
 
     async def _ask(self, kind: Any, service: str, names: list[str]) -> Any:
@@ -121,12 +106,16 @@ class Dashboard(GraphNode):
         return await client.call_async(kind.Request(names=names))
 
     def _on_status(self, status: RigStatus) -> None:
-        if status.state <= RigStatus.FAULT and is_next(self._order, status):
-            self._live.hear(stamp_ns(status.header) / 1e9, status, status.engaged, status.reason)
+        if self._order.admits(status):
+            self._live.hear(as_tick(status))
             self._pairing.add_status(status)
 
     def _on_sample(self, status: RigStatus, sample: Sample) -> None:
-        self._live.history.add_tick(sample, status, status.latency_s)
+        tick = as_tick(status, sample)._replace(arm_target_rad=self._target_rad)
+        self._live.history.add_sample(tick)
+
+    def _on_target(self, message: JointState) -> None:
+        self._target_rad = joint_values(message)[0]
 
     def _on_episode(self, episode: Episode) -> None:
         if self.setup.arguments.learn or "sac_learner" in self._live.warnings:
@@ -134,14 +123,11 @@ class Dashboard(GraphNode):
 
     def _on_diagnostics(self, message: DiagnosticArray) -> None:
         for status in (each for each in message.status if each.hardware_id == self.get_namespace()):
-            is_trouble = status.level != DiagnosticStatus.OK
-            self._live.warnings[status.name.rpartition("/")[2]] = status.message * is_trouble
+            trouble = status.message if status.level != DiagnosticStatus.OK else ""
+            self._live.warnings[status.name.rpartition("/")[2]] = trouble
             values = {pair.key: pair.value for pair in status.values}
-            self._live.figures |= {
-                label: form.format(values[key])
-                for key, (label, form) in _FIGURES.items()
-                if key in values
-            }
+            if "best" in values:
+                self._live.figures["Best policy"] = values["best"]
             if values.keys() >= set(Findings._fields):
                 self._live.findings = Findings(*(float(values[key]) for key in Findings._fields))
 

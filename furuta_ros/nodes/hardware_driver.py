@@ -2,19 +2,18 @@
 
 import sys
 
-from rclpy.time import Time
 from std_srvs.srv import Trigger
 
-from furuta_ros.contract import Rig
 from furuta_ros.drivers.firmware.program import pack_program
 from furuta_ros.drivers.firmware.standalone import StandaloneBoard
 from furuta_ros.drivers.firmware.watched_rig import WatchedRig
+from furuta_ros.drivers.interface import Rig
 from furuta_ros.drivers.serial_rig import connect, open_rig
 from furuta_ros.msg import Action
 from furuta_ros.nodes.rig_node import RigNode
-from furuta_ros.nodes.runtime.signals import ENDING
+from furuta_ros.nodes.runtime.process import ENDING
 from furuta_ros.policy.student import ACTION_ONE, require_student
-from furuta_ros.runner.runner import RigState
+from furuta_ros.recordings.tick import RigState
 from furuta_ros.signals import handling
 
 _POLLS_PER_TICK = 5
@@ -64,22 +63,17 @@ class HardwareDriver(RigNode):
             now_ns, tick_s = self.steady_time_ns(), watched.tick_s
             due_ns = self._stamp_ns + round(tick_s * _CLOCK_TOLERANCE * 1e9)
             self._stamp_ns = min(due_ns, now_ns) if self._stamp_ns else now_ns
-            was_running, tick = self.loop.state is RigState.RUNNING, self.advance(tick_s)
-            if was_running:
-                lost = max(0, round(tick_s / self.period_s) - 1)
-                self.counts["missed_ticks"] += lost + (not tick.answered)
-            self.publish(tick, tick_s, Time(nanoseconds=self._stamp_ns).to_msg())
-            if self.loop.awaits_answer and watched.tick and not watched.host_drives:
-                self.loop.answer(watched.tick.action / ACTION_ONE)
-                self._latency_s = watched.tick.latency_us / 1e6
-                self._latencies_s.append(self._latency_s)
+            self.publish(self.advance(tick_s), self._stamp_ns)
+            if self.runner.awaits_answer and watched.tick and not watched.host_drives:
+                self.runner.answer(watched.tick.action / ACTION_ONE)
+                self.runner.latency_s = watched.tick.latency_us / 1e6
 
     def _on_action(self, message: Action) -> None:
         if not self._watched or self._watched.host_drives:
             super()._on_action(message)
 
     def _on_take_over(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        if self._watched and self.loop.state is RigState.RUNNING:
+        if self._watched and self.runner.state is RigState.RUNNING:
             self._watched.host_drives = response.success = True
             response.message = "the action topic drives the motor until this episode ends"
         else:

@@ -8,15 +8,17 @@ from typing import Any
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
-from furuta_ros.contract import Array, Sample, Scores
-from furuta_ros.contract.scores import caveats, summarize
-from furuta_ros.graph.sequence_filter import SequenceFilter
+from furuta_ros.analysis.verdict import NextSteps, judge_history
+from furuta_ros.contract import Array, Sample
+from furuta_ros.contract.scores import caveats, describe_episode, summarize
 from furuta_ros.msg import Action, Episode, Observation, RigStatus, Transition
 from furuta_ros.nodes import topics
-from furuta_ros.nodes.runtime.base import GraphNode, is_next
+from furuta_ros.nodes.runtime.base import GraphNode
 from furuta_ros.nodes.runtime.frames import Frames
-from furuta_ros.nodes.runtime.pairing import Pairing
-from furuta_ros.recordings.history import History
+from furuta_ros.nodes.runtime.pairing import Pairing, SequenceFilter, as_tick
+from furuta_ros.recordings.history import LAST_MINUTE_S, History
+from furuta_ros.recordings.recording import Recording
+from furuta_ros.recordings.tick import Tick
 from furuta_ros.runner.episode_tracker import EpisodeTracker
 
 _SWAP_GRACE_S = 0.5
@@ -36,7 +38,8 @@ class ObservationBuilder(GraphNode):
         self.subscribe(topics.ACTION, self._on_action)
         self._tracker: EpisodeTracker | None = None
         self._sequence, self._last = SequenceFilter(), Observation()
-        self._history = History.of(self.setup)
+        period_s = 1 / self.setup.contract.control_freq_hz
+        self._history = History(Recording.of_setup(self.setup), period_s, LAST_MINUTE_S)
         self._version = self._explored_episode = self._mixed_episode = 0
         self.counts.update(lost_samples=0, doubled_samples=0, late_transitions=0)
 
@@ -48,10 +51,9 @@ class ObservationBuilder(GraphNode):
         else:
             if status.state in (RigStatus.READY, RigStatus.RUNNING):
                 self._pairing.add_status(status)
-            elif status.ended and is_next(self._sequence, status):
+            elif status.ended and self._sequence.admits(status):
                 self._finish(status.header, status.ended)
-            stamp = status.header.stamp
-            self._history.add_status(stamp.sec + stamp.nanosec / 1e9, status, status.reason)
+            self._history.add_status(as_tick(status))
 
     def _on_joint_state(self, message: JointState) -> None:
         self._pairing.add_joint_state(message)
@@ -66,28 +68,28 @@ class ObservationBuilder(GraphNode):
             self._explored_episode = message.episode
 
     def _on_sample(self, status: RigStatus, sample: Sample) -> None:
-        if not is_next(self._sequence, status):
+        if not self._sequence.admits(status):
             self.counts["doubled_samples"] += 1
             if status.sample == self._last.sample and status.header == self._last.header:
                 self._observations.publish(self._last)  # In lock-step the rig is still waiting.
             return
-        tracker = self._tracker
+        tracker, tick = self._tracker, as_tick(status, sample)
         if tracker and status.episode == tracker.episode and status.step > tracker.step:
-            self._advance(tracker, status, sample)
+            self._advance(tracker, status, tick, sample)
         else:
             self._finish(status.header, "interrupted")
             if not status.ended:
-                tracker = EpisodeTracker(self.setup.contract, status.episode, status.step, sample)
-                self._tracker = tracker
-                self._publish_observation(status, sample, tracker.observation)
-        self._history.add_tick(sample, status, status.latency_s)
+                self._tracker = EpisodeTracker(self.setup.contract, tick)
+                self._publish_observation(status, sample, self._tracker.observation)
+        self._history.add_sample(tick)
 
-    def _advance(self, tracker: EpisodeTracker, status: RigStatus, sample: Sample) -> None:
+    def _advance(
+        self, tracker: EpisodeTracker, status: RigStatus, tick: Tick, sample: Sample
+    ) -> None:
         self.counts["lost_samples"] += status.step - tracker.step - 1
         send = None if status.ended else partial(self._publish_observation, status, sample)
-        result = tracker.advance(status.step, status.applied_action, sample, send)
-        flaw = tracker.account(result, status.tick_s, status.answered)
-        self.counts["late_transitions"] += flaw == "late"
+        result = tracker.advance(tick, send)
+        self.counts["late_transitions"] += tracker.flaw == "late"
         terminated = bool(result.terminated[0])
         transition = Transition(
             **_sample_name(status),
@@ -98,7 +100,7 @@ class ObservationBuilder(GraphNode):
             next_observation=_floats(result.next_observation),
             terminated=terminated,
             truncated=bool(status.ended) and not terminated,
-            flaw=flaw,
+            flaw=tracker.flaw,
         )
         self._transitions.publish(transition)
         if status.ended:
@@ -119,7 +121,7 @@ class ObservationBuilder(GraphNode):
         tracker, self._tracker = self._tracker, None
         if not (tracker and tracker.transitions):
             return
-        stats = tracker.finish()
+        stats = tracker.stats
         summary = summarize([stats])
         scores = summary._asdict()
         fields = scores.keys() & Episode.get_fields_and_field_types().keys()
@@ -138,34 +140,16 @@ class ObservationBuilder(GraphNode):
         )
         self._episodes.publish(episode)
         if not self.setup.arguments.learn:
-            self.get_logger().info(describe_episode(episode, summary))
+            self.get_logger().info(describe_episode(episode.episode, ended, stats))
         elif notes := caveats(summary):  # The learner, which logs the rest, cannot know these.
             self.get_logger().info(f"episode {episode.episode}: {'; '.join(notes)}")
 
     def close(self) -> None:
         self._finish(self._last.header, "interrupted")
         # While it learns, a policy is meant to fail at first, and the learner says how it went.
-        if not self.setup.arguments.learn and (
-            verdict := self._history.verdict(self.setup.next_steps)
-        ):
+        steps = NextSteps.for_setup(self.setup, self.setup.arguments.port)
+        if not self.setup.arguments.learn and (verdict := judge_history(self._history, steps)):
             self.get_logger().info(f"Verdict: {verdict}")
-
-
-def describe_episode(episode: Episode, scores: Scores | None = None) -> str:
-    """An episode's scores in one line. `scores` adds those that the message has no field for."""
-    outcome = "success" if episode.success else "no success"
-    if scores and (notes := caveats(scores)):
-        outcome = "fell and recovered" if scores.falls and scores.held_rate else "fell"
-        outcome = f"{outcome if scores.falls else 'held'} ({'; '.join(notes)})"
-    ended = "" if episode.ended == "time" else f", {episode.ended}"
-    text = f"episode {episode.episode} ({episode.duration_s:.1f} s{ended}): {outcome}"
-    text += f", upright {episode.upright_fraction:.0%}, balanced {episode.balanced_fraction:.0%}"
-    if not math.isnan(episode.time_to_upright_s):
-        text += f", up after {episode.time_to_upright_s:.2f} s"
-        text += f", chatter {episode.mean_abs_action_change:.3f}"
-    if scores and scores.recovery_time_s is not None:
-        text += f", back up after {scores.recovery_time_s:.2f} s"
-    return text
 
 
 def _sample_name(status: RigStatus) -> dict[str, Any]:

@@ -1,19 +1,22 @@
 """`policy`: answers each observation with an action."""
 
+import math
 from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
+from sensor_msgs.msg import JointState
 
 from furuta_ros.contract import observation_fields
+from furuta_ros.contract.frame import ARM_JOINT
 from furuta_ros.errors import UserError
 from furuta_ros.msg import Action, Observation, PolicyWeights
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode
 from furuta_ros.nodes.runtime.parameters import declare_dials
-from furuta_ros.policy import Controller, Policy
+from furuta_ros.policy import Controller
 from furuta_ros.policy.actor import Actor
-from furuta_ros.policy.adaptive.controller import Adaptive, Findings
+from furuta_ros.policy.adaptive.controller import Adaptive, Findings, insight
 from furuta_ros.policy.arm_target import ArmTarget
 from furuta_ros.policy.choice import Kind, kind_of
 from furuta_ros.policy.saved import controller_from
@@ -35,7 +38,7 @@ class PolicyNode(GraphNode):
         declare_dials(self, self.setup.policy.dials, self.setup.policy.set_dial)
         # A new gain should act at once, so the services that set it are served without delay.
         self.stock_services -= {each for each in self.services if "/set_param" in each.srv_name}
-        self._target = ArmTarget(self.setup.contract)
+        self._target, self._target_rad = ArmTarget(self.setup.contract), math.nan
         self._findings: Findings | None = None
         self._obstacle = ""
         self._rng = np.random.default_rng([self.setup.arguments.seed, 1])
@@ -45,6 +48,7 @@ class PolicyNode(GraphNode):
         self._held: Observation | None = None
         self._last, self._step = Action(), 0
         self._actions = self.create_publisher(*topics.ACTION)
+        self._targets = self.create_publisher(*topics.ARM_TARGET)
         self.subscribe(topics.WEIGHTS, self._on_weights)
         self.subscribe(topics.OBSERVATION, self._on_observation)
 
@@ -66,7 +70,8 @@ class PolicyNode(GraphNode):
                 controller.reset()
                 self._target.reset()
             self._step = message.step
-            seen = self._target.shift(values[None], self.get_parameter("arm_target_rad").value)
+            target_rad = self.get_parameter("arm_target_rad").value
+            seen = self._target.shift(values[None], target_rad)
             if explores and isinstance(controller, Actor | Adaptive):
                 action = controller.sample(seen, self._rng)
             else:
@@ -80,18 +85,14 @@ class PolicyNode(GraphNode):
                 exploring=explores,
             )
             self._actions.publish(self._last)
-            inner = controller.controller if isinstance(controller, Policy) else controller
-            if isinstance(inner, Adaptive) and message.step:
-                self._take_findings(inner)
-
-    def _take_findings(self, adaptive: Adaptive) -> None:
-        """With this node gone, the rig node switches the motor off."""
-        if fault := adaptive.wiring_fault(self.setup.rig):
-            raise UserError(fault)
-        self._findings, obstacle = adaptive.findings(), adaptive.obstacle()
-        if obstacle and not self._obstacle:
-            self.get_logger().warning(obstacle)
-        self._obstacle = obstacle
+            if target_rad != self._target_rad:
+                self._target_rad, arm = target_rad, {"name": [ARM_JOINT], "position": [target_rad]}
+                self._targets.publish(JointState(header=message.header, **arm))
+            if message.step:
+                self._findings, obstacle = insight(controller)
+                if obstacle and not self._obstacle:
+                    self.get_logger().warning(obstacle)
+                self._obstacle = obstacle
 
     def _awaits_weights(self, message: Observation) -> bool:
         """An episode waits for its weights in lock-step, and while the learner practises.

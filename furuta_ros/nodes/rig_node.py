@@ -4,29 +4,28 @@ import statistics
 import time
 from typing import Any
 
-import rclpy.time
-from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.qos import ReliabilityPolicy
+from rclpy.time import Time
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 from std_srvs.srv import SetBool, Trigger
 
-from furuta_ros.contract import Rig
+from furuta_ros.contract import Fault, RigFault
 from furuta_ros.contract.frame import JOINTS
-from furuta_ros.drivers.serial_rig import DOUBTFUL_ZERO, SerialRig
+from furuta_ros.drivers.interface import Rig
+from furuta_ros.drivers.serial_rig import DOUBTFUL_ZERO
 from furuta_ros.msg import Action, Episode, RigStatus
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode
-from furuta_ros.runner.runner import RigState, Runner, Tick
+from furuta_ros.recordings.tick import RigState, Tick
+from furuta_ros.runner.runner import Runner
 
 _PEER_PATIENCE_S = 60.0
 _MATCHING_S = 0.5  # For the peers to discover each other as well as they have been discovered.
 _LINGER_S = 2.0
 _LATE = "actions are ignored because they come late: each must arrive within {:.0f} ms"
-_UNNAMED = (
-    "actions are ignored because they name no sample: copy the observation's header and sample"
-)
+_UNNAMED = "actions are ignored because they name no sample: copy `header` and `sample` to each"
 
 
 class RigNode(GraphNode):
@@ -46,19 +45,17 @@ class RigNode(GraphNode):
         self.create_service(Trigger, "rig/stop", self._on_stop)
         self._status = RigStatus()
         self._joint_state: JointState | None = None
-        self._sampled_s = self._ticked_s = self._diagnosed_s = time.monotonic()
-        self._start_s = self._sampled_s + _PEER_PATIENCE_S
+        self._ticked_s = self._diagnosed_s = time.monotonic()
+        self._start_s = self._ticked_s + _PEER_PATIENCE_S
         self._exit_s: float | None = None
-        self._latency_s, self._ticks, self._scored_episode = 0.0, 0, 0
+        self._ticks = self._scored_episode = 0
         self._latencies_s: list[float] = []
-        self._is_winding_down = self._was_parking = False
         self._ignored = self._advice = ""
-        self._reported = ("", False)  # The last reason, and whether it was a fault.
-        self.counts.update(missed_ticks=0, late_actions=0, doubled_actions=0, faults=0)
+        self.counts.update(late_actions=0, doubled_actions=0, faults=0)
         self._waiting = self.every(0.05, self._await_peers)
-        self.get_logger().info(self.setup.rig_note)
-        self.rig = self.open_rig()
-        self.loop = Runner(self.rig, self.setup, keeps_zero=isinstance(self.rig, SerialRig))
+        self.get_logger().info(str(self.setup.chosen_rig))
+        self.runner = Runner(self.open_rig(), self.setup.contract, self.setup.rig, self.setup.plan)
+        self.runner.tell = self._tell
 
     def open_rig(self) -> Rig:
         raise NotImplementedError
@@ -81,55 +78,32 @@ class RigNode(GraphNode):
             self.start()
 
     def on_timer(self) -> None:
-        tick_s, was_running = self.time_tick(), self.loop.state is RigState.RUNNING
-        tick = self.advance(tick_s)
-        self.counts["missed_ticks"] += was_running and not tick.answered
-        self.publish(tick, tick_s, rclpy.time.Time(nanoseconds=self.steady_time_ns()).to_msg())
+        self.publish(self.advance(self.time_tick()), self.steady_time_ns())
 
     def time_tick(self) -> float:
-        """How long the timer took. Ticks that it skipped in an episode count as missed."""
-        now_s = time.monotonic()
-        tick_s, self._ticked_s = now_s - self._ticked_s, now_s
-        if self.loop.state is RigState.RUNNING:
-            self.counts["missed_ticks"] += max(0, int(tick_s / self.period_s + 0.25) - 1)
-        return tick_s
+        """How long the timer took."""
+        before_s, self._ticked_s = self._ticked_s, time.monotonic()
+        return self._ticked_s - before_s
 
     def advance(self, tick_s: float) -> Tick:
         """Take the next sample."""
         if self.count_publishers(self._statuses.topic_name) > 1:
-            self.loop.fail("a second rig node uses these topics; give each rig a namespace")
-        return self.loop.tick(tick_s)
+            self.runner.fail(RigFault(Fault.SECOND_RIG))
+        return self.runner.tick(tick_s)
 
-    def publish(self, tick: Tick, tick_s: float, stamp: Time) -> None:
+    def publish(self, tick: Tick, stamp_ns: int) -> None:
         """Send a new sample and its status."""
-        self._sampled_s = time.monotonic()
-        header = Header(stamp=stamp)
-        self._joint_state = None
+        header, self._joint_state = Header(stamp=Time(nanoseconds=stamp_ns).to_msg()), None
         if tick.sample:
-            _, arm, pendulum, arm_speed, pendulum_speed = (float(v[0]) for v in tick.sample)
-            position, velocity = [arm, pendulum], [arm_speed, pendulum_speed]
-            self._joint_state = JointState(
-                header=header, name=JOINTS, position=position, velocity=velocity
-            )
-        self._status = RigStatus(
-            header=header,
-            sample=self._status.sample + 1,
-            episode=tick.episode,
-            step=tick.step,
-            state=int(tick.state),
-            engaged=self.loop.engaged,
-            ended=tick.ended,
-            reason=self.loop.reason,
-            contract_id=self.contract_id,
-            tick_s=tick_s,
-            answered=tick.answered,
-            latency_s=self._latency_s if tick.answered else 0.0,
-            applied_action=tick.applied_action,
-            missed_ticks=self.counts["missed_ticks"],
-        )
+            _, *state = (float(each[0]) for each in tick.sample)
+            joints = {"name": JOINTS, "position": state[:2], "velocity": state[2:]}
+            self._joint_state = JointState(header=header, **joints)
+        name = {"sample": self._status.sample + 1, "contract_id": self.contract_id}
+        self._status = RigStatus(header=header, **name, **tick.status_fields())
         self.send_sample()
         self._ticks += 1
-        self._report(tick)
+        self._latencies_s += [tick.latency_s] if tick.answered else []
+        self._end_if_over()
 
     def send_sample(self) -> None:
         """Send the newest sample, perhaps again."""
@@ -137,35 +111,25 @@ class RigNode(GraphNode):
         if self._joint_state:
             self._joint_states.publish(self._joint_state)
 
-    def _report(self, tick: Tick) -> None:
-        loop = self.loop
-        if (news := (loop.reason, loop.state is RigState.FAULT)) != self._reported:
-            self._reported = news
-            if loop.reason and (loop.state is RigState.FAULT or tick.ended == "fault"):
-                self.counts["faults"] += 1
-                self.get_logger().error(
-                    f"Motor off: {loop.reason}{self._ignored and '; '}{self._ignored}"
-                )
-                self.publish_diagnostics()
-            elif loop.reason:
-                prefix = "" if loop.engaged else "Motor off: "
-                self.get_logger().info(prefix + loop.reason)
-        if loop.is_parking and not self._was_parking:
-            self.get_logger().info("Parking the arm at the centre; Ctrl-C now stops at once")
-        self._was_parking = loop.is_parking
-        if self._is_winding_down and not loop.is_parking:
-            self.exit_status = int(loop.state is RigState.FAULT)
-            return
-        failed = loop.state is RigState.FAULT and self.setup.episodes is not None
-        if loop.is_parking or not (failed or loop.is_complete):
+    def _tell(self, words: str, is_fault: bool) -> None:
+        if is_fault:
+            self.counts["faults"] += 1
+            self.get_logger().error(f"{words}; {self._ignored}" if self._ignored else words)
+            self.publish_diagnostics()
+        else:
+            self.get_logger().info(words)
+
+    def _end_if_over(self) -> None:
+        """Stay until the last episode is scored, or for long enough that a fault can be seen."""
+        runner = self.runner
+        if runner.exit_status is None:
             self._exit_s = None
             return
-        # Stay until the last episode is scored, or for long enough that a fault can be seen.
         self._exit_s = self._exit_s or time.monotonic() + _LINGER_S
-        scored = self._scored_episode == loop.last_ended_episode
-        if time.monotonic() > self._exit_s or (scored and not failed):
-            self.exit_status = int(failed or not loop.ran_to_time)
-            if not (failed or loop.ran_to_time):
+        is_scored = self._scored_episode == runner.episode - 1
+        if time.monotonic() > self._exit_s or (is_scored and runner.state is not RigState.FAULT):
+            self.exit_status = runner.exit_status
+            if runner.is_complete and runner.exit_status and runner.state is not RigState.FAULT:
                 self.get_logger().error("No episode of this run was completed")
 
     def _on_action(self, message: Action) -> None:
@@ -174,12 +138,11 @@ class RigNode(GraphNode):
             self.counts["late_actions"] += 1
             is_old = 0 < message.sample < status.sample and message.header != status.header
             self._ignored = _LATE.format(self.period_s * 1e3) if is_old else _UNNAMED
-        elif not self.loop.awaits_answer:
+        elif not self.runner.awaits_answer:
             self.counts["doubled_actions"] += 1
         else:
-            self.loop.answer(message.action)
-            self._latency_s, self._ignored = time.monotonic() - self._sampled_s, ""
-            self._latencies_s.append(self._latency_s)
+            self.runner.answer(message.action)
+            self._ignored = ""
 
     def _why_unanswered(self, is_unanswered: bool) -> str:
         """Why actions do not count, if there is a cause to be seen."""
@@ -198,58 +161,57 @@ class RigNode(GraphNode):
 
     def _on_engage(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
         if not request.data:
-            self.loop.stop("disengaged by rig/engage")
-        elif self.loop.state in (RigState.STOPPED, RigState.FAULT) and not self.loop.is_complete:
-            self.loop.restart()
-        response.success = not (request.data and self.loop.is_complete)
-        response.message = self.loop.reason or "engaged, or about to be after a reset"
+            self.runner.stop("disengaged by rig/engage")
+        elif self.runner.is_held:
+            self.runner.restart()
+        response.success = not (request.data and self.runner.is_held)
+        response.message = self.runner.reason or "engaged, or about to be after a reset"
         return response
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        if self.loop.state in (RigState.STOPPED, RigState.FAULT):
-            response.message = f"{self.loop.reason}; call rig/engage to go on"
+        if self.runner.is_held:
+            response.message = f"{self.runner.reason}; call rig/engage to go on"
         else:
-            self.loop.restart()
+            self.runner.restart()
             response.success, response.message = True, "resetting"
         return response
 
     def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self.loop.stop("stopped by rig/stop")
+        self.runner.stop("stopped by rig/stop")
         response.success, response.message = True, "motor off until rig/engage"
         return response
 
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
-        now_s, loop, latencies_s = time.monotonic(), self.loop, self._latencies_s or [0.0]
+        now_s, runner, latencies_s = time.monotonic(), self.runner, self._latencies_s or [0.0]
         values = {
-            "state": loop.state.name.lower(),
-            "engaged": loop.engaged,
+            "state": runner.state.name.lower(),
+            "engaged": runner.engaged,
+            "missed_ticks": runner.missed_ticks,
             "rate_hz": f"{self._ticks / (now_s - self._diagnosed_s):.2f}",
             "latency_median_ms": f"{statistics.median(latencies_s) * 1e3:.2f}",
             "latency_max_ms": f"{max(latencies_s) * 1e3:.2f}",
         }
-        advice = self._why_unanswered(
-            loop.awaits_answer and 2 * len(self._latencies_s) <= self._ticks
-        )
+        is_mostly_unanswered = 2 * len(self._latencies_s) <= self._ticks
+        advice = self._why_unanswered(runner.awaits_answer and is_mostly_unanswered)
         if advice and advice != self._advice:
             self.get_logger().warning(advice)
         self._diagnosed_s, self._ticks, self._latencies_s, self._advice = now_s, 0, [], advice
-        values |= self.rig.health()
+        values |= runner.health()
         doubt = DOUBTFUL_ZERO if values.get("arm_zero") == "doubtful" else ""
-        trouble = loop.reason or advice or doubt
+        trouble = runner.reason or advice or doubt
         level = DiagnosticStatus.WARN if trouble else DiagnosticStatus.OK
-        if loop.state is RigState.FAULT:
+        if runner.state is RigState.FAULT:
             level = DiagnosticStatus.ERROR
-        return level, trouble or loop.state.name.lower(), values
+        return level, trouble or runner.state.name.lower(), values
 
     def wind_down(self) -> bool:
-        if self.loop.is_parking:  # The run had ended already, so this asks for haste.
+        if self.runner.is_parking:  # The run had ended already, so this asks for haste.
             return False
-        self.loop.finish("stopped by Ctrl-C")
-        self._is_winding_down = self.loop.is_parking
-        return self._is_winding_down
+        self.runner.finish("stopped by Ctrl-C")
+        return self.runner.is_parking
 
     def pause(self) -> None:
-        self.loop.stop("stopped by Ctrl-Z; after `fg`, call rig/engage to go on, or press Ctrl-C")
+        self.runner.stop("stopped by Ctrl-Z; after `fg`, call rig/engage to go on, or press Ctrl-C")
 
     def close(self) -> None:
-        self.rig.close()
+        self.runner.rig.close()

@@ -11,16 +11,17 @@ from diagnostic_msgs.msg import DiagnosticStatus
 
 from furuta_ros.contract import Transitions, observation_fields
 from furuta_ros.errors import UserError
-from furuta_ros.graph.sequence_filter import SequenceFilter
+from furuta_ros.learning.fine_tuning.model_free import FineTuner
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
-from furuta_ros.learning.fine_tuning.tuner import FineTuner, Outcome
+from furuta_ros.learning.fine_tuning.tuner import Outcome
 from furuta_ros.learning.fine_tuning.twin_tuner import TwinFineTuner
 from furuta_ros.msg import Episode, Observation, PolicyWeights, Transition
 from furuta_ros.nodes import topics
-from furuta_ros.nodes.observation_builder import describe_episode
-from furuta_ros.nodes.runtime.base import GraphNode, is_next
-from furuta_ros.nodes.runtime.priority import give_way
-from furuta_ros.policy.adaptive.controller import LABEL
+from furuta_ros.nodes.runtime.base import GraphNode
+from furuta_ros.nodes.runtime.pairing import SequenceFilter
+from furuta_ros.nodes.runtime.process import give_way
+from furuta_ros.policy.choice import Kind, kind_of
+from furuta_ros.policy.saved import find_policy
 from furuta_ros.policy.tensor_file import encode_tensors
 
 _STRAGGLER_S = 1.0
@@ -40,7 +41,9 @@ class SacLearner(GraphNode):
         run = FineTuningRun(Path(arguments.out).expanduser())
         run.claim()
         setup, kind = self.setup, TwinFineTuner if self.setup.learns_in_twin else FineTuner
-        self._tuner = kind(run, setup.contract, setup.policy_folder, arguments.seed, setup.rig)
+        is_saved = kind_of(setup.policy_name) is Kind.SAVED
+        origin = find_policy(setup.policy_name) if is_saved else None
+        self._tuner = kind(run, setup.contract, origin, arguments.seed, setup.rig)
         self._width = len(observation_fields(self.setup.contract))
         self._episode = self._step = self._version = self._concluded = 0
         self._planned_episode = self._awaited_episode = self._best_version = 0
@@ -48,9 +51,8 @@ class SacLearner(GraphNode):
         self._sequence, self._last_scores = SequenceFilter(), Episode()
         self._scores: Episode | None = None
         self._heard_s = 0.0
-        self.counts.update(
-            transitions=0, dropped_late=0, dropped_lost=0, dropped_doubled=0, faults=0
-        )
+        self.counts.update(transitions=0, faults=0)
+        self.counts.update(dropped_late=0, dropped_lost=0, dropped_doubled=0)
         self._weights = self.create_publisher(*topics.WEIGHTS)
         self.subscribe(topics.TRANSITION, self._on_transition)
         self.subscribe(topics.EPISODE, self._on_episode)
@@ -61,25 +63,22 @@ class SacLearner(GraphNode):
         self._publish_due_plan()
         if not arguments.lockstep:
             give_way(only_when_idle=True)
-        self.get_logger().info(
-            f"Learning in {run.folder}, from {len(self._tuner.learner.replay)} transitions"
-        )
+        stored = len(self._tuner.learner.replay)
+        self.get_logger().info(f"Learning in {run.folder}, from {stored} transitions")
 
     def _on_transition(self, message: Transition) -> None:
         self._heard_s = time.monotonic()
         if message.contract_id != self.contract_id:
             self.refuse("refused", "Refusing data from another contract: use the rig's policy here")
             return
-        before, after = (
-            np.array([v], "f4") for v in (message.observation, message.next_observation)
-        )
+        before = np.array([message.observation], np.float32)
+        after = np.array([message.next_observation], np.float32)
         is_finite = all(np.isfinite(values).all() for values in (before, after, message.reward))
-        if not (
-            before.size == after.size == self._width and is_finite and abs(message.action) <= 1
-        ):
+        is_sound = is_finite and abs(message.action) <= 1
+        if not (is_sound and before.size == after.size == self._width):
             self.refuse("refused", f"Refusing transitions that are not {self._width} finite values")
             return
-        if not is_next(self._sequence, message):
+        if not self._sequence.admits(message):
             self.counts["dropped_doubled"] += 1
             return
         if message.episode != self._episode or message.step <= self._step:
@@ -149,14 +148,19 @@ class SacLearner(GraphNode):
         outcome = Outcome(scores.mean_reward, scores.success, scores.ended == "hard stop", is_fair)
         curves = {f"episode/{key}": float(getattr(scores, key)) for key in _CURVES}
         plan, was_best = self._tuner.plan, self._tuner.is_best(self._tuner.plan)
-        note = self._tuner.conclude(outcome, curves, self._concluded + 1 == self.setup.episodes)
+        next_is_last = self._concluded + 1 == self.setup.plan.episodes
+        note = self._tuner.conclude(outcome, curves, next_is_last)
         if self._tuner.is_best(plan) and not was_best:
             self._best_name = f"that of episode {scores.episode}"
         if note == "explore" and not scores.exploring:
             note += ", but the weights came too late"
         self._due_episode = scores.episode + 1
         dropped = f", {scores.flawed_steps} steps dropped" if scores.flawed_steps else ""
-        self.get_logger().info(f"{describe_episode(scores)}{dropped} [{note}]")
+        result = "success" if scores.success else "no success"
+        result += f", upright {scores.upright_fraction:.0%}"
+        early = "" if scores.ended == "time" else f", {scores.ended}"
+        length = f"{scores.duration_s:.1f} s{early}"
+        self.get_logger().info(f"episode {scores.episode} ({length}): {result}{dropped} [{note}]")
         self._publish_due_plan()
         if self._tuner.save_error:
             self.get_logger().error(self._save_trouble())
@@ -165,7 +169,7 @@ class SacLearner(GraphNode):
 
     @property
     def _is_complete(self) -> bool:
-        return self._concluded == self.setup.episodes
+        return self._concluded == self.setup.plan.episodes
 
     def _publish_due_plan(self) -> None:
         """Say what the tuner has found out, and send its plan if that is due and ready."""
@@ -174,7 +178,7 @@ class SacLearner(GraphNode):
         if self._tuner.is_planning or not self._due_episode:
             return
         plan, episode, self._due_episode = self._tuner.plan, self._due_episode, 0
-        actor = {k: t for k, t in plan.tensors.items() if k.startswith("actor.") or k in LABEL}
+        actor = {k: t for k, t in plan.tensors.items() if k.startswith(("actor.", "adaptive."))}
         for version, each in enumerate((self._sent_plan, plan), start=self._version):
             if self._tuner.is_best(each):
                 self._best_version = version
@@ -196,11 +200,8 @@ class SacLearner(GraphNode):
 
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
         tuner = self._tuner
-        values = {
-            "updates": tuner.learner.sac.updates,
-            "episodes": tuner.episodes,
-            "best": self._best_name,
-        }
+        counts = {"updates": tuner.learner.sac.updates, "episodes": tuner.episodes}
+        values: dict[str, Any] = {**counts, "best": self._best_name}
         if self._tuner.save_error:
             return DiagnosticStatus.ERROR, self._save_trouble(), values
         doing = "practising in the twin" if self._tuner.is_planning else self._tuner.plan.purpose

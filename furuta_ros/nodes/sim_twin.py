@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
-from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 
-from furuta_ros.contract import Rig
+from furuta_ros.drivers.interface import Rig
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.rig_node import RigNode
 from furuta_ros.nodes.runtime.parameters import declare_dials
-from furuta_ros.runner.runner import RigState
+from furuta_ros.recordings.tick import RigState
 from furuta_ros.sim.twin_rig import TwinRig, twin_dials
 
 _RESEND_S = 0.5
@@ -35,7 +34,7 @@ class SimTwin(RigNode):
         setup = self.setup
         self._twin = TwinRig(setup.contract, setup.rig, np.random.default_rng(setup.arguments.seed))
         self._in_lockstep = False
-        self._sent_s = self._episode_time_s = 0.0
+        self._sent_s = self._twin_time_s = 0.0
         self._clock_ns = self._missed_before = 0
         self._answered_s, self._has_warned = 0.0, False
         self.create_service(Trigger, "sim/poke", self._on_poke)
@@ -52,26 +51,28 @@ class SimTwin(RigNode):
     def work(self) -> bool:
         if not self._in_lockstep:
             return False
-        if self.loop.awaits_answer:
+        if self.runner.awaits_answer:
             self._remind()
             return False
-        is_idle = self.loop.state in (RigState.STOPPED, RigState.FAULT)
-        if is_idle and time.monotonic() < self._sent_s + self.period_s:
+        if self.runner.is_held and time.monotonic() < self._sent_s + self.period_s:
             return False
-        self._clocks.publish(Clock(clock=self._step()))
-        return not self.loop.awaits_answer
+        self._step()
+        self._clocks.publish(Clock(clock=self._status.header.stamp))
+        return not self.runner.awaits_answer
 
     def on_timer(self) -> None:
         if self.setup.arguments.strict_timing:
             super().on_timer()
             return
-        self.time_tick()
-        if self.loop.state is not RigState.RUNNING:  # Between episodes its clock catches up.
+        skipped = max(0, int(self.time_tick() / self.period_s + 0.25) - 1)
+        if self.runner.state is RigState.RUNNING:
+            self.runner.missed_ticks += skipped
+        else:  # Between episodes its clock catches up.
             self._clock_ns = max(self._clock_ns, self.steady_time_ns() - round(self.period_s * 1e9))
-        if self.loop.state is not RigState.RUNNING or not self.loop.awaits_answer:
+        if self.runner.state is not RigState.RUNNING or not self.runner.awaits_answer:
             self._answered_s = time.monotonic()
         elif time.monotonic() < self._answered_s + _PATIENCE_S:
-            self.counts["missed_ticks"] += 1
+            self.runner.missed_ticks += 1
             self._remind()
             return
         self._step()
@@ -81,26 +82,18 @@ class SimTwin(RigNode):
             self.send_sample()
             self._sent_s = time.monotonic()
 
-    def _step(self) -> Any:
-        """Publish the next sample, stamped with the twin's own time. Returns the stamp."""
+    def _step(self) -> None:
+        """Publish the next sample, stamped with the twin's own time."""
         tick = self.advance(self.period_s)
-        assert tick.sample
-        # The twin's own time starts again with each reset.
-        time_s = float(tick.sample.time_s[0])
-        tick_s = time_s - self._episode_time_s if time_s else self.period_s
-        self._episode_time_s = time_s
+        tick_s, self._twin_time_s = tick.time_s - self._twin_time_s, tick.time_s
         self._clock_ns += round(tick_s * 1e9)
-        stamp = Time(nanoseconds=self._clock_ns).to_msg()
-        self.publish(tick, tick_s, stamp)
+        self.publish(tick._replace(tick_s=tick_s), self._clock_ns)
         self._sent_s = time.monotonic()
-        return stamp
 
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
         level, message, values = super().diagnose()
-        missed, self._missed_before = (
-            self.counts["missed_ticks"] - self._missed_before,
-            self.counts["missed_ticks"],
-        )
+        missed = self.runner.missed_ticks - self._missed_before
+        self._missed_before = self.runner.missed_ticks
         is_behind = missed * self.period_s > _NOTABLE_MISSES
         if not is_behind or level != DiagnosticStatus.OK or self.setup.arguments.strict_timing:
             return level, message, values
@@ -111,6 +104,6 @@ class SimTwin(RigNode):
 
     def _on_poke(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         speed_rad_s = self.get_parameter("sim.poke_rad_s").value
-        self._twin.poke(speed_rad_s)
+        self._twin.set_dial("push", speed_rad_s)
         response.success, response.message = True, f"added {speed_rad_s:g} rad/s to the pendulum"
         return response

@@ -32,12 +32,14 @@ ACTION = Topic(Action, "action", _CONTROL)
 TRANSITION = Topic(Transition, "transition", _DATA)
 EPISODE = Topic(Episode, "episode", _CONTROL)
 WEIGHTS = Topic(PolicyWeights, "policy/weights", _LATEST)
+ARM_TARGET = Topic(JointState, "arm_target", _LATEST)
 CLOCK = Topic(Clock, "clock", _CONTROL)
 DIAGNOSTICS = Topic(DiagnosticArray, "/diagnostics", _CONTROL)
 DESCRIPTION = Topic(String, "robot_description", _LATEST)
 
 # Those that are recorded.
-ALL = (JOINT_STATES, STATUS, OBSERVATION, ACTION, TRANSITION, EPISODE, WEIGHTS, CLOCK, DIAGNOSTICS)
+ALL: tuple[Topic, ...] = (JOINT_STATES, STATUS, OBSERVATION, ACTION, ARM_TARGET, TRANSITION)
+ALL += (EPISODE, WEIGHTS, CLOCK, DIAGNOSTICS)
 
 
 def for_recording(topic: Topic) -> Topic:

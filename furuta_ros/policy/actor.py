@@ -1,6 +1,6 @@
 """A trained actor, run with NumPy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -13,6 +13,7 @@ from furuta_ros.errors import UserError
 from furuta_ros.model.dynamics import clip
 from furuta_ros.policy.centring import Centring, Trim
 from furuta_ros.policy.controller import Controller
+from furuta_ros.policy.tensor_file import Tensors
 
 LOG_STD_RANGE = (-5.0, 2.0)
 TRIM_FORMAT = 1
@@ -89,12 +90,10 @@ class Actor(Controller):
             tensors["squashes"] = np.array([False])
         for index, (weight, bias) in enumerate(self.layers):
             tensors |= {f"{index}.weight": weight, f"{index}.bias": bias}
-        return {
-            f"actor.{name}": np.array(value, "f4", order="C") for name, value in tensors.items()
-        }
+        return {f"actor.{key}": np.array(each, "f4", order="C") for key, each in tensors.items()}
 
     @classmethod
-    def from_tensors(cls, tensors: Mapping[str, Array], inputs: int) -> Self:
+    def from_tensors(cls, tensors: Tensors, inputs: int) -> Self:
         """The inverse of `to_tensors`. Raises `UserError` unless they are a whole, finite actor."""
 
         def take(name: str, *shape: int) -> Array:
@@ -122,9 +121,7 @@ class Actor(Controller):
         elif "actor.trim" in tensors:
             version, gain, limit, width = take("trim", 4).tolist()
             if version != TRIM_FORMAT or width not in range(3, min(inputs, FRAME) + 1):
-                raise UserError(
-                    "tensor actor.trim is damaged or of a newer format; upgrade furuta_ros"
-                )
+                raise UserError("tensor actor.trim is damaged or too new; upgrade furuta_ros")
             centring = Trim(gain, limit, int(width))
         layers: list[tuple[Array, Array]] = []
         is_last = False
@@ -132,9 +129,8 @@ class Actor(Controller):
             index = len(layers)
             is_last = f"actor.{index + 1}.weight" not in tensors
             outputs = 2 if is_last else np.size(tensors.get(f"actor.{index}.bias", 0))
-            layers.append(
-                (take(f"{index}.weight", inputs, outputs), take(f"{index}.bias", outputs))
-            )
+            weight = take(f"{index}.weight", inputs, outputs)
+            layers.append((weight, take(f"{index}.bias", outputs)))
             inputs = outputs
         tanh_units, mean_limit = take("tanh_units", 1)[0], take("mean_limit", 1)[0]
         squashes = "actor.squashes" not in tensors or bool(take("squashes", 1)[0])

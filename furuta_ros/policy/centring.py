@@ -46,9 +46,8 @@ class Trim:
         else:
             arm, cos = (observations[:, index + shift].astype(float) for index in (_ARM, _COS))
             sums = self._sums
-        self._sums[:] = clip(sums + self.gain * arm, -self.limit, self.limit) * (
-            cos > self.near_upright_cos
-        )
+        is_upright = cos > self.near_upright_cos
+        self._sums[:] = clip(sums + self.gain * arm, -self.limit, self.limit) * is_upright
         return self._sums[:, None].copy()
 
     def reset(self, ended: Array | None = None) -> None:

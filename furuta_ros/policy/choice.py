@@ -1,19 +1,26 @@
-"""The policy that a user names, and its rig. This is the one place that tells the kinds apart."""
+"""From the names and files that a user gives to a policy, its contract and a rig."""
 
 import enum
 import os
 import re
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import BaseModel
 
-from furuta_ros.contract import Contract, RigParams, read_rig
-from furuta_ros.contract.settings import DEFAULT_PRESET, FREE_KEYS, REWARD_KEYS, whole_config
-from furuta_ros.errors import UserError, UserNotice
+from furuta_ros.contract import Contract, RigParams, read_rig, warn_of_lower_caps
+from furuta_ros.contract.settings import (
+    DEFAULT_PRESET,
+    FREE_KEYS,
+    REWARD_KEYS,
+    RIG_EPISODE_LENGTH_S,
+    whole_config,
+)
+from furuta_ros.errors import UserError, warn
 from furuta_ros.policy.adaptive.controller import FORMAT_TENSOR
 from furuta_ros.policy.classical import Classical
 from furuta_ros.policy.controller import Policy
@@ -28,6 +35,8 @@ from furuta_ros.policy.saved import (
 )
 from furuta_ros.policy.user_code import UserController
 
+RigArgument = RigParams | str | Path | None
+PolicyArgument = Policy | str | Path | None
 # A user's class, a folder, an ONNX file, the classical controller, a user's node, or a new policy.
 Kind = enum.Enum("Kind", ["CODE", "SAVED", "ONNX", "CLASSICAL", "EXTERNAL", "NONE"])
 
@@ -72,8 +81,7 @@ def config_keys(name: str, config: str | None = None, drives_motor: bool = False
                 f"{name} names no contract, and a real motor is not driven on a guess. Name the "
                 f"one that it was trained with, as in config:={DEFAULT_PRESET}"
             )
-        notice = f"{name} names no contract, so the preset {DEFAULT_PRESET} is taken for it"
-        warnings.warn(notice, UserNotice, stacklevel=1)
+        warn(f"{name} names no contract, so the preset {DEFAULT_PRESET} is taken for it")
     return whole_config(config or DEFAULT_PRESET)
 
 
@@ -117,16 +125,14 @@ class ChosenRig(NamedTuple):
 
     def __str__(self) -> str:
         name = f"the rig {self.source}" if self.source else "the default rig"
-        name += ", which is the policy's own" * self.is_policys_own
+        name += ", which is the policy's own" if self.is_policys_own else ""
         default = RigParams.parse({}).wiring
         keys = [f"{k} {v}".lower() for k, v in self.params.wiring.items() if v != default[k]]
-        return f"Using {name}" + f" ({', '.join(keys)})" * bool(keys)
+        return f"Using {name} ({', '.join(keys)})" if keys else f"Using {name}"
 
 
 def choose_rig(
-    given: RigParams | str | Path | None,
-    policy: Policy | str | Path | None = None,
-    drives_motor: bool = False,
+    given: RigArgument, policy: PolicyArgument = None, drives_motor: bool = False
 ) -> ChosenRig:
     """The rig that is `given`, or else the saved policy's own, or else the default rig."""
     if isinstance(given, RigParams):
@@ -153,3 +159,66 @@ def _own_rig(name: str) -> tuple[Path, RigParams | None]:
         return Path(name), OnnxModel(Path(name).expanduser()).rig
     path = find_policy(name) / RIG_FILE
     return path, read_rig(path) if kind_of(name) is Kind.SAVED and path.exists() else None
+
+
+class Setup(BaseModel):
+    """A policy, its contract and a rig, which agree. It can be sent to another process as JSON."""
+
+    policy_name: str
+    contract: Contract
+    chosen_rig: ChosenRig
+    gains: dict[str, str] = {}
+    drives_motor: bool = False
+
+    @property
+    def rig(self) -> RigParams:
+        return self.chosen_rig.params
+
+    @cached_property
+    def policy(self) -> Policy:
+        """The policy itself, which is loaded only in a process that asks for it."""
+        return choose_policy(self.policy_name, self.rig, self.contract.model_dump(), self.gains)
+
+
+def resolve(
+    policy: PolicyArgument,
+    config: str | Path | None = None,
+    rig: RigArgument = None,
+    gains: Mapping[str, Any] | None = None,
+    keys: Mapping[str, Any] | None = None,
+    drives_motor: bool = False,
+    is_in_graph: bool = False,
+) -> Setup:
+    """Work out what every command, the API, the environments and the graph run. Raises `UserError`.
+
+    Args:
+        policy: Any name that `kind_of` knows, or a loaded policy, or None for no policy at all.
+        config: A preset or a settings file. A policy's own contract may not contradict it.
+        rig: Without one, the policy's own rig is taken, or else the default one.
+        gains: Values for the gains that the policy declares.
+        keys: Keys of the contract, which come before `config`.
+        drives_motor: The rig is a real one, so nothing that concerns its safety is guessed.
+        is_in_graph: The policy may be one whose actions come from another node.
+    """
+    name = policy.source if isinstance(policy, Policy) else str(policy or "")
+    is_named, config = bool(name) and not isinstance(policy, Policy), str(config or "")
+    if is_named and not is_in_graph and kind_of(name) in (Kind.EXTERNAL, Kind.NONE):
+        raise UserError(f"the policy `{name}` exists only in a graph; use `furuta launch sim`")
+    given = config_keys(name, config, drives_motor) if is_named else whole_config(config)
+    given = ({"episode_length_s": RIG_EPISODE_LENGTH_S} if drives_motor else {}) | given
+    given |= keys or {}
+    if isinstance(policy, Policy):
+        contract = policy.contract.inherit(given, "the policy", FREE_KEYS | REWARD_KEYS)
+    else:
+        contract = choose_contract(name, given) if name else Contract.parse(given)
+    setup = Setup(
+        policy_name=name,
+        contract=contract,
+        chosen_rig=choose_rig(rig, policy, drives_motor),
+        gains={key: str(value) for key, value in (gains or {}).items()},
+        drives_motor=drives_motor,
+    )
+    if isinstance(policy, Policy):
+        vars(setup)["policy"] = replace(policy, contract=contract)
+    warn_of_lower_caps(contract, setup.rig)
+    return setup

@@ -1,6 +1,5 @@
 """A policy's folder: its contract, its tensors, and the rig that it was made for, if any."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from furuta_ros.contract import Array, Contract, RigParams, observation_fields
@@ -10,7 +9,7 @@ from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive import controller as adaptive
 from furuta_ros.policy.controller import Controller, Policy
 from furuta_ros.policy.student import FORMAT_TENSOR, Student
-from furuta_ros.policy.tensor_file import read_tensors, write_tensors
+from furuta_ros.policy.tensor_file import Tensors, read_tensors, write_tensors
 from furuta_ros.resources import bundled_policy
 from furuta_ros.storage import write_atomically
 
@@ -40,7 +39,7 @@ def load(path: str | Path) -> Policy:
         raise UserError(f"{folder / TENSOR_FILE} does not fit {CONFIG_FILE}: {error}") from None
 
 
-def controller_from(tensors: Mapping[str, Array], contract: Contract) -> Controller:
+def controller_from(tensors: Tensors, contract: Contract) -> Controller:
     """The controller that a policy's tensors describe. Raises `UserError`."""
     if adaptive.FORMAT_TENSOR in tensors:
         return adaptive.Adaptive.from_tensors(tensors, contract)
@@ -69,7 +68,7 @@ def read_policy_tensors(folder: Path) -> dict[str, Array]:
     return read_tensors(folder / TENSOR_FILE, MAX_POLICY_MIB)
 
 
-def save(folder: Path, contract: Contract, tensors: Mapping[str, Array]) -> None:
+def save(folder: Path, contract: Contract, tensors: Tensors) -> None:
     """Write a policy. Only rewards ever change in a folder, so its files always agree."""
     write_json(folder / CONFIG_FILE, POLICY_VERSION, contract.model_dump())
     write_tensors(folder / TENSOR_FILE, tensors)

@@ -1,6 +1,5 @@
 """A student: a small perceptron in the board's integer arithmetic, as `firmware/core/network.c`."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -12,6 +11,7 @@ from furuta_ros.contract.observation import by_field, observation_bounds
 from furuta_ros.errors import UserError
 from furuta_ros.policy.centring import GAIN_PER_S, Trim
 from furuta_ros.policy.controller import Controller
+from furuta_ros.policy.tensor_file import Tensors
 
 ACTION_ONE = 1024
 # The integer that stands for 1 in each value of a frame.
@@ -103,7 +103,7 @@ class Student(Controller):
         return tensors
 
     @classmethod
-    def from_tensors(cls, tensors: Mapping[str, Array], contract: Contract) -> Self:
+    def from_tensors(cls, tensors: Tensors, contract: Contract) -> Self:
         """The inverse of `to_tensors`. Raises `UserError` if a sum could overflow on the board."""
 
         def take(name: str, kind: str, *shape: int) -> Array:

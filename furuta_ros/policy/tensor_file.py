@@ -1,6 +1,6 @@
 """Named arrays on disk, as safetensors."""
 
-import json
+import errno
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +12,7 @@ from furuta_ros.contract import Array
 from furuta_ros.errors import UserError, reading
 from furuta_ros.storage import replacing
 
+Tensors = Mapping[str, Array]
 # All but the first stand for a type that NumPy lacks.
 _DAMAGE = (safetensors.SafetensorError, AttributeError, KeyError, TypeError)
 
@@ -42,17 +43,15 @@ def read_tensors(path: Path, max_mib: int) -> dict[str, Array]:
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Array]) -> None:
-    """Save atomically. safetensors' own writers copy all in memory, or make a private file."""
-    arrays = dict(sorted(_contiguous(tensors).items(), key=lambda item: -item[1].itemsize))
-    header, end = {}, 0
-    for name, array in arrays.items():
-        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
-        span = [end, end := end + array.nbytes]
-        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": span}
-    text = json.dumps(header).encode()
-    text += b" " * (-len(text) % 8)
-    with replacing(path) as (partial,), partial.open("wb") as file:
-        file.writelines([len(text).to_bytes(8, "little"), text, *(a.data for a in arrays.values())])
+    """Save atomically, with no copy in memory."""
+    with replacing(path) as (partial,):
+        partial.touch()
+        usual_mode = partial.stat().st_mode  # The library would let only the owner read it.
+        try:
+            safetensors.numpy.save_file(_contiguous(tensors), partial)
+        except safetensors.SafetensorError as error:
+            raise OSError(errno.EIO, str(error).partition(" at path")[0]) from None
+        partial.chmod(usual_mode)
 
 
 def _plain(tensors: dict[str, Array]) -> dict[str, Array]:

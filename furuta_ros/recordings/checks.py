@@ -3,16 +3,14 @@
 What has only one reading is mended, with a notice if it changes the scores. The rest is refused.
 """
 
-import dataclasses
 import math
-import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from furuta_ros.contract import Array, Sample
-from furuta_ros.errors import UserError, UserNotice
-from furuta_ros.model.regression import fit_motion
+from furuta_ros.contract import Array
+from furuta_ros.errors import UserError, warn
 from furuta_ros.recordings.recording import Recording, Trajectory, with_speeds
 
 SHORTEST_TICK_S, LONGEST_TICK_S = 1e-4, 0.5
@@ -41,7 +39,7 @@ def whole_rows(time_s: Array, is_whole: Array, first_missing: str) -> Array:
     is_patchy = is_sparse or longest > _LONGEST_MISSING_SHARE * used
     if 1 - len(kept) / used > _MOST_MISSING_SHARE and is_patchy and used >= _ENOUGH_ROWS:
         raise UserError(f"too little is left without {loss}")
-    _notice(f"leaving out {loss}")
+    warn(f"leaving out {loss}")
     return is_whole
 
 
@@ -49,22 +47,20 @@ def checked(recording: Recording) -> Recording:
     """The recording as it must have been meant. Raises `UserError`."""
     _require_seconds(recording.ticks_s())
     _require_radians(recording.episodes)
-    episodes, swings = (
-        [*map(_unwrapped, each)] for each in (recording.episodes, recording.free_swings)
-    )
-    episodes = _with_true_speeds(_split(episodes))
-    zero_rad = fit_motion(episodes).zero_rad
+    recording = recording.transformed(_unwrapped)
+    recording = replace(recording, episodes=_with_true_speeds(_split(recording.episodes)))
+    episodes, zero_rad = recording.episodes, recording.motion().zero_rad
     # A small wobble about upright could be a hand's doing, and look like a swing about hanging.
     swings_widely = any(np.ptp(np.unwrap(e.samples.pendulum_pos)) > _JUMP_RAD for e in episodes)
     if abs(zero_rad) > math.pi - _MOST_ZERO_ERROR_RAD and swings_widely:
-        _notice("the pendulum's zero is at upright, not at hanging, so it is turned by 180°")
-        episodes, swings = ([*map(_turned, each)] for each in (episodes, swings))
-    elif abs(zero_rad) > _MOST_ZERO_ERROR_RAD:
-        _notice(
+        warn("the pendulum's zero is at upright, not at hanging, so it is turned by 180°")
+        return recording.transformed(_turned)
+    if abs(zero_rad) > _MOST_ZERO_ERROR_RAD:
+        warn(
             f"the pendulum swings about {math.degrees(zero_rad):.0f}°, not 0°. If that is where it "
             "hangs, its zero is off, and the scores are wrong until that is taken off"
         )
-    return dataclasses.replace(recording, episodes=episodes, free_swings=swings)
+    return recording
 
 
 def _require_seconds(ticks_s: Array) -> None:
@@ -111,9 +107,8 @@ def _unwrapped(trajectory: Trajectory) -> Trajectory:
 
 def _turned(trajectory: Trajectory) -> Trajectory:
     samples = trajectory.samples
-    return trajectory._replace(
-        samples=samples._replace(pendulum_pos=samples.pendulum_pos + math.pi)
-    )
+    turned = samples._replace(pendulum_pos=samples.pendulum_pos + math.pi)
+    return trajectory._replace(samples=turned)
 
 
 def _split(episodes: list[Trajectory]) -> list[Trajectory]:
@@ -125,8 +120,8 @@ def _split(episodes: list[Trajectory]) -> list[Trajectory]:
         rows = np.split(np.arange(len(episode.actions)), sorted(breaks))
         parts += [episode.rows(each) for each in rows if len(each) > 1]
     if causes:
-        more = f", and {len(causes) - 1:,} more like it" * (len(causes) > 1)
-        _notice(f"{causes[0]}{more}; what follows counts as a new episode")
+        more = f", and {len(causes) - 1:,} more like it" if causes[1:] else ""
+        warn(f"{causes[0]}{more}; what follows counts as a new episode")
     return parts or episodes
 
 
@@ -146,22 +141,16 @@ def _breaks(episode: Trajectory) -> Iterator[tuple[int, str]]:
 
 def _with_true_speeds(episodes: list[Trajectory]) -> list[Trajectory]:
     """With speeds from the angles, if the recorded ones are in another unit or reversed."""
-    derived = [
-        with_speeds(Sample(*each.samples[:3], *np.full((2, len(each.actions)), math.nan)))
-        for each in episodes
-    ]
-    given, found = (np.hstack(rows)[3:] for rows in ([e.samples for e in episodes], derived))
+    tables = ({k: v for k, v in each.table().items() if "speed" not in k} for each in episodes)
+    derived = [with_speeds(Trajectory.of(table)) for table in tables]
+    given, found = (np.hstack([e.samples for e in each])[3:] for each in (episodes, derived))
     for joint, recorded, true in zip(FASTEST_RAD_S, given, found, strict=True):
         fast = (np.abs(true) > 1) & (recorded != 0)
         ratio = np.median(recorded[fast] / true[fast]) if fast.sum() >= _ENOUGH_ROWS else 1.0
         if abs(ratio) > 5 or ratio < -0.5:
-            _notice(
+            warn(
                 f"the {joint}'s recorded speed is {ratio:.3g} times that of its angle, so the "
                 "speeds are taken from the angles"
             )
-            return [e._replace(samples=own) for e, own in zip(episodes, derived, strict=True)]
+            return derived
     return episodes
-
-
-def _notice(text: str) -> None:
-    warnings.warn(text, UserNotice, stacklevel=1)

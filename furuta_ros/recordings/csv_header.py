@@ -20,7 +20,7 @@ _ANGLES |= dict.fromkeys(("deg", "degs", "degree", "degrees"), math.pi / 180)
 _SPEEDS = {f"{angle}_{per}": size for angle, size in _ANGLES.items() for per in ("s", "per_s")}
 # For each quantity, its units and their sizes in seconds or radians.
 _UNITS = {"time": _TIMES, "latency": _TIMES, "arm": _ANGLES, "pendulum": _ANGLES}
-_UNITS |= {"arm_speed": _SPEEDS, "pendulum_speed": _SPEEDS}
+_UNITS |= {"arm_speed": _SPEEDS, "pendulum_speed": _SPEEDS, "arm_target": _ANGLES}
 _UNITS |= {"accel": {f"{speed}2": size for speed, size in _SPEEDS.items()}}
 _FOREIGN_UNITS = {"rpm", "rps", "rev", "revs", "turns", "mrad", "counts", "ticks", "steps", "min"}
 
@@ -104,13 +104,11 @@ def _factor(cell: str, quantity: str, layout: Layout) -> float:
             f"the header {cell!r} is in {min(foreign)}; convert it to {COLUMNS[quantity]}"
         )
     is_time = units is _TIMES
-    flag, given = (
-        ("--time-unit", layout.time_unit) if is_time else ("--angle-unit", layout.angle_unit)
-    )
+    flag = "--time-unit" if is_time else "--angle-unit"
+    given = layout.time_unit if is_time else layout.angle_unit
     by_flag = (_TIMES if is_time else _ANGLES).get(given or "")
-    own = next(
-        (size for unit, size in units.items() if f"_{_plain(cell)}".endswith(f"_{unit}")), None
-    )
+    plain = f"_{_plain(cell)}"
+    own = next((size for unit, size in units.items() if plain.endswith(f"_{unit}")), None)
     if own and by_flag not in (None, own) and quantity in REQUIRED:
         raise UserError(f"the header {cell!r} contradicts {flag} {given}")
     if factor := own or by_flag:

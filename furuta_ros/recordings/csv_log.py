@@ -4,45 +4,37 @@ import csv
 import math
 from array import array
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
+from urllib.parse import quote, unquote
 
 import numpy as np
 
-from furuta_ros.contract import Array, Contract, Sample
-from furuta_ros.contract.keys import encode_json, read_keys, read_small_file
-from furuta_ros.contract.rig_file import WIRING_KEYS
+from furuta_ros.contract import Array
 from furuta_ros.errors import UserError
 from furuta_ros.recordings.checks import whole_rows
 from furuta_ros.recordings.csv_header import MAX_TITLE_LINES, REQUIRED, Header, find_header
 from furuta_ros.recordings.layout import COLUMNS, Layout
-from furuta_ros.recordings.recording import (
-    Recording,
-    Trajectory,
-    parse_wiring,
-    require_sample_count,
-    with_speeds,
-)
+from furuta_ros.recordings.notes import MAX_NOTES_BYTES, decode_notes, encode_notes, with_notes
+from furuta_ros.recordings.recording import Recording, Table, require_sample_count, runs_of
 from furuta_ros.storage import replacing, require_vacant
 
-CSV_VERSION = 1
 MAX_MIB = 400
-_WIRING = "wiring_"
+_NOTES_COLUMN = "furuta_notes"
 _EMPTY = frozenset({"", "na", "n/a", "#n/a", "null", "none"})
 
 
 def notes_file(path: Path) -> Path:
-    """The file beside a CSV that holds what no row does: the contract and the wiring."""
+    """The file beside a CSV that holds its notes, such as the contract and the faults."""
     return path.with_name(f"{path.name}.json")
 
 
 def write_csv(path: Path, recording: Recording) -> None:
-    """Save the recording, and beside it its contract and wiring."""
-    notes = recording.contract.model_dump() if recording.contract else {}
-    notes |= {_WIRING + key: value for key, value in recording.wiring.items()}
-    beside, content = notes_file(path), encode_json(CSV_VERSION, notes)
+    """Save the recording, and beside it its notes."""
+    beside, content = notes_file(path), f"{encode_notes(recording)}\n".encode()
     # Notes that equal these lose nothing. They stay behind when a CSV file is deleted.
-    if not (beside.is_file() and read_small_file(beside) == content):
+    if not (beside.is_file() and beside.read_bytes() == content):
         require_vacant(beside, path)
     with replacing(beside, path) as (notes_partial, partial):
         notes_partial.write_bytes(content)
@@ -50,21 +42,17 @@ def write_csv(path: Path, recording: Recording) -> None:
             file.writelines(csv_lines(recording))
 
 
-def csv_lines(recording: Recording) -> Iterator[str]:
-    """The episodes, numbered from 1, and the free swings between them, from -1 down."""
-    numbered = [*enumerate(recording.episodes, 1)]
-    numbered += [(-number, each) for number, each in enumerate(recording.free_swings, 1)]
-    tables = []
-    for number, (samples, actions, latency_s, accel) in sorted(
-        numbered, key=lambda pair: pair[1].samples.time_s[0]
-    ):
-        time_s, arm, pendulum, *speeds = samples
-        tables.append([time_s, arm, pendulum, actions, *speeds, latency_s, accel, number + 0 * arm])
-    columns = dict(zip(COLUMNS.values(), np.hstack(tables), strict=True))
-    kept = {k: v for k, v in columns.items() if k == "action" or not np.isnan(v).all()}
-    yield ",".join(kept) + "\n"
-    for row in np.transpose(list(kept.values())):
-        yield ",".join(f"{value:.12g}" for value in row).replace("nan", "") + "\n"
+def csv_lines(recording: Recording, holds_notes: bool = False) -> Iterator[str]:
+    """The file's lines. One that must travel alone `holds_notes` in a cell of its first row."""
+    table = recording.table()
+    kept = [name for name in COLUMNS if name == "action" or not np.isnan(table[name]).all()]
+    # Quoted as in a web address, the notes hold no comma, and cannot be taken for a formula.
+    notes = quote(encode_notes(recording))
+    ends = (f",{_NOTES_COLUMN}", f",{notes}", ",") if holds_notes else [""] * 3
+    yield ",".join(COLUMNS[name] for name in kept) + f"{ends[0]}\n"
+    for number, row in enumerate(np.transpose([table[name] for name in kept])):
+        cells = ",".join(f"{value:.12g}" for value in row).replace("nan", "")
+        yield f"{cells}{ends[2 if number else 1]}\n"
 
 
 def read_csv(path: Path, layout: Layout) -> Recording:
@@ -77,23 +65,31 @@ def read_csv(path: Path, layout: Layout) -> Recording:
         try:
             header = find_header(file, layout)
             lines, *columns = _numbers(file, header).T
+            notes = _notes(path, file, header)
         except csv.Error as error:
             raise UserError(f"it is no CSV file ({error})") from None
-    given = {
-        name: column * factor
-        for (name, (_, factor)), column in zip(header.columns.items(), columns, strict=True)
-    }
-    table = {name: given.get(name, np.full(len(lines), np.nan)) for name in COLUMNS}
-    if "episode" not in given:
-        table["episode"] = np.ones(len(lines))
-    trajectories = list(_trajectories(_checked(table | {"line": lines})))
-    episodes = [trajectory for number, trajectory in trajectories if number >= 0]
-    swings = [trajectory for number, trajectory in trajectories if number < 0]
-    if not episodes:
+    table = {"line": lines, "episode": np.ones(len(lines)), "action": np.full(len(lines), np.nan)}
+    for (name, (_, factor)), column in zip(header.columns.items(), columns, strict=True):
+        table[name] = column * factor
+    table, recording = _checked(table), with_notes(Recording(path.name), notes)
+    recording = recording.with_endings_from(table["time"][:1].sum())
+    recording = recording.with_table(table | {"time": _one_clock(table)})
+    if not recording.episodes:
         raise UserError("it holds fewer than two samples of any one episode")
-    contract, wiring = _read_notes(notes_file(path))
-    identity = contract.identity if contract else ""
-    return Recording(path.name, episodes, None, identity, contract, wiring, swings)
+    return recording
+
+
+def _notes(path: Path, file: TextIO, header: Header) -> dict[str, Any]:
+    """Those in the file's own cell, or else those beside it."""
+    if _NOTES_COLUMN in (names := [cell.lower() for cell in header.cells]):
+        file.seek(0)
+        rows = csv.reader(islice(file, header.line, None), delimiter=header.delimiter)
+        cells = ("".join(row[names.index(_NOTES_COLUMN) :][:1]).strip() for row in rows)
+        return decode_notes(unquote(next(filter(None, cells), "")))
+    if not notes_file(path).exists():
+        return {}
+    with notes_file(path).open("rb") as beside:
+        return decode_notes(beside.read(MAX_NOTES_BYTES))
 
 
 def _has_content(line: str) -> bool:
@@ -107,9 +103,8 @@ def _numbers(file: Iterator[str], header: Header) -> Array:
     rows = csv.reader(file, delimiter=header.delimiter, skipinitialspace=True)
     for cells in rows:
         line, text = header.line + rows.line_num, "".join(cells[len(header.cells) :]).strip()
-        if text or (
-            len(cells) < len(header.cells) - header.cells.count("") and "".join(cells).strip()
-        ):
+        is_short = len(cells) < len(header.cells) - header.cells.count("")
+        if text or (is_short and "".join(cells).strip()):
             raise UserError(
                 f"line {line} has {len(cells)} cells, but the header has {len(header.cells)}. If "
                 "decimals take a comma, put semicolons between the cells; if the line is no "
@@ -163,28 +158,18 @@ def _checked(table: dict[str, Array]) -> dict[str, Array]:
     return {name: column[is_whole] for name, column in table.items()}
 
 
-def _trajectories(table: dict[str, Array]) -> Iterator[tuple[float, Trajectory]]:
-    """Each run of rows with one episode's number. Time may start anew with each."""
-    episode, end_s, offset_s = table["episode"], -math.inf, 0.0
-    for rows in np.split(np.arange(len(episode)), np.flatnonzero(np.diff(episode)) + 1):
-        own = {name: column[rows] for name, column in table.items()}
-        if (is_stuck := np.diff(own["time"]) <= 0).any():
+def _one_clock(table: Table) -> Array:
+    """The times from zero. They may start anew with each episode, which then follows after 1 s."""
+    time_s, end_s, offset_s = table["time"].copy(), -1.0, -math.inf
+    for rows in filter(len, runs_of(table["episode"])):
+        if (is_stuck := np.diff(time_s[rows]) <= 0).any():
             raise UserError(
-                f"the time does not advance at line {own['line'][1:][is_stuck][0]:.0f}. If the "
-                "clock restarted or logs were joined, number the runs in a column `episode`; "
+                f"the time does not advance at line {table['line'][rows][1:][is_stuck][0]:.0f}. If "
+                "the clock restarted or logs were joined, number the runs in a column `episode`; "
                 "otherwise save the time with more digits, or sort the rows"
             )
-        if len(rows) < 2:
-            continue
-        if not end_s < own["time"][0] + offset_s or end_s == -math.inf:
-            offset_s = max(end_s + 1, 0.0) - own["time"][0]
-        names = ("arm", "pendulum", "arm_speed", "pendulum_speed")
-        samples = with_speeds(Sample(own["time"] + offset_s, *(own[name] for name in names)))
-        end_s = samples.time_s[-1]
-        yield own["episode"][0], Trajectory(samples, own["action"], own["latency"], own["accel"])
-
-
-def _read_notes(path: Path) -> tuple[Contract | None, dict[str, Any]]:
-    keys = read_keys(path, CSV_VERSION) if path.exists() else {}
-    wiring = {key: keys.pop(_WIRING + key) for key in WIRING_KEYS if _WIRING + key in keys}
-    return Contract.parse(keys, path) if keys else None, parse_wiring(wiring)
+        if time_s[rows[0]] + offset_s <= end_s:
+            offset_s = end_s + 1 - time_s[rows[0]]
+        time_s[rows] += offset_s
+        end_s = time_s[rows[-1]]
+    return time_s

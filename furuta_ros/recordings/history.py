@@ -1,101 +1,82 @@
-"""The newest samples of a rig that is running."""
+"""The recording of a rig that is running."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from furuta_ros.analysis.verdict import Code, NextSteps, Verdict, fault_text, judge
-from furuta_ros.contract import Array, Sample
-from furuta_ros.graph.resolution import GraphSetup
-from furuta_ros.recordings.recording import EndingLog, Recording, Trajectory
-from furuta_ros.runner.runner import RigState
+from furuta_ros.recordings.recording import (
+    MAX_SAMPLES,
+    QUANTITIES,
+    Ending,
+    EndingLog,
+    Recording,
+    Table,
+)
+from furuta_ros.recordings.tick import RigState, Tick
 
-SPAN_S = 60.0
-_ACTION, _LATENCY, _EPISODE = 5, 6, 7
+LAST_MINUTE_S = 60.0
+_COLUMNS = (*QUANTITIES, "episode", "missed_ticks")
+_ACTION, _LATENCY, _EPISODE = map(_COLUMNS.index, ("action", "latency", "episode"))
 
 
 class History:
-    """The last minute of a rig, in memory that never grows. Its time starts at zero."""
+    """The newest ticks of a rig, in memory that is bounded. Its time starts at zero."""
 
-    def __init__(self, rate_hz: float, **facts: Any) -> None:
-        """`facts` are fields for the `Recording`, such as its contract."""
-        self._rows = np.full((math.ceil(SPAN_S * rate_hz) + 1, 8), np.nan)
-        self._facts, self._count, self._start_s = facts, 0, math.nan
-        self._log = EndingLog()
+    def __init__(self, notes: Recording, period_s: float, span_s: float = math.inf) -> None:
+        """Keep `span_s` seconds, or as much as a recording may hold. `notes` has no samples."""
+        capacity = math.ceil(min(span_s / period_s + 1, MAX_SAMPLES))
+        self._rows = np.empty((capacity, len(_COLUMNS)))  # It takes memory only as it fills.
+        self._notes, self._period_s, self._log = notes, period_s, EndingLog()
+        self._count, self._start_s = 0, math.nan
 
-    @classmethod
-    def of(cls, setup: GraphSetup) -> "History":
-        """An empty one that knows what the graph runs."""
-        contract = setup.contract
-        return cls(contract.control_freq_hz, contract=contract, made_for=setup.made_for)
+    @property
+    def endings(self) -> Sequence[Ending]:
+        return self._log.endings
 
-    def add(self, sample: Sample, episode: int = 1) -> None:
-        """Note a sample. Episode 0 is the time between episodes."""
-        time_s, *state = (column[0] for column in sample)
-        row = (self._own_time_s(time_s), *state, math.nan, math.nan, episode)
+    def add(self, tick: Tick) -> None:
+        """Note a tick. A node hears its status and its sample apart, and notes each by itself."""
+        self.add_status(tick)
+        self.add_sample(tick)
+
+    def add_status(self, tick: Tick) -> None:
+        is_fault = tick.state == RigState.FAULT
+        self._log.add(self._own_time_s(tick), is_fault, tick.ended, tick.reason)
+
+    def add_sample(self, tick: Tick) -> None:
+        if not tick.sample:
+            return
+        is_running = tick.state == RigState.RUNNING
+        if is_running and self._count:  # A tick tells what answered the sample before it.
+            before = self._rows[(self._count - 1) % len(self._rows)]
+            before[_ACTION] = tick.applied_action
+            before[_LATENCY] = tick.latency_s if tick.answered else math.nan
+            if tick.step == 1:
+                before[_EPISODE] = tick.episode
+        state = (self._own_time_s(tick), *(column[0] for column in tick.sample[1:]))
+        labels = (tick.arm_target_rad, tick.engaged, tick.episode if is_running else -1)
+        row = (*state, math.nan, math.nan, math.nan, *labels, tick.missed_ticks)
         self._rows[self._count % len(self._rows)] = row
         self._count += 1
 
-    def add_tick(self, sample: Sample, tick: Any, latency_s: float = math.nan) -> None:
-        """Note a sample with its `Tick` or `RigStatus`, which tells what answered the last one."""
-        is_running = tick.state == RigState.RUNNING
-        if is_running and self._count:
-            before = self._rows[(self._count - 1) % len(self._rows)]
-            before[_ACTION] = tick.applied_action
-            before[_LATENCY] = latency_s if tick.answered else math.nan
-            if tick.step == 1:
-                before[_EPISODE] = tick.episode
-        self.add(sample, tick.episode * is_running)
-
-    def add_status(self, time_s: float, tick: Any, reason: str) -> None:
-        """Note how an episode ended, if it did. A rig that has failed sends no sample."""
-        self._log.add(self._own_time_s(time_s), tick.state == RigState.FAULT, tick.ended, reason)
-
-    def newest(self, span_s: float) -> Trajectory:
+    def newest(self, span_s: float = math.inf) -> Table:
         """The last `span_s` seconds, whether an episode was running or not."""
-        return _trajectory(self._table(span_s))
+        count = int(min(self._count, len(self._rows), 2 * span_s / self._period_s + 1))
+        rows = self._rows.take(np.arange(self._count - count, self._count), axis=0, mode="wrap")
+        rows = rows[rows[:, 0] >= rows[-1:, 0] - span_s]
+        return dict(zip(_COLUMNS, rows.T, strict=True))
 
-    def recording(self, between_episodes: bool = False) -> Recording | None:
-        """The episodes, or with `between_episodes` all as one. None if there is nothing yet."""
-        table = self._table(SPAN_S)
-        parts = np.split(table, np.flatnonzero(np.diff(table[:, _EPISODE])) + 1)
-        kept = [part for part in parts if len(part) > 1 and part[0, _EPISODE]]
-        if not kept and between_episodes and len(table) > 1:
-            kept = [table]
-        if not kept:
-            return None
-        endings = [each for each in self._log.endings if each.time_s >= table[0, 0]]
-        return Recording(
-            "the last minute", [*map(_trajectory, kept)], endings=endings, **self._facts
-        )
+    def recording(self) -> Recording:
+        """All that is kept. It may have no episode."""
+        if not len((table := self.newest())["time"]):
+            return replace(self._notes, endings=list(self.endings))
+        endings = [each for each in self.endings if each.time_s >= table["time"][0]]
+        missed_ticks = int(np.ptp(table["missed_ticks"]))
+        notes = replace(self._notes, endings=endings, missed_ticks=missed_ticks)
+        return notes.with_table(table)
 
-    def verdict(self, steps: NextSteps) -> Verdict | None:
-        """How the last minute went. None if no episode has run in it, and there was no fault."""
-        if not (recording := self.recording()):
-            faults = [each.reason for each in self._log.endings if each.kind == "fault"]
-            return Verdict(Code.FAULT, fault_text(faults[-1]), steps.check) if faults else None
-        first, *others = recording.episodes
-        end_s = self.newest(0).samples.time_s[-1]
-        if end_s <= SPAN_S:
-            return judge(recording, steps)
-        if others and first.samples.time_s[0] < end_s - SPAN_S + 1:  # Its start is forgotten.
-            recording = replace(recording, episodes=others)
-        verdict = judge(recording, steps)
-        text = f"In the last minute, {verdict.text[0].lower()}{verdict.text[1:]}"
-        return verdict._replace(text=text)
-
-    def _own_time_s(self, time_s: float) -> float:
+    def _own_time_s(self, tick: Tick) -> float:
         if math.isnan(self._start_s):
-            self._start_s = time_s
-        return time_s - self._start_s
-
-    def _table(self, span_s: float) -> Array:
-        table = np.roll(self._rows[: self._count], -self._count, axis=0)
-        return table[table[:, 0] >= table[-1, 0] - span_s] if len(table) else table
-
-
-def _trajectory(table: Array) -> Trajectory:
-    *samples, actions, latency_s, _ = table.T
-    return Trajectory(Sample(*samples), actions, latency_s, np.full_like(actions, np.nan))
+            self._start_s = tick.time_s
+        return tick.time_s - self._start_s

@@ -1,25 +1,32 @@
 """A recorded run, whatever it was stored as."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from furuta_ros.contract import Array, Contract, RigParams, Sample, Scores
-from furuta_ros.contract.keys import require_version
-from furuta_ros.contract.rig_file import WIRING_KEYS
+from furuta_ros.contract import Array, Contract, Fault, Sample, Scores
 from furuta_ros.contract.scores import EpisodeStats, summarize
 from furuta_ros.errors import UserError
-
-if TYPE_CHECKING:
-    from furuta_ros.sim.envelope import Envelope
+from furuta_ros.model.regression import Motion, fit_motion
+from furuta_ros.policy.choice import Setup
+from furuta_ros.sim.envelope import Envelope
 
 MAX_SAMPLES = 1_000_000  # Over five hours at 50 Hz.
 MAX_ENDINGS = 1000
-WIRING_VERSION = 1
+# With the motor off, a wider swing than this can drag the arm, which its step count does not show.
+_DRAGGING_RAD = 0.7
+_SHORTEST_SWING_S, _SMALLEST_SWING_RAD = 0.5, 0.1
+# A trajectory's quantities, in the order of its fields.
+QUANTITIES: tuple[str, ...] = ("time", "arm", "pendulum", "arm_speed", "pendulum_speed")
+QUANTITIES += ("action", "latency", "accel", "arm_target", "motor_on")
+
+Table = dict[str, Array]
+"""Columns of one length, by name."""
 
 
 class Trajectory(NamedTuple):
@@ -32,11 +39,22 @@ class Trajectory(NamedTuple):
     """From each sample to its command."""
     accel_rad_s2: Array
     """The acceleration commanded in answer to each sample, which only a log gives."""
+    arm_target_rad: Array
+    motor_on: Array
+    """1 or 0."""
+
+    @classmethod
+    def of(cls, table: Mapping[str, Array]) -> "Trajectory":
+        """From a column for each of the `QUANTITIES` that was recorded."""
+        columns = [table.get(name, np.full(len(table["time"]), np.nan)) for name in QUANTITIES]
+        return cls(Sample(*columns[:5]), *columns[5:])
+
+    def table(self) -> Table:
+        return dict(zip(QUANTITIES, (*self.samples, *self[1:]), strict=True))
 
     def rows(self, rows: slice | Array) -> "Trajectory":
         """Some of the samples."""
-        samples = Sample(*(column[rows] for column in self.samples))
-        return Trajectory(samples, *(column[rows] for column in self[1:]))
+        return Trajectory.of({name: column[rows] for name, column in self.table().items()})
 
 
 class Ending(NamedTuple):
@@ -46,6 +64,11 @@ class Ending(NamedTuple):
     kind: str
     """`fault`, `hard stop`, `spinning` or `interrupted`."""
     reason: str
+
+    @property
+    def fault(self) -> Fault | None:
+        """Bags of earlier releases give late ticks no label."""
+        return Fault.LATE_TICKS if "too busy" in self.reason else Fault.of_reason(self.reason)
 
 
 class EndingLog:
@@ -65,24 +88,80 @@ class EndingLog:
 
 @dataclass(frozen=True)
 class Recording:
-    """What a bag or a log holds of one rig."""
+    """All that happened in a run on one rig. Only this package's own files hold every part."""
 
     name: str
-    episodes: list[Trajectory]
-    """At least one, each of two samples or more."""
+    episodes: list[Trajectory] = field(default_factory=list)
+    """Each has two samples or more. A recording that was read has at least one."""
+    pauses: list[Trajectory] = field(default_factory=list)
+    """The time between the episodes: resets, stops and parking."""
+    endings: list[Ending] = field(default_factory=list)
     missed_ticks: int | None = None
     contract_id: str = ""
-    """`Contract.identity` of the run, which a bag gives."""
+    """`Contract.identity` of the run, which any bag of the graph gives."""
     contract: Contract | None = None
-    """Only this package's recorder stores it whole."""
     wiring: dict[str, Any] = field(default_factory=dict)
-    """The `RigParams.wiring` that it was recorded with, if this package recorded it."""
-    free_swings: list[Trajectory] = field(default_factory=list)
-    """The pendulum swinging on an arm that stands still, between the episodes."""
-    endings: list[Ending] = field(default_factory=list)
-    """Only a bag and a live rig tell of these."""
-    made_for: "Envelope | None" = None
-    """The rigs that the policy was made for, if this package recorded the run."""
+    """The `RigParams.wiring` that it was recorded with."""
+    policy: str = ""
+    """The name of the policy that ran."""
+    made_for: Envelope | None = None
+    """The rigs that this policy was made for."""
+
+    @classmethod
+    def of_setup(cls, setup: Setup) -> "Recording":
+        """One that says what is about to run, and has no samples yet."""
+        name, contract, rig = setup.policy_name, setup.contract, setup.rig
+        made_for = Envelope.of_policy(name, rig) if name else None
+        notes: Any = {"wiring": rig.wiring, "policy": name, "made_for": made_for}
+        return cls("the run", contract_id=contract.identity, contract=contract, **notes)
+
+    def table(self) -> Table:
+        """All samples in order of time. `episode` counts up from 1, and for pauses down from -1."""
+        numbered = [*enumerate(self.episodes, 1)]
+        numbered += [(-number, each) for number, each in enumerate(self.pauses, 1)]
+        numbered.sort(key=lambda pair: pair[1].samples.time_s[0])
+        tables = [each.table() | {"episode": np.full(len(each.actions), n)} for n, each in numbered]
+        return {name: np.concatenate([each[name] for each in tables]) for name in tables[0]}
+
+    def with_table(self, table: Table) -> "Recording":
+        """The same with other samples, as `table` gives them. Missing speeds are worked out."""
+        whole, episodes, pauses = Trajectory.of(table), list[Trajectory](), list[Trajectory]()
+        for rows in runs_of(table["episode"]):
+            if len(rows) > 1:
+                part = with_speeds(whole.rows(rows))
+                (pauses if table["episode"][rows[0]] < 0 else episodes).append(part)
+        return replace(self, episodes=episodes, pauses=pauses)
+
+    def with_endings_from(self, start_s: float) -> "Recording":
+        """The same with the times of its endings counted from `start_s`."""
+        return replace(self, endings=[e._replace(time_s=e.time_s - start_s) for e in self.endings])
+
+    def transformed(self, change: Callable[[Trajectory], Trajectory]) -> "Recording":
+        """The same with `change` applied to each episode and each pause."""
+        episodes, pauses = (list(map(change, each)) for each in (self.episodes, self.pauses))
+        return replace(self, episodes=episodes, pauses=pauses)
+
+    @property
+    def free_swings(self) -> list[Trajectory]:
+        """The parts of the pauses in which the pendulum swings, and the arm stands still."""
+        swings = []
+        for pause in self.pauses:
+            time_s, arm_rad, angle, *_ = pause.samples
+            may_drag = (np.cos(angle) < math.cos(_DRAGGING_RAD)) & (pause.motor_on == 0)
+            for rows in runs_of(arm_rad):
+                rows = rows[rows > rows[may_drag[rows]].max(initial=-1)]
+                is_long = len(rows) and np.ptp(time_s[rows]) >= _SHORTEST_SWING_S
+                if is_long and np.ptp(angle[rows]) >= _SMALLEST_SWING_RAD:
+                    swings.append(pause.rows(rows)._replace(actions=np.zeros(len(rows))))
+        return swings
+
+    @property
+    def faults(self) -> list[Ending]:
+        return [each for each in self.endings if each.kind == "fault"]
+
+    def motion(self) -> Motion:
+        """What a quick fit of the episodes shows of the rig."""
+        return fit_motion([each.samples for each in self.episodes])
 
     def scores(self) -> Scores:
         """The contract's scores."""
@@ -111,34 +190,29 @@ class Recording:
 
 
 def _statistics_ms(name: str, values_s: Array) -> dict[str, float | None]:
-    measures: dict[str, Callable[[Array], Any]] = {
-        "min": np.min,
-        "median": np.median,
-        "p99": lambda values: np.percentile(values, 99),
-        "max": np.max,
-        "std": np.std,
-    }
+    measures: dict[str, Any] = {"min": np.min, "median": np.median}
+    measures |= {"p99": partial(np.percentile, q=99), "max": np.max, "std": np.std}
     return {
         f"{name}_{key}_ms": round(1000 * float(measure(values_s)), 3) if len(values_s) else None
         for key, measure in measures.items()
     }
 
 
-def with_speeds(samples: Sample) -> Sample:
-    """The samples, with each speed that was not recorded taken from the angles around it."""
-    time_s, angles, speeds = samples.time_s, np.array(samples[1:3]), np.array(samples[3:])
+def runs_of(values: Array) -> list[Array]:
+    """The row numbers of each run of equal values."""
+    return np.split(np.arange(len(values)), np.flatnonzero(np.diff(values)) + 1)
+
+
+def with_speeds(trajectory: Trajectory) -> Trajectory:
+    """The same, with each speed that was not recorded taken from the angles around it."""
+    time_s, *state = trajectory.samples
+    angles, speeds = np.array(state[:2]), np.array(state[2:])
     differences = np.gradient(np.unwrap(angles), time_s, axis=1)
-    return Sample(time_s, *angles, *np.where(np.isfinite(speeds), speeds, differences))
+    speeds = np.where(np.isfinite(speeds), speeds, differences)
+    return trajectory._replace(samples=Sample(time_s, *angles, *speeds))
 
 
 def require_sample_count(count: int) -> None:
     """Refuse a recording that is too long, before it fills the memory."""
     if count > MAX_SAMPLES:
         raise UserError(f"it has over {MAX_SAMPLES:,} samples, which is the limit; split it")
-
-
-def parse_wiring(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """The checked wiring that a bag or a log stores. Raises `UserError`."""
-    require_version(stored.get("format_version", WIRING_VERSION), WIRING_VERSION, Path("wiring"))
-    keys = {key: stored[key] for key in WIRING_KEYS & stored.keys()}
-    return RigParams.parse(keys, "its wiring").model_dump(exclude_unset=True)

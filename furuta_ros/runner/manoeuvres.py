@@ -1,4 +1,4 @@
-"""What the motor does after an episode, so that the arm's zero stays true.
+"""What the motor does outside an episode, mostly so that the arm's zero stays true.
 
 The arm has no sensor. With the motor off, a falling pendulum drags it along and no step is counted.
 """
@@ -6,8 +6,9 @@ The arm has no sensor. With the motor off, a falling pendulum drags it along and
 import math
 from typing import Protocol
 
-from furuta_ros.contract import Contract, Rig, RigParams, Sample
+from furuta_ros.contract import Contract, RigParams, Sample
 from furuta_ros.contract.frame import HANGING_RAD
+from furuta_ros.drivers.interface import Rig
 from furuta_ros.runner.damper import Damper
 
 HOLD_LIMIT_S = 60.0
@@ -15,16 +16,20 @@ PARKING_LIMIT_S = 4.75  # The motor is then off within 5 s.
 _SLOWEST_HALF_SWING_S = 0.6
 _ARRIVAL_S = 0.1  # For the arm to make the last steps that it was told to.
 _LONGEST_GLIDE_S = 1.0
+_SMALL_MOVE_RAD, _STILL_S, _OUT_S = 0.2, 0.15, 0.5
 
 
 class Manoeuvre(Protocol):
     """A use of the motor that ends by itself."""
 
+    is_ready: bool = False
+    """An episode may start now, and take the motor over."""
+
     def drive(self, rig: Rig, sample: Sample) -> bool:
         """Answer this tick's sample. False once it is over, and the motor should go off."""
 
 
-class Hold:
+class Hold(Manoeuvre):
     """Hold the arm where it is, until the pendulum's swing is too small to drag it."""
 
     def __init__(self) -> None:
@@ -41,18 +46,32 @@ class Hold:
         return elapsed_s - self._swung_s < _SLOWEST_HALF_SWING_S and elapsed_s < HOLD_LIMIT_S
 
 
-class DampedReset:
+class DampedReset(Manoeuvre):
     """Damp the pendulum and centre the arm, and keep them so until the next episode starts."""
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:
-        self.damper = Damper(contract, rig)
+        self._damper = Damper(contract, rig)
 
     def drive(self, rig: Rig, sample: Sample) -> bool:
-        rig.accelerate(self.damper.command(sample))
-        return not self.damper.has_timed_out
+        rig.accelerate(self._damper.command(sample))
+        self.is_ready = self._damper.is_done
+        return not self._damper.has_timed_out
 
 
-class Parking:
+class SmallMove(Manoeuvre):
+    """Turn the arm out and back, so that the pendulum's answer shows the wiring."""
+
+    def __init__(self) -> None:
+        self._start_s = math.inf
+
+    def drive(self, rig: Rig, sample: Sample) -> bool:
+        self._start_s = min(self._start_s, sample.time_s.item())
+        elapsed_s = float(sample.time_s[0]) - self._start_s
+        rig.move_to(_SMALL_MOVE_RAD if _STILL_S <= elapsed_s < _STILL_S + _OUT_S else 0.0)
+        return elapsed_s < _STILL_S + 3 * _OUT_S
+
+
+class Parking(Manoeuvre):
     """The end of a run: damp the pendulum, and leave the arm at the centre for the next start."""
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:

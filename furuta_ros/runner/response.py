@@ -1,23 +1,15 @@
-"""Noticing an arm that does not follow its steps. It has no sensor, but the pendulum shows it."""
+"""Noticing a stalled, blocked or reversed arm. It has no sensor, but the pendulum shows it."""
 
 import math
-import statistics
 from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
-from furuta_ros.contract import Array
-from furuta_ros.drivers.board import Reading
+from furuta_ros.contract import Array, Fault, RigFault, RigParams, Sample
+from furuta_ros.contract.rig_file import reversal_cure
+from furuta_ros.model.regression import Regression, equation_rows, noise_of, robust_fit
 
-STALLED = (
-    "motor stalled: the pendulum does not answer the arm's commands; check the motor's power, its "
-    "four wires and the driver's current limit, and that nothing blocks the arm or the pendulum"
-)
-BLOCKED = (
-    "arm blocked: the pendulum shows that the arm stopped while its steps went on; it has hit a "
-    "hard stop or something in its way, which too high a steps_per_rev also causes"
-)
 _SHORTEST_STEP_S, _LONGEST_STEP_S = 0.015, 0.07
 _MOTOR_LAG_S = 0.003
 _LONG_MEMORY_S, _SHORT_MEMORY_S = 3.0, 0.25
@@ -38,106 +30,89 @@ _IMPACT_SHARE = 0.25  # Of a dead stop's jolt, at the least.
 
 
 class _Step(NamedTuple):
-    """What happened around one reading."""
+    """What happened around one sample."""
 
     arm_rad_s: float
     length_s: float
     cos: float
     """Of the pendulum's angle. At 0 it is level, and does not feel the arm."""
-    surprise_rad_s: float
+    residual_rad_s: float
     """The change that nothing explains."""
     row: Array
     """The three causes of a change, which are the arm, gravity and friction, and the change."""
 
 
-class StallDetector:
+class ResponseGuard:
     """A check that each change of the arm's speed moves the pendulum as it should.
 
-    It learns the pendulum as it goes, so it needs no rig file. Make one each time that the motor
-    comes on.
+    It learns the pendulum as it goes, so of `rig` it needs only the wiring. Make one each time that
+    the motor comes on.
     """
 
-    def __init__(self, steps_per_rev: int) -> None:
-        self._step_rad = math.tau / steps_per_rev
-        self._readings: deque[Reading] = deque(maxlen=3)
+    def __init__(self, rig: RigParams) -> None:
+        self._rig = rig
+        self._points: deque[tuple[float, float, float]] = deque(maxlen=3)
         self._steps: deque[_Step] = deque(maxlen=_KEPT_STEPS)
-        self._long, self._short = _CouplingFit(_LONG_MEMORY_S), _CouplingFit(_SHORT_MEMORY_S)
+        self._long, self._short = Regression(3), Regression(3)
         self._moved_s = self._best_coupling = 0.0
+        self._is_wired_rightly = False
 
-    def fault(self, reading: Reading) -> str:
-        """Take in the next reading. Returns `STALLED` or `BLOCKED`, or nothing if all is well."""
-        step_s = reading.time_s - self._readings[-1].time_s if self._readings else math.inf
+    def check(self, sample: Sample, checks_wiring: bool) -> None:
+        """Take in the next sample. Raises `RigFault`."""
+        time_s, arm, angle, arm_speed, _ = (column.item() for column in sample)
+        step_s = time_s - self._points[-1][0] if self._points else math.inf
         if step_s < _SHORTEST_STEP_S:
-            return ""
+            return
         if step_s > _LONGEST_STEP_S:
-            self._readings.clear()
-        self._readings.append(reading)
-        if len(self._readings) < 3:
-            return ""
-        sizes = [abs(step.surprise_rad_s) for step in self._steps][-50:] or [0.0]
-        noise_rad_s = max(1.5 * statistics.median(sizes), _LEAST_NOISE_RAD_S)
-        self._steps.append(_step(self._long.weights, *self._readings))
-        push_rad_s = self._learn(list(self._steps)[-_SUMMED_STEPS:], noise_rad_s, step_s)
+            self._points.clear()
+        self._points.append((time_s, arm - _MOTOR_LAG_S * arm_speed, angle))  # It trails its steps.
+        if len(self._points) < 3:
+            return
+        push_rad_s = self._learn(step_s)
         if _was_blocked([*self._steps]):
-            return BLOCKED
-        if self._moved_s < _FIRST_VERDICT_S:
-            return ""
-        coupling, doubt = self._long.coupling()
-        self._best_coupling = max(self._best_coupling, coupling - doubt)
-        lowest = max(_LEAST_COUPLING, _LEAST_SHARE * self._best_coupling)
-        # Small corrections are lost in noise, so the short memory counts only at a hard push.
-        lately = sum(self._short.coupling()) if push_rad_s > _HARD_PUSH_RAD_S else math.inf
-        return STALLED if min(coupling + doubt, lately) < lowest else ""
+            raise RigFault(Fault.ARM_BLOCKED)
+        if self._moved_s >= _FIRST_VERDICT_S:
+            self._judge(push_rad_s, checks_wiring)
 
-    def _learn(self, steps: list[_Step], noise_rad_s: float, step_s: float) -> float:
-        """Returns by how much the arm's speed changed across the pendulum in these steps."""
+    def _learn(self, step_s: float) -> float:
+        """Returns by how much the arm's speed has lately changed across the pendulum."""
+        times_s, arms, angles = np.transpose(self._points)
+        residuals = np.array([step.residual_rad_s for step in self._steps][-50:])
+        row = equation_rows(times_s, arms, angles)[0, [0, 1, 2, 4]]  # The zero is known.
+        motion = (arms[2] - arms[1]) / step_s, (times_s[2] - times_s[0]) / 2, math.cos(angles[1])
+        self._steps.append(_Step(*motion, float(self._long.residuals(row)), row))
+        steps = list(self._steps)[-_SUMMED_STEPS:]
         row = np.sum([step.row for step in steps], axis=0)
-        is_clear = abs(row[0]) >= max(_CLEAR_CHANGE_RAD_S, 2.2 * self._step_rad / step_s)
-        self._moved_s += step_s * (is_clear or self._moved_s > 0)
+        step_rad = math.tau / self._rig.steps_per_rev
+        if self._moved_s or abs(row[0]) >= max(_CLEAR_CHANGE_RAD_S, 2.2 * step_rad / step_s):
+            self._moved_s += step_s
         # A push by hand is larger than any effect of the arm that fails to come. It is left out.
-        surprise = abs(sum(step.surprise_rad_s for step in steps))
-        explicable = abs(self._long.weights[0] * row[0]) + _SURE_SIGMAS * noise_rad_s
-        if self._moved_s < _FIRST_VERDICT_S or surprise < 2 * explicable:
-            self._long.add(row, step_s)
-            self._short.add(row, step_s)
+        residual = abs(sum(step.residual_rad_s for step in steps))
+        explicable = abs(self._long.weights[0] * row[0])
+        explicable += _SURE_SIGMAS * noise_of(residuals, _LEAST_NOISE_RAD_S)
+        if self._moved_s < _FIRST_VERDICT_S or residual < 2 * explicable:
+            self._long.add(row[None], kept=math.exp(-step_s / _LONG_MEMORY_S))
+            self._short.add(row[None], kept=math.exp(-step_s / _SHORT_MEMORY_S))
         return abs(float(row[0]))
 
-
-class _CouplingFit:
-    """A running least-squares fit of the pendulum's changes of speed to their causes."""
-
-    def __init__(self, memory_s: float) -> None:
-        self.weights = np.zeros(3)
-        self._sums = np.zeros((4, 4))  # Of the products of each row's entries.
-        self._inverse, self._count, self._memory_s = np.eye(3), 0.0, memory_s
-
-    def add(self, row: Array, step_s: float) -> None:
-        kept = math.exp(-step_s / self._memory_s)
-        self._sums, self._count = kept * self._sums + row[:, None] * row, kept * self._count + 1
-        self._inverse = np.linalg.inv(self._sums[:3, :3] + 1e-4 * np.eye(3))
-        self.weights = self._inverse @ self._sums[:3, 3]
-
-    def coupling(self) -> tuple[float, float]:
-        """Its size, since reversed wiring is another fault, and how far off that may be."""
-        variance = (self._sums[3, 3] - self.weights @ self._sums[:3, 3]) / max(self._count - 3, 1)
-        variance = max(variance, _LEAST_NOISE_RAD_S**2) * self._inverse[0, 0]
-        return abs(float(self.weights[0])), _SURE_SIGMAS * math.sqrt(variance)
+    def _judge(self, push_rad_s: float, checks_wiring: bool) -> None:
+        (least, most), is_negative = _coupling_range(self._long), self._long.weights[0] < 0
+        # Once it has answered the right way round, no hand can make it seem reversed.
+        self._is_wired_rightly |= least > _LEAST_COUPLING and not is_negative
+        if checks_wiring and least > _LEAST_COUPLING and not self._is_wired_rightly:
+            raise RigFault(Fault.REVERSED_WIRING, cure=reversal_cure(self._rig))
+        self._best_coupling = max(self._best_coupling, least)
+        # Small corrections are lost in noise, so the short memory counts only at a hard push.
+        if push_rad_s > _HARD_PUSH_RAD_S:
+            most = min(most, _coupling_range(self._short)[1])
+        if most < max(_LEAST_COUPLING, _LEAST_SHARE * self._best_coupling):
+            raise RigFault(Fault.MOTOR_STALLED)
 
 
-def _step(weights: Array, first: Reading, middle: Reading, last: Reading) -> _Step:
-    (arm_before, before), (arm_speed, speed) = _speeds(first, middle), _speeds(middle, last)
-    length_s, change = (last.time_s - first.time_s) / 2, arm_speed - arm_before
-    sin, cos = math.sin(middle.pendulum_rad), math.cos(middle.pendulum_rad)
-    effect = speed - before - arm_before * arm_speed * sin * cos * length_s
-    row = np.array([change * cos, 100 * sin * length_s, (before + speed) / 2 * length_s, effect])
-    return _Step(arm_speed, length_s, cos, effect - float(weights @ row[:3]), row)
-
-
-def _speeds(before: Reading, after: Reading) -> tuple[float, float]:
-    """The mean speeds of the arm, which trails its steps, and of the pendulum."""
-    turn_rad = after.arm_rad - before.arm_rad - _MOTOR_LAG_S * (after.arm_rad_s - before.arm_rad_s)
-    length_s = after.time_s - before.time_s
-    return turn_rad / length_s, (after.pendulum_rad - before.pendulum_rad) / length_s
+def _coupling_range(fit: Regression) -> tuple[float, float]:
+    """The least and the most that the coupling's size can be."""
+    size, margin = abs(fit.weights[0]), _SURE_SIGMAS * fit.std(_LEAST_NOISE_RAD_S)[0]
+    return float(size - margin), float(size + margin)
 
 
 def _was_blocked(steps: list[_Step]) -> bool:
@@ -154,10 +129,11 @@ def _was_blocked(steps: list[_Step]) -> bool:
         return False
     speeds, lengths_s, cos, _, rows = map(np.array, zip(*steps, strict=True))
     start = int(np.flatnonzero(side * speeds[:end] < _MOVING_RAD_S).max(initial=-1)) + 1
-    weights, noise_rad_s = _robust_fit(rows)
-    coupling, least = abs(weights[0]), _JOLT_SIGMAS * noise_rad_s
+    fit = robust_fit(rows, _LEAST_NOISE_RAD_S)
+    coupling, residuals = abs(fit.weights[0]), fit.residuals(rows)
+    least = _JOLT_SIGMAS * noise_of(residuals, _LEAST_NOISE_RAD_S)
     # Positive where the pendulum shows that the arm slowed by more than its steps did.
-    jolts = (rows[:, :3] @ weights - rows[:, 3]) * np.sign(side * weights[0] * cos)
+    jolts = residuals * np.sign(side * fit.weights[0] * cos)
     for hit in range(start, end):
         dead_stop = coupling * abs(speeds[hit] * cos[hit])
         lacking = np.cumsum(jolts[hit : end + 2])
@@ -171,14 +147,3 @@ def _was_blocked(steps: list[_Step]) -> bool:
         ):
             return True
     return False
-
-
-def _robust_fit(rows: Array) -> tuple[Array, float]:
-    """The weights of the three causes, with little heed to jolts, and the noise that is left."""
-    heed = np.ones((len(rows), 1))
-    for _ in range(6):
-        weights = np.linalg.lstsq(heed * rows[:, :3], heed[:, 0] * rows[:, 3])[0]
-        errors = np.abs(rows[:, 3] - rows[:, :3] @ weights)
-        noise_rad_s = max(1.5 * float(np.median(errors)), _LEAST_NOISE_RAD_S)
-        heed = 1 / np.hypot(1, errors[:, None] / (2 * noise_rad_s))
-    return weights, noise_rad_s

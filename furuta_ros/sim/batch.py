@@ -39,9 +39,8 @@ class TwinBatch:
     def step(self, action: ArrayLike) -> Transitions:
         """Answer `observation` with N actions, and run one tick. A missed tick repeats the last."""
         is_missed = self.twin.missed_ticks()
-        self._applied = clipped = np.where(
-            is_missed, self._applied, clip_action(action, self.count)
-        )
+        asked = clip_action(action, self.count)
+        self._applied = clipped = np.where(is_missed, self._applied, asked)
         stepper = self.twin.stepper
         send = stepper.move_to if self._mapper.gives_position else stepper.accelerate
         send(self._mapper.command(clipped, self.sample))

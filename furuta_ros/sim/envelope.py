@@ -8,8 +8,6 @@ from furuta_ros.contract import RigParams
 from furuta_ros.policy.choice import Kind, choose_rig, is_adaptive, kind_of
 from furuta_ros.sim.population import POPULATIONS
 
-ENVELOPE_VERSION = 1
-
 
 class Envelope(NamedTuple):
     """Limits on what a recording shows of a rig: its swing, its coupling and its delay."""

@@ -9,6 +9,7 @@ from furuta_ros.contract import Array, Contract, RigParams, Sample, Scores
 from furuta_ros.contract.scores import EpisodeStats, summarize
 from furuta_ros.policy import Policy
 from furuta_ros.sim.batch import TwinBatch
+from furuta_ros.sim.randomization import fixed_delay, stretched
 
 _Controller = Callable[[Array], Array]
 _BATCH_SIZE = 256
@@ -63,9 +64,8 @@ def _run(policy: Policy, batch: TwinBatch, steps: int, push_rad_s: float) -> lis
             terminated, returns = transitions.terminated, returns + transitions.reward * running
         chunk.append((*sample, action, counted))
         if len(chunk) == _CHUNK_STEPS or step == steps:
-            for stats, (*columns, actions, kept) in zip(
-                episode_stats, np.array(chunk).T, strict=True
-            ):
+            by_rig = zip(episode_stats, np.array(chunk).T, strict=True)
+            for stats, (*columns, actions, kept) in by_rig:
                 stats.add(Sample(*(column[kept > 0] for column in columns)), actions[kept > 0])
             chunk.clear()
     for stats, total in zip(episode_stats, returns.tolist(), strict=True):
@@ -85,12 +85,9 @@ def sweep(
     policy: _Controller, contract: Contract, rig: RigParams, episodes: int, seed: int
 ) -> Iterator[Point]:
     """Vary delay, bias and pendulum length in turn. All else is randomised as `contract` says."""
-    changes: list[dict[str, float]] = []
-    changes += [{"delay_s": d, "delay_below_s": 0, "delay_above_s": 0} for d in DELAYS_S.tolist()]
+    changes = list(map(fixed_delay, DELAYS_S.tolist()))
     changes += [{"sensor_bias_rad": b, "bias_spread_rad": 0} for b in BIASES_RAD.tolist()]
-    for factor in LENGTH_FACTORS:  # The same mass, stretched.
-        inertia = {"pendulum_inertia_kg_m2": rig.pendulum_inertia_kg_m2 * factor**2}
-        changes.append({"pendulum_com_m": rig.pendulum_com_m * factor, "com_spread": 0} | inertia)
+    changes += [stretched(rig, rig.pendulum_com_m * factor) for factor in LENGTH_FACTORS]
     for change in changes:
         scores = evaluate(policy, contract, rig.model_copy(update=change), episodes, seed)
         yield Point(*next(iter(change.items())), scores.success_rate)

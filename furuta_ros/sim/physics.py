@@ -11,6 +11,7 @@ from furuta_ros.contract import Array, RigParams
 from furuta_ros.contract.frame import HARD_STOP_RAD
 from furuta_ros.sim.model import SERVO_STIFFNESS_NM_RAD, TIMESTEP_S, build_mjcf, servo_damping_nm_s
 from furuta_ros.sim.model_pool import ModelPool
+from furuta_ros.sim.randomization import Variation
 
 _ARM, _PENDULUM = 0, 1  # Degrees of freedom.
 _PENDULUM_BODY = 2
@@ -59,20 +60,16 @@ class Physics:
         self._torque_nm[rows], self._coasts[rows] = rig.motor_torque_nm, rig.coasting
         self._start_rad[rows] = math.radians(rig.arm_start_deg)
 
-    def set_pendulum(
-        self, row: int, mass_kg: float, com_m: float, viscous_nm_s: float, dry_nm: float
-    ) -> None:
-        """Give one rig another pendulum."""
-        model = self._to_change(row)
+    def vary(self, row: int, drawn: Variation) -> None:
+        """Give one rig an episode's pendulum and friction."""
+        model, mass_kg = self._to_change(row), drawn.pendulum_mass_kg
         model.body_mass[_PENDULUM_BODY] = mass_kg
         model.body_inertia[_PENDULUM_BODY] = mass_kg * self._inertia_per_kg[row]
-        model.body_ipos[_PENDULUM_BODY, 2] = -com_m
-        model.dof_damping[_PENDULUM] = viscous_nm_s
-        model.dof_frictionloss[_PENDULUM] = dry_nm
-
-    def set_arm_friction(self, row: int, dry_nm: float) -> None:
-        """Give one rig's arm dry friction. One that coasts has at least its motor's."""
-        self._to_change(row).dof_frictionloss[_ARM] = max(dry_nm, _DETENT_NM * self._coasts[row])
+        model.body_ipos[_PENDULUM_BODY, 2] = -drawn.pendulum_com_m
+        model.dof_damping[_PENDULUM] = drawn.viscous_friction_nm_s
+        model.dof_frictionloss[_PENDULUM] = drawn.dry_friction_nm
+        # An arm that coasts has at least its motor's friction.
+        model.dof_frictionloss[_ARM] = max(drawn.arm_friction_nm, _DETENT_NM * self._coasts[row])
 
     def misplace(self, rows: Array) -> None:
         """Move the arms that the mask picks off their step counts, by their `arm_start_deg`."""

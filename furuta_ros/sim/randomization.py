@@ -52,3 +52,14 @@ def randomized(rig: RigParams, rng: np.random.Generator) -> Variation:
         sensor_bias_rad=rig.sensor_bias_rad + rig.bias_spread_rad * rng.uniform(-1, 1),
         arm_friction_nm=rng.uniform(0, MAX_ARM_FRICTION_NM),
     )
+
+
+def fixed_delay(delay_s: float) -> dict[str, float]:
+    """The keys that give a rig this delay, with no randomisation."""
+    return {"delay_s": delay_s, "delay_below_s": 0.0, "delay_above_s": 0.0}
+
+
+def stretched(rig: RigParams, com_m: float) -> dict[str, float]:
+    """The keys that stretch the whole pendulum, which keeps its mass, with no randomisation."""
+    inertia = rig.pendulum_inertia_kg_m2 * (com_m / rig.pendulum_com_m) ** 2
+    return {"pendulum_com_m": com_m, "pendulum_inertia_kg_m2": inertia, "com_spread": 0.0}

@@ -35,9 +35,8 @@ class Ramp:
             return result
         slowest = np.sqrt(self._twice_skip * np.minimum(np.abs(accel), self._slew))
         jumps = np.abs(result) < np.minimum(slowest, np.minimum(-low, high))
-        return np.where(
-            jumps, np.minimum(np.maximum(np.copysign(slowest, accel), low), high), result
-        )
+        jumped = np.minimum(np.maximum(np.copysign(slowest, accel), low), high)
+        return np.where(jumps, jumped, result)
 
 
 class Stepper:

@@ -133,14 +133,7 @@ class Twin:
 
     def _apply_variation(self, row: int) -> None:
         drawn = self.variations[row]
-        self.physics.set_pendulum(
-            row,
-            drawn.pendulum_mass_kg,
-            drawn.pendulum_com_m,
-            drawn.viscous_friction_nm_s,
-            drawn.dry_friction_nm,
-        )
-        self.physics.set_arm_friction(row, drawn.arm_friction_nm)
+        self.physics.vary(row, drawn)
         self.stepper.accel_cap[row] = min(drawn.max_accel_rad_s2, self._contract.max_accel_rad_s2)
         self.stepper.delay_ms[row] = round(drawn.delay_s / TIMESTEP_S)
         self.stepper.lag_s[row] = drawn.motor_lag_s

@@ -4,7 +4,9 @@ import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams, Sample, speed_cap
 from furuta_ros.contract.frame import ONLY_ROW
+from furuta_ros.drivers.interface import Rig
 from furuta_ros.policy import Gain
+from furuta_ros.sim.randomization import fixed_delay, stretched
 from furuta_ros.sim.twin import Twin
 
 POKE_RAD_S = 12.0  # More than the arm can catch.
@@ -25,27 +27,23 @@ def twin_dials(rig: RigParams) -> dict[str, Gain]:
 
 
 def with_dial(rig: RigParams, name: str, value: float) -> RigParams:
-    """`rig` after a dial was set. A pendulum is stretched as a whole, and keeps its mass."""
-    keys = {
-        "sim.pendulum_com_m": {
-            "pendulum_com_m": value,
-            "pendulum_inertia_kg_m2": rig.pendulum_inertia_kg_m2
-            * (value / rig.pendulum_com_m) ** 2,
-            "com_spread": 0.0,
-        },
-        "sim.delay_s": {"delay_s": value, "delay_below_s": 0.0, "delay_above_s": 0.0},
-        "sim.tilt_left_rad": {"tilt_left_rad": value},
-    }
-    return rig.model_copy(update=keys.get(name))
+    """`rig` after a dial was set."""
+    keys = {"sim.pendulum_com_m": stretched(rig, value), "sim.delay_s": fixed_delay(value)}
+    return rig.model_copy(update=(keys | {"sim.tilt_left_rad": {"tilt_left_rad": value}}).get(name))
 
 
-class TwinRig:
+class TwinRig(Rig):
     """One twin as a `Rig`. Its time passes only in `sample`, and a reset takes none."""
 
     def __init__(self, contract: Contract, rig: RigParams, rng: np.random.Generator) -> None:
         self.twin = Twin(contract, rig, 1, rng)
         self._speed_cap = speed_cap(contract, rig)
         self._first: Sample | None = None
+        self._period_s = 1 / contract.control_freq_hz
+
+    def await_tick(self) -> float:
+        """A twin's time is its own, so it never waits and is never late."""
+        return self._period_s
 
     @property
     def state(self) -> Array:
@@ -84,13 +82,11 @@ class TwinRig:
     def disengage(self) -> None:
         self.twin.stepper.speed_cap[:] = 0.0
 
-    def poke(self, speed_rad_s: float) -> None:
-        """Flick the pendulum: add to its speed."""
-        self.twin.physics.state[0, 3] += speed_rad_s
-
     def set_dial(self, name: str, value: float) -> None:
-        """Change the rig as it runs. `twin_dials` has the names."""
-        if (rig := with_dial(self.twin.rigs[0], name, value)) != self.twin.rigs[0]:
+        """Change the rig as it runs. `twin_dials` has the names, and `push` flicks the pendulum."""
+        if name == "push":
+            self.twin.physics.state[0, 3] += value
+        elif (rig := with_dial(self.twin.rigs[0], name, value)) != self.twin.rigs[0]:
             self.twin.alter_rig(0, rig)
 
     def health(self) -> dict[str, str]:

@@ -138,15 +138,15 @@ def test_a_recording_survives_the_way_through_csv(tmp_path):
     swing.samples.time_s[:] += 1000
     swing.samples.motor_pos[:] = swing.actions[:] = 0
     wiring = RigParams(reverse_motor=True).wiring
-    run = dataclasses.replace(run, free_swings=[swing], wiring=wiring)
+    run = dataclasses.replace(run, pauses=[swing], wiring=wiring)
     api.export_recording(run, tmp_path / "run.csv")
     assert (tmp_path / "run.csv").read_text().startswith(HEADER + ",")
     back = api.load_recording(tmp_path / "run.csv")
     assert (back.contract, back.wiring) == (run.contract, wiring) and run.contract
-    for ours, theirs in zip(*(r.episodes + r.free_swings for r in (run, back)), strict=True):
+    for ours, theirs in zip(*(r.episodes + r.pauses for r in (run, back)), strict=True):
         np.testing.assert_allclose(ours.samples[1:], theirs.samples[1:], atol=1e-9)
         np.testing.assert_allclose(ours[1:], theirs[1:], atol=1e-9)
-    assert len(back.free_swings) == 1
+    assert len(back.pauses) == 1
     with pytest.raises(UserError, match="already exists"):
         api.export_recording(run, tmp_path / "run.csv")
 

@@ -10,7 +10,7 @@ from furuta_ros.analysis.identification.commands import with_contract
 from furuta_ros.analysis.identification.measurement import measure
 from furuta_ros.analysis.identification.prediction import predict
 from furuta_ros.analysis.identification.windows import Timeline
-from furuta_ros.cli import evaluate, identify, import_checkpoint
+from furuta_ros.cli.main import furuta
 from furuta_ros.contract.frame import Sample
 from furuta_ros.contract.rig_file import RigParams, read_rig
 from furuta_ros.contract.settings import Contract
@@ -43,7 +43,7 @@ def record(rig, contract, policy, seconds, start=None):
         sample = batch.sample
         rows.append(np.concatenate((*sample, batch.step(policy(batch.observation)).action)))
     *columns, actions = np.transpose(rows)
-    episode = Trajectory(Sample(*columns), actions, *np.full((2, len(rows)), np.nan))
+    episode = Trajectory(Sample(*columns), actions, *np.full((4, len(rows)), np.nan))
     drawn = batch.twin.variations[0]._asdict()
     del drawn["arm_friction_nm"]
     return Recording("twin", [episode], contract=contract), rig.replace(**drawn)
@@ -72,8 +72,8 @@ def assert_recovers(found, true):
     assert found.sensor_bias_rad == pytest.approx(true.sensor_bias_rad, abs=0.015)
 
 
-def run(command, *words):
-    return CliRunner().invoke(command, list(map(str, words)), catch_exceptions=False).stdout
+def run(*words):
+    return CliRunner().invoke(furuta, list(map(str, words)), catch_exceptions=False).stdout
 
 
 @pytest.mark.long
@@ -197,11 +197,11 @@ def test_the_true_rig_predicts_far_better_than_another(shaken):
 def test_the_command_writes_a_rig_file_and_a_plot_once(bags, shaken, tmp_path):
     preset = Contract(control_freq_hz=50, obs_history_len=4)
     bag = bags.write(tmp_path / "essai é", bags.messages([shaken], preset.identity))
-    assert "swing frequency" in run(identify.command, bag, "--out", tmp_path / "mon rig.yaml")
+    assert "swing frequency" in run("identify", bag, "--out", tmp_path / "mon rig.yaml")
     assert_recovers(read_rig(tmp_path / "mon rig.yaml"), HIDDEN)
     assert (tmp_path / "mon rig.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(UserError, match="already exists"):
-        run(identify.command, bag, "--out", tmp_path / "mon rig.yaml")
+        run("identify", bag, "--out", tmp_path / "mon rig.yaml")
 
 
 @pytest.mark.filterwarnings("ignore::furuta_ros.errors.UserNotice")
@@ -216,23 +216,24 @@ def test_no_rig_file_comes_of_a_fit_that_cannot_be_trusted(tmp_path, flaw, words
     episode = record(HIDDEN, contract, policy, 8, start=[0, 0, 0, 0])[0].episodes[0]
     if flaw == "loose":
         episode.samples.pendulum_pos[:] += np.random.default_rng(0).normal(0, 0.05, 400).cumsum()
-    write_log(tmp_path / "run.npz", episode, {})
+    write_log(tmp_path / "run.npz", Recording("", [episode]))
     with pytest.raises(UserError, match=words):
-        run(identify.command, tmp_path / "run.npz", "--out", tmp_path / "rig.yaml")
+        run("identify", tmp_path / "run.npz", "--out", tmp_path / "rig.yaml")
     assert [path.name for path in tmp_path.iterdir()] == ["run.npz"]
 
 
 @pytest.mark.filterwarnings("ignore::furuta_ros.errors.UserNotice")
 def test_the_rig_file_keeps_the_recording_s_wiring_unless_another_is_named(shaken, tmp_path):
     for name, is_reversed in (("reversed.npz", True), ("usual.npz", False)):
-        write_log(tmp_path / name, shaken, HIDDEN.replace(reverse_motor=is_reversed).wiring)
-    run(identify.command, tmp_path / "reversed.npz", "--out", tmp_path / "a.yaml")
+        wiring = HIDDEN.replace(reverse_motor=is_reversed).wiring
+        write_log(tmp_path / name, Recording("", [shaken], wiring=wiring))
+    run("identify", tmp_path / "reversed.npz", "--out", tmp_path / "a.yaml")
     assert read_rig(tmp_path / "a.yaml").reverse_motor
     both = (tmp_path / "reversed.npz", tmp_path / "usual.npz", "--out", tmp_path / "b.yaml")
     with pytest.raises(UserError, match="another reverse_motor"):
-        run(identify.command, *both)
+        run("identify", *both)
     (tmp_path / "given.yaml").write_text("reverse_motor: false")
-    run(identify.command, *both, "--rig", tmp_path / "given.yaml")
+    run("identify", *both, "--rig", tmp_path / "given.yaml")
     assert not read_rig(tmp_path / "b.yaml").reverse_motor
 
 
@@ -247,11 +248,11 @@ def test_free_swings_between_episodes_show_the_friction(bags, tmp_path):
             message.state, message.engaged = 0, True  # Resetting, with the arm held.
     recording = read_recording(bags.write(tmp_path / "bag", messages))
     assert len(recording.episodes) == 1 and len(recording.free_swings[0].actions) >= 400
-    recording = replace(recording, free_swings=[swing])  # Without the bag's made-up first rows.
+    recording = replace(recording, pauses=[swing])  # Without the bag's made-up first rows.
     found = calibrate(recording).rig
     assert found.viscous_friction_nm_s == pytest.approx(3e-5, rel=0.15)
     assert found.dry_friction_nm == pytest.approx(9e-5, rel=0.15)
-    both = (recording, replace(recording, free_swings=[]))
+    both = (recording, replace(recording, pauses=[]))
     with_swings, without = (measure([with_contract(r, None)], DEFAULT).estimates for r in both)
     assert with_swings["dry"].sigma < without["dry"].sigma / 2
 
@@ -260,18 +261,18 @@ def test_free_swings_between_episodes_show_the_friction(bags, tmp_path):
 def real_rigs(rig_data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("rigs")
     for name in ("balances", "partial", "swings"):
-        run(identify.command, rig_data / f"{name}.npz", "--out", folder / f"{name}.yaml")
+        run("identify", rig_data / f"{name}.npz", "--out", folder / f"{name}.yaml")
     return folder
 
 
 def scores_in(rig, policy, duration_s, episodes):
     words = ("--no-randomize", "--json", "--duration", duration_s, "--episodes", episodes)
-    return json.loads(run(evaluate.command, policy, "--rig", rig, *words))
+    return json.loads(run("eval", policy, "--rig", rig, *words))
 
 
 def imported(rig_data, name, cap_rad_s, out):
     flags = ("--control-freq-hz", 50, "--action-mode", "accel", "--max-velocity-rad-s", cap_rad_s)
-    run(import_checkpoint.command, rig_data / f"{name}.zip", "--out", out, *flags)
+    run("import", rig_data / f"{name}.zip", "--out", out, *flags)
     return out
 
 

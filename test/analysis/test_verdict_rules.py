@@ -5,13 +5,14 @@ import math
 import numpy as np
 import pytest
 
-from furuta_ros.analysis.verdict import Code, NextSteps, judge
+from furuta_ros.analysis.verdict import Code, NextSteps, judge, judge_history
 from furuta_ros.contract import Sample
 from furuta_ros.errors import UserNotice
 from furuta_ros.recordings.checks import checked
-from furuta_ros.recordings.history import History
+from furuta_ros.recordings.history import LAST_MINUTE_S, History
 from furuta_ros.recordings.reading import read_recording
 from furuta_ros.recordings.recording import Recording, Trajectory, with_speeds
+from furuta_ros.recordings.tick import Tick
 
 
 def episode(length_s, up_s, start_s=0.0, wobble_rad=0.0):
@@ -19,9 +20,8 @@ def episode(length_s, up_s, start_s=0.0, wobble_rad=0.0):
     time_s = np.arange(0, length_s + 0.01, 0.02)
     angle = np.interp(time_s, [up_s - 0.5, up_s], [0, math.pi])
     angle += wobble_rad * np.sin(12 * time_s)
-    unknown = np.full_like(time_s, np.nan)
-    samples = with_speeds(Sample(start_s + time_s, 0 * time_s, angle, unknown, unknown))
-    return Trajectory(samples, unknown, unknown, unknown)
+    table = {"time": start_s + time_s, "arm": 0 * time_s, "pendulum": angle}
+    return with_speeds(Trajectory.of(table))
 
 
 @pytest.mark.parametrize(
@@ -39,11 +39,13 @@ def test_no_episode_that_failed_is_passed_over(episodes, code):
 
 
 def test_a_verdict_that_has_forgotten_an_episode_says_so():
-    history = History(50)
-    for number, each in enumerate([episode(10, 99), episode(10, 1, 70)], 1):
-        for row in np.transpose(each.samples):
-            history.add(Sample.single(*row), number)
-    assert history.verdict(NextSteps()).text.startswith("In the last minute, the pendulum came")
+    history = History(Recording(""), 0.02, LAST_MINUTE_S)
+    episodes = [episode(10, 99), episode(55, 1, 11)]
+    for number, each in enumerate(episodes, 1):
+        for step, row in enumerate(np.transpose(each.samples)):
+            history.add(Tick(Sample.single(*row), row[0], episode=number, step=step))
+    verdict = judge_history(history, NextSteps())
+    assert verdict.text.startswith("In the last minute, the pendulum came")
 
 
 def test_a_wobble_about_upright_is_not_turned_over():

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from furuta_ros.errors import UserError
-from furuta_ros.learning.training import schedule
+from furuta_ros.learning.training.task import TrainingTask
 from furuta_ros.signals import handling, stop_signals
 from furuta_ros.storage import creating, holding
 
@@ -64,7 +64,7 @@ def test_a_lock_that_was_left_behind_gives_no_folder_to_the_learner(refusal, nam
 def test_a_run_that_is_killed_at_once_goes_on_as_the_message_says(
     start, call, refusal, printed, examples, monkeypatch
 ):
-    monkeypatch.setattr(schedule, "FINAL_CHECK_EPISODES", 2)
+    monkeypatch.setattr(TrainingTask, "final_episodes", 2)
     term = ("--reward-term", f"{examples}/reward_term.py:gentle")
     first = start(*FURUTA, "train", "--out", "first try", *term)
     first.wait_for_output("Using the default rig")

@@ -9,10 +9,10 @@ import pytest
 from furuta_ros import api
 from furuta_ros.cli.flash import read_program
 from furuta_ros.contract import RigParams
-from furuta_ros.envs.rig_env import settings_from
+from furuta_ros.graph.arguments import GraphSetup, resolve_arguments
 from furuta_ros.graph.description import describe
-from furuta_ros.graph.resolution import GraphSetup, resolve
 from furuta_ros.policy import saved
+from furuta_ros.policy.choice import resolve
 from furuta_ros.resources import bundled_policy
 
 OWN = RigParams(pendulum_com_m=0.15, reverse_motor=True)
@@ -37,15 +37,17 @@ def test_eval_takes_it_unless_another_is_named(call, mine):
 
 @pytest.mark.parametrize("real", [False, True])
 def test_a_launch_takes_it_unless_another_is_named(mine, real):
-    assert resolve({"policy": "mine"}, real).rig == OWN
-    assert resolve({"policy": "mine", "rig": "usual.yaml"}, real).rig == RigParams()
-    assert resolve({"policy": "classical"}, real).rig_note == "Using the default rig"
+    assert resolve_arguments({"policy": "mine"}, real).rig == OWN
+    assert resolve_arguments({"policy": "mine", "rig": "usual.yaml"}, real).rig == RigParams()
+    assert (
+        str(resolve_arguments({"policy": "classical"}, real).chosen_rig) == "Using the default rig"
+    )
 
 
 def test_a_loaded_policy_remembers_it(mine):
     for policy in (api.load_policy(mine), saved.load(mine)):
         assert api.evaluate(policy, episodes=1, episode_length_s=0.1).rig.params == OWN
-        assert settings_from(None, None, {}, policy, drives_motor=True)[1] == OWN
+        assert resolve(policy, drives_motor=True).rig == OWN
 
 
 def test_the_board_gets_a_student_s_own_wiring(student_folder, mine):
@@ -67,8 +69,11 @@ def test_the_board_gets_a_student_s_own_wiring(student_folder, mine):
 def test_finer_steps_from_a_folder_must_be_confirmed_before_a_motor_moves(refusal, mine, words):
     saved.save_rig(mine, RigParams(steps_per_rev=6400))
     assert "beyond its hard stops" in refusal(*words)
-    assert resolve({"policy": "mine"}).rig.steps_per_rev == 6400
-    assert resolve({"policy": "mine", "rig": "mine/rig.yaml"}, real=True).rig.steps_per_rev == 6400
+    assert resolve_arguments({"policy": "mine"}).rig.steps_per_rev == 6400
+    assert (
+        resolve_arguments({"policy": "mine", "rig": "mine/rig.yaml"}, real=True).rig.steps_per_rev
+        == 6400
+    )
 
 
 def test_a_learner_is_told_only_the_wiring_of_a_simulated_rig(mine):

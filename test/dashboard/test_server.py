@@ -15,6 +15,8 @@ from furuta_ros.contract import Sample
 from furuta_ros.dashboard.plots import without_flicker
 from furuta_ros.dashboard.server import Server
 from furuta_ros.recordings.history import History
+from furuta_ros.recordings.recording import Recording
+from furuta_ros.recordings.tick import Tick
 
 
 @pytest.fixture(scope="module")
@@ -90,8 +92,8 @@ def test_the_plotted_angle_is_the_true_one(theta):
 
 @given(st.integers(2, 400))
 def test_the_history_is_the_last_minute_in_order(count):
-    history = History(rate_hz=2)
+    history = History(Recording(""), period_s=0.5, span_s=60)
     for number in range(count):
-        history.add(Sample.single(1000 + number / 2, number, 0, 0, 0))
+        history.add(Tick(Sample.single(0, number, 0, 0, 0), 1000 + number / 2))
     (episode,) = history.recording().episodes
     assert episode.samples.motor_pos.tolist() == list(range(count))[-121:]

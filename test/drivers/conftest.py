@@ -16,15 +16,16 @@ from furuta_ros.drivers.firmware.build import firmware_image, image_with
 from furuta_ros.drivers.firmware.program import pack_program, widest_network
 from furuta_ros.drivers.serial_rig import SerialRig
 from furuta_ros.emulator.bench import Bench, LockstepPort
-from furuta_ros.emulator.chip import Chip, Output
+from furuta_ros.emulator.chip import Chip, Event, Output
 from furuta_ros.emulator.flaws import Flaws
-from furuta_ros.envs.rig_env import RigEnv
 from furuta_ros.errors import UserNotice
-from furuta_ros.graph.resolution import resolve
-from furuta_ros.policy import load
+from furuta_ros.graph.arguments import resolve_arguments
+from furuta_ros.policy import Policy, load
 from furuta_ros.policy import student as st
+from furuta_ros.policy.choice import resolve
+from furuta_ros.recordings.tick import RigState
 from furuta_ros.runner.episode_tracker import EpisodeTracker
-from furuta_ros.runner.runner import RigState, Runner
+from furuta_ros.runner.runner import Runner, RunPlan
 
 
 class LowLevelStandIn:
@@ -106,7 +107,7 @@ class LowLevelStandIn:
         return reply[:12] if self.version == "2024" else reply
 
 
-class Setup:
+class BoardSetup:
     """A board on the twin, and the driver that talks to it."""
 
     def __init__(self, electronics, wiring, flaws=None):
@@ -139,6 +140,10 @@ class Setup:
         arm, pendulum = np.transpose(states)
         return np.abs(arm), np.abs(pendulum % math.tau - math.pi)
 
+    def assert_is_off(self):
+        self.port.sleep(0.2)
+        assert not self.bench.enabled
+
     def await_tick(self):
         period_ms = round(1000 / self.contract.control_freq_hz)
         self.port.sleep((period_ms - self.bench.time_ms % period_ms) / 1000)
@@ -148,7 +153,8 @@ class Setup:
         return self.rig.sample()
 
     def launch(self, **arguments):
-        return Run(self, resolve(arguments, real=True))
+        graph = resolve_arguments(arguments, real=True)
+        return Run(self, graph, graph.plan)
 
     def drive(self, send, value, seconds):
         """Repeat a command. Returns the true arm angle and speed at each tick."""
@@ -160,24 +166,20 @@ class Setup:
         return np.array(states)
 
     def play(self, policy, seconds):
-        """Run a policy through the environment. Returns the true |θ| at each tick."""
-        self.connect(policy.contract.replace(episode_length_s=seconds))
-        env = RigEnv(self.contract, self.rig)
-        env._tick = self.tick
-        observation, thetas, ended = env.reset()[0], [], False
-        while not ended:
-            observation, _, terminated, truncated, _ = env.step(policy(observation[None])[0])
-            thetas.append(abs(self.bench.state[1] % math.tau - math.pi))
-            ended = terminated or truncated
-        return np.array(thetas)
+        """Run a policy for one episode, with no parking. Returns the true |θ| at each tick."""
+        contract = policy.contract.replace(episode_length_s=seconds)
+        return Run(
+            self, resolve(Policy(contract, policy.controller)), RunPlan(reset="settle")
+        ).episode()
 
 
 class Run:
     """What the nodes of `furuta launch real` do, in the emulated board's time."""
 
-    def __init__(self, setup, graph):
+    def __init__(self, setup, graph, plan):
         self.setup, self.graph, self.now = setup, graph, None
-        self.loop = Runner(setup.connect(graph.contract), graph, keeps_zero=True)
+        rig = setup.connect(graph.contract)
+        self.loop = setup.runner = Runner(rig, graph.contract, graph.rig, plan)
 
     def tick(self):
         self.setup.await_tick()
@@ -205,7 +207,7 @@ class Run:
         if self.loop.state is not RigState.READY:
             self.reset()
         self.graph.policy.reset()
-        tracker, thetas = EpisodeTracker(self.graph.contract, 1, 0, self.now.sample), []
+        tracker, thetas = EpisodeTracker(self.graph.contract, self.now), []
         while True:
             action = float(self.graph.policy(tracker.observation)[0, 0])
             self.setup.port.sleep(host_ms / 1000)
@@ -214,7 +216,7 @@ class Run:
             thetas.append(abs(self.setup.bench.state[1] % math.tau - math.pi))
             if self.now.ended or until():
                 return np.array(thetas)
-            tracker.advance(self.now.step, action, self.now.sample)
+            tracker.advance(self.now)
 
 
 @pytest.fixture
@@ -225,19 +227,45 @@ def make_setup():
     def make(firmware="furuta", time_us=0, program=None, bootloaders=(), flaws=None, **wiring):
         if firmware == "furuta":
             chips.append(Chip([image_with(program) if program else firmware_image(), *bootloaders]))
-            return Setup(chips[-1], RigParams(**wiring), flaws)
+            return BoardSetup(chips[-1], RigParams(**wiring), flaws)
         released = Path(__file__).parents[1] / "fixtures" / f"furuta-{firmware}.hex"
         if released.exists():
             chips.append(Chip([released]))
-            return Setup(chips[-1], RigParams(**wiring), flaws)
+            return BoardSetup(chips[-1], RigParams(**wiring), flaws)
         stand_in = LowLevelStandIn(firmware, time_us)
-        return Setup(
+        return BoardSetup(
             stand_in, RigParams(**{"steps_per_rev": stand_in.steps_per_rev} | wiring), flaws
         )
 
     yield make
     for chip in chips:
         chip.close()
+
+
+@pytest.fixture
+def plug_in(make_setup, monkeypatch):
+    """Puts a new rig on every serial port. Opening the port restarts its board, as on a Nano."""
+
+    def make(**keys):
+        setup = make_setup(**keys)
+        setup.states, setup.each_ms, step = [], lambda: None, setup.bench.step
+
+        def noted(data):
+            if setup.bench.enabled:
+                setup.states.append(setup.bench.state[:2].copy())
+            setup.each_ms()
+            return step(data)
+
+        def open_port(_):
+            setup.electronics.event = Event.RESET
+            setup.bench.state[[1, 3]] = 0  # A hand steadies the pendulum, which saves the wait.
+            return setup.port
+
+        setup.bench.step = noted
+        monkeypatch.setattr("furuta_ros.drivers.port.SerialPort", open_port)
+        return setup
+
+    return make
 
 
 @pytest.fixture(scope="session")

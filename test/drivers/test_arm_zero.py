@@ -7,8 +7,8 @@ import pytest
 from furuta_ros.emulator.chip import Bus
 from furuta_ros.envs import real
 from furuta_ros.policy import load
+from furuta_ros.recordings.tick import RigState
 from furuta_ros.runner import manoeuvres
-from furuta_ros.runner.runner import RigState
 from furuta_ros.sim.population import POPULATIONS
 
 SLIDING = {"coasting": True}
@@ -168,16 +168,14 @@ def test_a_run_that_is_cut_short_says_to_centre_the_arm(make_setup, caplog):
 
 
 @pytest.mark.parametrize("reset", ["hold", "settle"])
-def test_the_environment_holds_the_arm_and_parks_it(make_setup, monkeypatch, reset):
-    setup, policy = make_setup(flaws=SLIDING, **QUICK), load("adaptive")
-    monkeypatch.setattr(real, "open_rig", lambda _, contract, rig: setup.connect(contract))
-    monkeypatch.setattr(real.FurutaRealEnv, "_tick", lambda _: setup.tick())
-    env = real.FurutaRealEnv(config="robust", reset=reset, reset_settle_s=0, episode_length_s=3)
+def test_the_environment_holds_the_arm_and_parks_it(plug_in, reset):
+    setup, policy = plug_in(flaws=SLIDING, **QUICK), load("adaptive")
+    env = real.FurutaRealEnv("nano", "robust", reset=reset, reset_settle_s=0, episode_length_s=3)
     for _ in range(2):
         observation, ended = env.reset()[0], False
         policy.reset()
         while not ended:
             observation, _, _, ended, _ = env.step(policy(observation[None])[0])
     env.park()
-    assert setup.rig.health()["arm_zero"] == ("good" if reset == "hold" else "doubtful")
+    assert env._runner.health()["arm_zero"] == ("good" if reset == "hold" else "doubtful")
     assert setup.bench.steps == 0 and (reset == "settle" or zero_error_deg(setup) < 0.5)

@@ -1,16 +1,18 @@
 """The emulator's flaws, and the driver and firmware on them, in lock-step."""
 
 import math
+import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from furuta_ros.contract import RigFault
-from furuta_ros.contract.frame import UPRIGHT_RAD
-from furuta_ros.drivers.board import Reading
+from furuta_ros.contract import Fault, RigFault, RigParams, Sample
+from furuta_ros.contract.frame import UPRIGHT_RAD, is_upright
 from furuta_ros.policy import load
-from furuta_ros.runner.response import StallDetector
-from furuta_ros.runner.runner import RigState
+from furuta_ros.recordings.tick import RigState
+from furuta_ros.runner.response import ResponseGuard
+from furuta_ros.runner.runner import Runner, RunPlan
 from furuta_ros.sim.batch import TwinBatch
 from furuta_ros.sim.population import POPULATIONS
 
@@ -118,28 +120,32 @@ def test_a_motor_that_does_not_turn_is_named_and_off_within_1_s(make_setup, name
         turn()
 
     setup.bench._turn_motor = turn_until_cut
-    with pytest.raises(RigFault, match=r"motor stalled.*centre the arm"):
-        setup.play(load(name), seconds=6)
+    setup.play(load(name), seconds=6)
+    assert re.search("motor stalled.*centre the arm", setup.runner.reason)
     setup.wait(lambda: not setup.bench.enabled, 0.1)
     print(f"off after {len(engaged_ms) - cut_ms} ms")
     assert len(engaged_ms) - cut_ms < 1000
 
 
 def test_a_motor_with_no_torque_is_named(make_setup):
-    with pytest.raises(RigFault, match="motor stalled"):
-        make_setup(flaws={"motor_torque_nm": 0}).play(load("adaptive"), seconds=1)
+    setup = make_setup(flaws={"motor_torque_nm": 0})
+    setup.play(load("adaptive"), seconds=1)
+    assert setup.runner.fault.fault is Fault.MOTOR_STALLED
 
 
 @pytest.mark.parametrize(("start_deg", "accel"), [(30, 150), (60, 150), (100, 30), (60, 5)])
 def test_an_arm_against_its_stop_is_named_and_off_within_1_s(make_setup, start_deg, accel):
     setup, hit_s = make_setup(flaws={"arm_start_deg": start_deg}), math.inf
-    rig = setup.connect()
-    rig.engage()
-    with pytest.raises(RigFault, match=r"arm blocked.*centre the arm"):
-        for _ in range(150):
-            setup.drive(rig.accelerate, accel, 0.02)
-            if setup.bench.furthest_rad < math.radians(134):
-                hit_s = setup.port.now()
+    runner = Runner(setup.connect(), setup.contract, RigParams(), RunPlan())
+    runner.begin(SimpleNamespace(is_ready=False, drive=lambda rig, _: not rig.accelerate(accel)))
+    runner.rig.accelerate(accel)
+    for _ in range(150):
+        setup.await_tick()
+        if runner.tick(0.02).state is RigState.FAULT:
+            break
+        if setup.bench.furthest_rad < math.radians(134):
+            hit_s = setup.port.now()
+    assert re.search("arm blocked.*centre the arm", runner.reason)
     setup.wait(lambda: not setup.bench.enabled, hit_s + 1 - setup.port.now())
 
 
@@ -156,9 +162,10 @@ def test_no_rig_of_the_wide_population_is_taken_for_stalled():
     for row, rig in enumerate(rigs):
         batch.twin.change_rig(row, rig)
     batch.reset(np.ones(len(rigs), bool))
-    detectors = [StallDetector(1600) for _ in rigs]
+    detectors = [ResponseGuard(RigParams()) for _ in rigs]
     for tick in range(300):
         batch.twin.physics.state[:, 3] += 10 * (tick == 200)
         batch.step(policy(batch.observation))
         for detector, values in zip(detectors, np.transpose(batch.sample).tolist(), strict=True):
-            assert not detector.fault(Reading(*values))
+            detector.check(Sample.single(*values), checks_wiring=True)
+    assert is_upright(batch.sample.theta).mean() > 0.9

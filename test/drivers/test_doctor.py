@@ -144,9 +144,10 @@ def test_the_arms_length_shows_whatever_the_pendulum(make_setup, rig):
     assert seeming_mm == pytest.approx(1000 * rig.arm_length_m, rel=0.1)
 
 
-def test_the_swing_that_a_move_leaves_is_not_taken_for_noise(make_setup):
+def test_a_swing_that_an_earlier_move_left_is_not_taken_for_noise(make_setup):
     setup = make_setup()
     assert failures(setup, move=True) == {}
+    setup.bench.state[3] += 0.6
     assert math.degrees(math.pi - setup.trace(0.6)[1].min()) > 2
     assert failures(setup, move=True) == {}
 

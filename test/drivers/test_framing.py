@@ -8,7 +8,7 @@ from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract
 from furuta_ros.drivers.detect import HELLO_FRAME
 from furuta_ros.drivers.firmware import messages
-from furuta_ros.drivers.firmware.framing import Decoder, encode
+from furuta_ros.drivers.firmware.link import Decoder, encode
 from furuta_ros.drivers.lowlevel.wire import pack_acceleration
 from furuta_ros.errors import UserError
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from furuta_ros.analysis.doctor import examine
-from furuta_ros.contract.rig import RigFault
+from furuta_ros.contract import RigFault
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract
 from furuta_ros.drivers.detect import detect_board

@@ -8,7 +8,7 @@ import pytest
 from furuta_ros.api import load_policy
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.frame import SOFT_LIMIT_RAD, UPRIGHT_RAD
-from furuta_ros.runner.runner import RigState
+from furuta_ros.recordings.tick import RigState
 
 
 @pytest.mark.parametrize("com_m", [0.04, 0.08, 0.13])
@@ -24,17 +24,6 @@ def test_the_default_policy_balances_a_pendulum_that_it_is_not_told(make_setup, 
 def test_an_example_swings_up_and_holds(make_setup, examples, example):
     run = make_setup().launch(duration=6, policy=str(examples / example))
     assert run.episode(host_ms=3)[-100:].max() < UPRIGHT_RAD and run.now.ended == "time"
-
-
-@pytest.mark.parametrize("key", ["reverse_motor", "reverse_encoder"])
-def test_a_swapped_plug_is_noticed_within_3_s(make_setup, key):
-    run = make_setup(**{key: True}).launch(duration=2.8)
-
-    def fault():
-        return run.graph.policy.controller.wiring_fault(run.graph.rig)
-
-    run.episode(host_ms=3, until=fault)
-    assert f"`{key}: true`" in fault()
 
 
 @pytest.mark.parametrize(("config", "host_ms"), [("robust", 0), ("robust", 10), ("classic", 4)])

@@ -8,7 +8,7 @@ import pytest
 import serial
 from serial.tools.list_ports_common import ListPortInfo
 
-from furuta_ros.contract.rig import RigFault
+from furuta_ros.contract import RigFault
 from furuta_ros.drivers import port as ports
 from furuta_ros.errors import UserError
 
@@ -64,7 +64,7 @@ def test_a_pause_during_a_write_is_no_lost_port_but_a_full_port_is(monkeypatch):
         patch.setattr(os, "write", lambda *given: (write(*given), time.sleep(0.1))[0])
         port.write(b"hello")
     assert os.read(board, 9) == b"hello"
-    with pytest.raises(ports.ZeroLost, match="port lost"):
+    with pytest.raises(RigFault, match="port lost"):
         for _ in range(1000):
             port.write(bytes(4096))
     port.close()

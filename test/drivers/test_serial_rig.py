@@ -2,12 +2,13 @@
 
 import math
 import random
+import re
 
 import numpy as np
 import pytest
 
+from furuta_ros.contract import RigFault
 from furuta_ros.contract.frame import UPRIGHT_RAD
-from furuta_ros.contract.rig import RigFault
 from furuta_ros.contract.settings import Contract
 from furuta_ros.drivers import serial_rig
 from furuta_ros.drivers.firmware import messages
@@ -15,6 +16,7 @@ from furuta_ros.emulator.chip import Bus, Event
 from furuta_ros.errors import UserError
 from furuta_ros.policy import load
 from furuta_ros.resources import bundled_policy
+from furuta_ros.runner.manoeuvres import Hold
 
 every_firmware = pytest.mark.parametrize("firmware", ["furuta", "709c181", "may", "fork", "late"])
 
@@ -123,21 +125,20 @@ def test_a_host_that_only_polls_is_stopped_and_may_engage_again(make_setup, firm
 )
 def test_after_a_lost_zero_the_motor_never_engages_again(make_setup, attribute, value, named):
     setup = make_setup()
-    rig = setup.connect()
-    rig.engage()
+    run = setup.launch()
+    run.episode(until=lambda: run.now.step == 2)
     healthy = getattr(setup.electronics, attribute)
     setattr(setup.electronics, attribute, value)
-    with pytest.raises(RigFault, match=named):
-        setup.drive(rig.accelerate, 20.0, 0.2)
+    run.loop.answer(0.1)
+    while not run.tick().ended:
+        run.loop.answer(0.1)
     setattr(setup.electronics, attribute, healthy)
     setup.port.sleep(0.5)
-    rig.begin_reset()
-    for call in (rig.sample, rig.engage, lambda: rig.accelerate(1.0)):
-        with pytest.raises(RigFault, match=f"{named}.*centre the arm"):
-            call()
-        setup.port.sleep(0.005)
-        assert not setup.bench.enabled
-    assert not rig.is_ready()
+    for call in (run.loop.restart, lambda: run.loop.begin(Hold()), lambda: run.loop.finish("")):
+        call()
+        assert not any(run.tick().engaged or setup.bench.enabled for _ in range(5))
+        assert re.match(f"{named}.*centre the arm", run.loop.reason)
+    assert run.loop.health()["arm_zero"] == "lost"
 
 
 @every_firmware

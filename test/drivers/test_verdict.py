@@ -7,11 +7,13 @@ from functools import partial
 import numpy as np
 import pytest
 
-from furuta_ros.analysis.verdict import Code, NextSteps
-from furuta_ros.graph.resolution import resolve
+from furuta_ros.analysis.verdict import Code, NextSteps, judge_history
+from furuta_ros.graph.arguments import resolve_arguments
 from furuta_ros.recordings.history import History
+from furuta_ros.recordings.recording import Recording
+from furuta_ros.recordings.tick import RigState
 from furuta_ros.runner.episode_tracker import EpisodeTracker
-from furuta_ros.runner.runner import RigState, Runner
+from furuta_ros.runner.runner import Runner
 from furuta_ros.sim.twin_rig import TwinRig
 
 ARGUMENTS = {"policy": "robust", "duration": 8}
@@ -52,19 +54,16 @@ def cause_of(code, rng):
 
 def play(graph, loop, tick, spoil):
     """One episode, as the graph runs it. Returns its history."""
-    history, tracker = History.of(graph), None
+    history, tracker = History(Recording.of_setup(graph), 0.02), None
     while True:
         now = tick()
-        if now.sample:
-            time_s = now.sample.time_s[0]
-            history.add_tick(now.sample, now, 0.001)
-        history.add_status(time_s, now, loop.reason)
+        history.add(now)
         if now.ended or now.state is RigState.FAULT:
             return history
         if now.state is RigState.RUNNING:
-            tracker.advance(now.step, now.applied_action, now.sample)
+            tracker.advance(now)
         elif now.state is RigState.READY:
-            tracker = EpisodeTracker(graph.contract, 1, 0, now.sample)
+            tracker = EpisodeTracker(graph.contract, now)
         else:
             continue
         action = float(graph.policy(tracker.observation)[0, 0])
@@ -74,8 +73,13 @@ def play(graph, loop, tick, spoil):
 
 
 def on_the_twin(code, rng, make_setup):
-    graph, (keys, spoil) = resolve(ARGUMENTS), cause_of(code, rng)
-    loop = Runner(TwinRig(graph.contract, graph.rig.replace(**keys), rng), graph)
+    graph, (keys, spoil) = resolve_arguments(ARGUMENTS), cause_of(code, rng)
+    loop = Runner(
+        TwinRig(graph.contract, graph.rig.replace(**keys), rng),
+        graph.contract,
+        graph.rig,
+        graph.plan,
+    )
     return play(graph, loop, lambda: loop.tick(0.02), spoil)
 
 
@@ -98,7 +102,7 @@ def test_the_verdict_names_the_true_cause_in_95_runs_of_100(make_setup, step, mi
     wrong = Counter()
     for seed, (place, cause) in list(enumerate(RUNS))[::step]:
         history = place(cause, np.random.default_rng(seed), make_setup)
-        verdict = history.verdict(NextSteps())
+        verdict = judge_history(history, NextSteps())
         if verdict.code is Code.BALANCED:
             assert cause is Code.BALANCED, f"seed {seed} of {cause} was called a success"
         if verdict.code is not cause:

@@ -7,20 +7,24 @@ from furuta_ros.contract.frame import is_upright
 from furuta_ros.drivers.firmware.standalone import Phase, StandaloneBoard
 from furuta_ros.drivers.firmware.watched_rig import WatchedRig
 from furuta_ros.emulator.chip import Bus, Event
-from furuta_ros.graph.resolution import resolve
+from furuta_ros.graph.arguments import resolve_arguments
 from furuta_ros.policy.student import ACTION_ONE
+from furuta_ros.recordings.tick import RigState
 from furuta_ros.runner.episode_tracker import EpisodeTracker
-from furuta_ros.runner.runner import RigState, Runner
+from furuta_ros.runner.runner import Runner
 
 
 class Host:
     """The rig node's loop, with an observation builder and a policy that answer at once."""
 
     def __init__(self, setup, program, folder):
-        self.setup, self.graph = setup, resolve({"policy": str(folder)}, real=True)
+        self.setup, self.graph = setup, resolve_arguments({"policy": str(folder)}, real=True)
         board = StandaloneBoard(setup.port, program)
         self.rig = WatchedRig(board, self.graph.contract, self.graph.rig)
-        self.loop, self.tracker = Runner(self.rig, self.graph), None
+        self.loop, self.tracker = (
+            Runner(self.rig, self.graph.contract, self.graph.rig, self.graph.plan),
+            None,
+        )
         self.rig.go()
 
     def run(self, seconds):
@@ -33,9 +37,9 @@ class Host:
                 if not self.loop.awaits_answer:
                     continue
                 if tick.step:
-                    self.tracker.advance(tick.step, tick.applied_action, tick.sample)
+                    self.tracker.advance(tick)
                 else:
-                    self.tracker = EpisodeTracker(self.graph.contract, tick.episode, 0, tick.sample)
+                    self.tracker = EpisodeTracker(self.graph.contract, tick)
                 own = float(self.graph.policy(self.tracker.observation)[0, 0])
                 boards = self.rig.tick.action / ACTION_ONE
                 gaps.append(abs(own - boards))

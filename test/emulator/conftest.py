@@ -9,8 +9,7 @@ from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.drivers.firmware.build import firmware_image
 from furuta_ros.emulator.bench import Bench
 from furuta_ros.emulator.chip import Chip
-from furuta_ros.emulator.realtime import serve
-from furuta_ros.emulator.terminal import Terminal
+from furuta_ros.emulator.realtime import Terminal, serve
 
 
 class EmulatedRig:

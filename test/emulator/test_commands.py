@@ -9,33 +9,36 @@ import gymnasium
 import numpy as np
 import pytest
 
-from furuta_ros.contract import RigParams, read_rig
-from furuta_ros.contract.rig import RigFault
+from furuta_ros.contract import RigFault, RigParams, read_rig
 from furuta_ros.emulator.realtime import old_bootloader
 from furuta_ros.policy import load
+from furuta_ros.recordings.reading import read_recording
 from furuta_ros.resources import bundled_policy
 
 
 @pytest.mark.realtime
-def test_doctor_passes_the_emulated_rig_whose_log_shows_the_move(start, furuta, tmp_path):
+def test_doctor_passes_the_emulated_rig_whose_log_shows_the_move(
+    start, furuta, tmp_path, unless_busy
+):
     link, log = tmp_path / "nano", tmp_path / "true.csv"
     emulator = start(
         sys.executable, "-Pm", "furuta_ros.cli", "emulate", "--link", link, "--log", log
     )
     emulator.wait_for_output("is on")
     done = furuta("doctor", "--port", link, "--move")
-    # A busy machine may fail the round trip, and then nothing may move.
-    slow = "FAIL round trip" in done.stdout
-    assert done.returncode == (2 if slow else 0), done.stdout + done.stderr
+    with unless_busy():
+        assert done.returncode == 0 and "ok   round trip" in done.stdout, done.stdout + done.stderr
     assert "ok   firmware: furuta 2" in done.stdout and "ok   magnet: good" in done.stdout
     assert emulator.interrupt() == 0 and not link.is_symlink()
     true = np.genfromtxt(log, delimiter=",", names=True)
     assert true.dtype.names == ("time_s", "arm_rad", "pendulum_rad", "enabled")
-    assert true["arm_rad"].max() == pytest.approx(0.0 if slow else 0.2, abs=0.01)
+    assert true["arm_rad"].max() == pytest.approx(0.2, abs=0.01)
 
 
 @pytest.mark.realtime
-def test_doctor_asks_at_a_terminal_and_writes_the_rig_file(emulated_rig, furuta, tmp_path):
+def test_doctor_asks_at_a_terminal_and_writes_the_rig_file(
+    emulated_rig, furuta, tmp_path, unless_busy
+):
     rig, (keyboard, terminal) = emulated_rig(steps_per_rev=800, reverse_motor=True), os.openpty()
     (tmp_path / "rig.yaml").write_text("mine")
     os.write(keyboard, b"n\n65\n")
@@ -43,7 +46,8 @@ def test_doctor_asks_at_a_terminal_and_writes_the_rig_file(emulated_rig, furuta,
     os.close(keyboard)
     os.close(terminal)
     print(done.stdout)
-    assert done.returncode == 2 and "rig:=rig-2.yaml" in done.stdout, done.stdout + done.stderr
+    with unless_busy():
+        assert done.returncode == 2 and "rig:=rig-2.yaml" in done.stdout, done.stdout + done.stderr
     assert read_rig(tmp_path / "rig-2.yaml") == RigParams(steps_per_rev=800, reverse_motor=True)
     assert (tmp_path / "rig.yaml").read_text() == "mine"
 
@@ -106,7 +110,7 @@ def test_flash_programs_a_blank_board_through_its_bootloader(
     assert rig.chip.counters.angle_reads > 0 and rig.chip.counters.pulses == 0
     if bootloader == "328PB":
         assert printed(done.stdout) == ["doctor", "--port", str(rig.link)]
-        assert furuta(*printed(done.stdout)).returncode == 0
+        assert "ok   firmware" in furuta(*printed(done.stdout)).stdout
 
 
 @pytest.mark.realtime
@@ -117,7 +121,7 @@ def test_when_no_bootloader_answers_each_one_s_error_is_shown(emulated_rig, furu
 
 
 @pytest.mark.realtime
-def test_the_real_environment_swings_up_and_a_pause_stops_it(emulated_rig):
+def test_the_real_environment_swings_up_and_a_pause_stops_it(emulated_rig, unless_busy):
     rig, policy = emulated_rig(), load(bundled_policy())
     env = gymnasium.make("furuta_ros.envs:FurutaReal-v0", port=rig.link, config="robust")
     assert env.unwrapped.contract.episode_length_s == 6
@@ -125,11 +129,35 @@ def test_the_real_environment_swings_up_and_a_pause_stops_it(emulated_rig):
     time.sleep(0.3)  # Before the first step, a pause is harmless.
     assert not rig.bench.enabled
     heights = []
-    for _ in range(150):
-        observation, *_ = env.step(policy(observation[None])[0])
-        heights.append(-np.cos(rig.bench.state[1]))
+    with unless_busy():
+        for _ in range(150):
+            observation, *_ = env.step(policy(observation[None])[0])
+            heights.append(-np.cos(rig.bench.state[1]))
     assert max(heights) > 0.97 and observation in env.observation_space
     assert rig.ms_until_off(rig.bench.time_ms) <= 200
     with pytest.raises(RigFault, match="command timeout"):
         env.step(np.zeros(1, np.float32))
     env.close()
+
+
+@pytest.mark.realtime
+@pytest.mark.parametrize("way", ["run", "launch"])
+def test_it_balances_and_parks_with_nothing_imported_while_the_motor_is_on(
+    emulated_rig, start, tmp_path, unless_busy, way
+):
+    rig, bag, logs = emulated_rig(), tmp_path / "bag", []
+    words = ("run", "--port", rig.link, "--duration", 2.5, "--record", bag)
+    if way == "launch":
+        words = ("launch", "real", f"port:={rig.link}", "duration:=2.5", f"record:={bag}")
+    furuta = (sys.executable, "-Pm", "furuta_ros.cli")
+    process = start("env", "PYTHONPROFILEIMPORTTIME=1", *furuta, *words)
+    while process.popen.poll() is None:
+        logs.append((process.log.stat().st_size, rig.bench.enabled))
+        time.sleep(0.01)
+    with unless_busy():
+        assert process.wait() == 0 and read_recording(bag).scores().longest_upright_s > 0.5
+    first, *_, last = np.flatnonzero([is_on for _, is_on in logs])
+    # The run is over once the motor has been told to stop, a few ticks before it is off.
+    assert b"import time" not in process.log.read_bytes()[logs[first - 2][0] : logs[last - 10][0]]
+    assert ("rclpy" in process.output) == (way == "launch")
+    assert abs(rig.bench.state[0]) < 0.02

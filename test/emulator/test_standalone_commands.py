@@ -33,7 +33,7 @@ def test_a_policy_that_is_no_student_is_one_message(furuta, tmp_path, words):
 
 @pytest.mark.realtime
 def test_a_launch_watches_records_takes_over_and_stops(
-    emulated_rig, launch, probe, furuta, student_folder, tmp_path
+    emulated_rig, launch, probe, furuta, student_folder, tmp_path, unless_busy
 ):
     rig, bag = emulated_rig(image_with(read_program(student_folder, None))), tmp_path / "bag"
     rig.chip.magnet_status, sound = 0, rig.chip.magnet_status  # No start until the graph is up.
@@ -47,7 +47,8 @@ def test_a_launch_watches_records_takes_over_and_stops(
     assert all(0.001 < s.latency_s <= 0.003 for s in statuses if s.step)
 
     assert probe.call("rig/take_over").success
-    probe.diagnosis("hardware_driver", lambda values: values["standalone"] == "taken over")
+    with unless_busy():
+        probe.diagnosis("hardware_driver", lambda values: values["standalone"] == "taken over")
     assert probe.call("rig/stop").success
     assert rig.ms_until_off(rig.bench.time_ms) <= 200
     probe.wait_until(lambda: statuses[-1].state == RigStatus.STOPPED)

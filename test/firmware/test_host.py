@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 
-from furuta_ros.drivers.firmware.build import build
+from furuta_ros.drivers.firmware import build
 from furuta_ros.resources import share_dir
 
 

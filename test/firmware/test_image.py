@@ -6,12 +6,13 @@ import random
 import numpy as np
 import pytest
 
+from furuta_ros.contract import Fault
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract
 from furuta_ros.drivers.firmware import messages as m
 from furuta_ros.drivers.firmware.build import firmware_image
-from furuta_ros.drivers.firmware.framing import Decoder, encode
-from furuta_ros.drivers.firmware.messages import Fault, Mode
+from furuta_ros.drivers.firmware.link import Decoder, encode
+from furuta_ros.drivers.firmware.messages import Mode
 from furuta_ros.emulator.chip import CYCLES_PER_MS, Bus, Chip, Event
 from furuta_ros.emulator.realtime import old_bootloader
 from furuta_ros.sim.physics import Physics
@@ -155,7 +156,7 @@ def drop_the_magnet(chip):
         (None, None, Fault.COMMAND_TIMEOUT),
         (None, m.POLL, Fault.COMMAND_TIMEOUT),
         (None, "the same frame", Fault.COMMAND_TIMEOUT),
-        (None, m.STOP, Fault.NONE),
+        (None, m.STOP, None),
         (unplug, m.ACCELERATE, Fault.ENCODER_LOST),
         (short_the_bus, m.ACCELERATE, Fault.ENCODER_LOST),
         (drop_the_magnet, m.ACCELERATE, Fault.MAGNET_LOST),
@@ -182,7 +183,7 @@ def test_from_full_speed_the_motor_is_at_rest_and_off_in_200_ms(host, cause, kee
     assert host.steps[off - 9] == host.steps[-1]
     assert host.steps[off - 9] - host.steps[off - 19] <= 3  # It ramped down.
     state = host.ask(m.POLL)
-    assert (state.fault, state.arm_steps) == (fault, host.steps[-1])
+    assert (m.FAULTS.get(state.fault), state.arm_steps) == (fault, host.steps[-1])
 
 
 @pytest.mark.parametrize("event", [Event.HANG, Event.HANG_WITHOUT_INTERRUPTS])
@@ -194,7 +195,7 @@ def test_the_hardware_watchdog_ends_a_hang(host, event):
     print(f"off after {host.ms_until_off(start)} ms")
     assert host.ms_until_off(start) <= 70
     state = host.ask(m.ENGAGE)
-    assert (state.fault, state.flags) == (Fault.WATCHDOG_RESET, m.REFUSED)
+    assert (m.FAULTS[state.fault], state.flags) == (Fault.WATCHDOG_RESET, m.REFUSED)
 
 
 def test_a_hang_does_not_trap_the_board_in_the_old_bootloader():
@@ -203,7 +204,7 @@ def test_a_hang_does_not_trap_the_board_in_the_old_bootloader():
     host.engage()
     host.chip.event = Event.HANG
     host.run(100)
-    assert host.ask(m.POLL).fault == Fault.WATCHDOG_RESET
+    assert m.FAULTS[host.ask(m.POLL).fault] == Fault.WATCHDOG_RESET
     host.chip.close()
 
 

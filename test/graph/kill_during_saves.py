@@ -10,8 +10,9 @@ import numpy as np
 
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.transition import Transitions
+from furuta_ros.learning.fine_tuning.model_free import FineTuner
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
-from furuta_ros.learning.fine_tuning.tuner import FineTuner, Outcome
+from furuta_ros.learning.fine_tuning.tuner import Outcome
 from furuta_ros.policy import saved
 
 origin, root = map(Path, sys.argv[1:])

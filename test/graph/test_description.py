@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from furuta_ros.errors import UserError
+from furuta_ros.graph.arguments import GraphSetup
 from furuta_ros.graph.description import describe
-from furuta_ros.graph.resolution import GraphSetup
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.resources import bundled_policy
 

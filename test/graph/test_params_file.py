@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from furuta_ros.errors import UserError, UserNotice
+from furuta_ros.graph.arguments import GraphSetup
 from furuta_ros.graph.description import describe
-from furuta_ros.graph.resolution import GraphSetup
 from furuta_ros.resources import share_dir
 
 SHARED = "/**:\n  ros__parameters:\n"

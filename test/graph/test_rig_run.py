@@ -11,8 +11,8 @@ import pytest
 from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
 from furuta_ros.graph.description import describe
+from furuta_ros.learning.fine_tuning.model_free import FineTuner
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
-from furuta_ros.learning.fine_tuning.tuner import FineTuner
 from furuta_ros.policy import saved
 from furuta_ros.policy.tensor_file import read_tensors, write_tensors
 from furuta_ros.resources import bundled_policy

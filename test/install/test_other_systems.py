@@ -17,9 +17,9 @@ sys.modules.update(dict.fromkeys(["termios", "tty", "fcntl", "resource", "rclpy"
 sys.platform = "win32"
 import furuta_ros.drivers.port
 sys.platform = "linux"
-import furuta_ros.envs.real, furuta_ros.envs.vector, furuta_ros.learning.training.trainer
+import furuta_ros.envs.real, furuta_ros.envs.twin, furuta_ros.learning.training.run
 import furuta_ros.recordings.reading, furuta_ros.analysis.identification.calibration
-import furuta_ros.analysis.doctor, furuta_ros.learning.tuning.terminal
+import furuta_ros.analysis.doctor, furuta_ros.cli.tune, furuta_ros.cli.run
 from furuta_ros.cli.main import main
 main()
 """

@@ -36,7 +36,6 @@ def train_briefly(installed, start, out):
     assert training.interrupt() == 130
 
 
-@pytest.mark.long
 def test_the_wheel_trains_and_launches(install, ros_builder, start, tmp_path):
     installed = install(ros_builder)
     run, bag = tmp_path / "entraînement n° 1", tmp_path / "données d'été"

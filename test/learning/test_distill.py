@@ -5,11 +5,12 @@ import pytest
 from click.testing import CliRunner
 
 from furuta_ros.cli import distill as cli
+from furuta_ros.cli import main
 from furuta_ros.contract.rig_file import RigParams, read_rig
 from furuta_ros.contract.settings import Contract
 from furuta_ros.errors import UserError
 from furuta_ros.learning.distill import dagger as distill
-from furuta_ros.learning.distill.rounding import to_student
+from furuta_ros.learning.distill.fit import to_student
 from furuta_ros.policy import Policy, load
 from furuta_ros.policy.student import ACTION_ONE, Student
 from furuta_ros.resources import bundled_policy
@@ -21,7 +22,7 @@ def run(monkeypatch, out, rounds, updates, episodes):
     for name, value in {"TWINS": 48, "ROUNDS": rounds, "UPDATES_PER_ROUND": updates}.items():
         monkeypatch.setattr(distill, name, value)
     monkeypatch.setattr(cli, "EPISODES", episodes)
-    return CliRunner().invoke(cli.command, [str(bundled_policy()), "--out", str(out)])
+    return CliRunner().invoke(main.furuta, ["distill", str(bundled_policy()), "--out", str(out)])
 
 
 def test_the_student_of_the_bundled_policy_is_a_policy_that_balances(monkeypatch, tmp_path):

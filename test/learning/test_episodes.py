@@ -8,10 +8,10 @@ import pytest
 
 from furuta_ros.contract import Contract, RigParams, Transitions
 from furuta_ros.contract.settings import read_config
-from furuta_ros.graph.resolution import resolve
+from furuta_ros.graph.arguments import resolve_arguments
 from furuta_ros.learning.fine_tuning import episodes
+from furuta_ros.learning.fine_tuning.model_free import FineTuner
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
-from furuta_ros.learning.fine_tuning.tuner import FineTuner
 from furuta_ros.policy import saved
 from furuta_ros.sim.batch import TwinBatch
 
@@ -63,7 +63,7 @@ def test_a_stored_run_goes_on_under_other_weights_and_back(tmp_path):
     files = {path: path.read_bytes() for path in (folder / "replay").iterdir()}
 
     def rewards(keys):
-        contract = resolve({"out": str(folder), "learn": True, **keys}).contract
+        contract = resolve_arguments({"out": str(folder), "learn": True, **keys}).contract
         tuner = FineTuner(run, contract, None, 0, RigParams())
         assert not tuner.selector.best.best_trials and len(tuner.learner.replay) == 60
         assert saved.load(folder).contract.identity == contract.identity

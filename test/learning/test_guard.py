@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.settings import Contract
+from furuta_ros.learning.fine_tuning.model_free import FineTuner
 from furuta_ros.learning.fine_tuning.run import BestScore, FineTuningRun
 from furuta_ros.learning.fine_tuning.selector import (
     FAILURES_TO_ROLL_BACK,
@@ -13,7 +14,7 @@ from furuta_ros.learning.fine_tuning.selector import (
     PolicySelector,
     trial_score,
 )
-from furuta_ros.learning.fine_tuning.tuner import FineTuner, Outcome
+from furuta_ros.learning.fine_tuning.tuner import Outcome
 from furuta_ros.policy import saved
 from furuta_ros.resources import bundled_policy
 
@@ -65,6 +66,7 @@ class Run:
     def until(self, decision, of_best, of_latest):
         for episodes in range(1, 40):
             self.tuner.learner.sac._average.add_(1)
+            self.tuner.learner.sac._optimizers["critics"].steps.add_(1)
             outcome = of_best if self.tuner.plan.purpose == "trial of best" else of_latest
             self.tried = self.tuner.plan.tensors[WEIGHT]
             if decision.value in self.tuner.conclude(outcome, {}, next_is_last=False):

@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from furuta_ros.contract.settings import Contract
+from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.contract.transition import Transitions
-from furuta_ros.learning.fine_tuning.online_sac import OnlineSac
+from furuta_ros.learning.fine_tuning.model_free import OnlineSac
 from furuta_ros.learning.sac.algorithm import Sac
 from furuta_ros.learning.sac.networks import generator_on
-from furuta_ros.learning.sac.recipe import REWARD_SCALE, Recipe, for_learning, new_actor
+from furuta_ros.learning.sac.recipe import REWARD_SCALE, for_learning, new_actor
 from furuta_ros.learning.sac.replay import ReplayBuffer
 from furuta_ros.learning.sac.returns import Returns
 from furuta_ros.policy.actor import untrained_actor
@@ -46,9 +47,11 @@ def test_returns_stop_at_the_end_of_an_episode(steps, length):
 @pytest.mark.parametrize(("end", "value"), [("truncated", 2.0), ("terminated", 1.0)])
 def test_truncation_bootstraps_and_termination_does_not(end, value):
     """One state pays 1 for ever. At a discount of a half that is worth 2, unless it ends."""
-    recipe = Recipe(discount=0.5, hidden=(16,), initial_temperature=1e-6, target_entropy=-10)
+    recipe = TrainingSettings(
+        discount=0.5, hidden=(16,), initial_temperature=1e-6, target_entropy=-10
+    )
     rng, generator, scale = np.random.default_rng(0), generator_on("cpu", 0), np.zeros(1, "f4")
-    sac = Sac(recipe, untrained_actor(scale, recipe.hidden, rng), generator)
+    sac = Sac(recipe, untrained_actor(scale, recipe.layers, rng), generator)
     replay, returns = ReplayBuffer(100, scale, np.ones(1), generator), Returns(1, recipe.discount)
     for action in np.linspace(-1, 1, 100):
         replay.add(*returns.push(transition(0, end=end)._replace(action=np.array([action]))))
@@ -59,7 +62,7 @@ def test_truncation_bootstraps_and_termination_does_not(end, value):
 
 
 def test_a_terminal_step_pays_for_the_offset_that_it_forfeits():
-    contract, recipe = Contract(), Recipe(discount=0.9)
+    contract, recipe = Contract(), TrainingSettings(discount=0.9)
     rewards = [
         for_learning(contract, recipe, transition(0, 15.0, end)).reward[0] / REWARD_SCALE
         for end in ("", "truncated", "terminated")
@@ -70,7 +73,7 @@ def test_a_terminal_step_pays_for_the_offset_that_it_forfeits():
 def test_no_return_crosses_a_missing_transition():
     contract = Contract()
     learner = OnlineSac(
-        contract, new_actor(contract, np.random.default_rng(0)).to_tensors(), 0, True, True
+        contract, new_actor(contract, np.random.default_rng(0)).to_tensors(), 0, True
     )
     for step in [*range(1, 10), *range(11, 30)]:
         learner.add(step, transition(step, width=6))

@@ -7,10 +7,10 @@ import pytest
 import torch
 from torch.distributions import Normal, TanhTransform
 
+from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.learning.sac.algorithm import Sac
 from furuta_ros.learning.sac.networks import Mlp
 from furuta_ros.learning.sac.optimizers import Adam, Soap
-from furuta_ros.learning.sac.recipe import Recipe
 from furuta_ros.learning.sac.replay import Batch, ReplayBuffer
 from furuta_ros.policy.actor import untrained_actor
 
@@ -93,7 +93,7 @@ def test_soap_leaves_a_diverged_network_to_be_reported():
 def new_sac(**recipe):
     actor = untrained_actor(np.ones(INPUTS, "f4"), (16, 16), np.random.default_rng(0))
     random = generator()
-    return Sac(Recipe(hidden=(16, 16), **recipe), actor, random), random
+    return Sac(TrainingSettings(hidden=(16, 16), **recipe), actor, random), random
 
 
 def random_batch():
@@ -173,6 +173,6 @@ def test_replay_keeps_the_newest_rows_and_mirrors_half():
 def test_the_actor_s_mean_limit_holds_in_learning_too():
     actor = untrained_actor(np.ones(INPUTS, "f4"), (16, 16), np.random.default_rng(0))
     actor.layers[-1][1][:] = 10, -10  # A large mean, and next to no noise.
-    sac = Sac(Recipe(hidden=(16, 16)), replace(actor, mean_limit=0.5), generator())
+    sac = Sac(TrainingSettings(hidden=(16, 16)), replace(actor, mean_limit=0.5), generator())
     actions = sac._act(random_batch().later).action
     torch.testing.assert_close(actions, torch.full_like(actions, np.tanh(0.5)), atol=0.03, rtol=0)

@@ -11,10 +11,11 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from furuta_ros import api
-from furuta_ros.contract import Scores
-from furuta_ros.learning.fine_tuning.practice import Practice
-from furuta_ros.learning.training import schedule
-from furuta_ros.learning.training.run import Checkpoint
+from furuta_ros.contract import Contract, RigParams, Scores
+from furuta_ros.contract.training_settings import TrainingSettings
+from furuta_ros.learning.training.folder import Checkpoint
+from furuta_ros.learning.training.task import TrainingTask
+from furuta_ros.learning.tuning.tuning import Tuning
 from furuta_ros.policy import saved
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -22,7 +23,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 @pytest.fixture(autouse=True)
 def short_check(monkeypatch):
-    monkeypatch.setattr(schedule, "FINAL_CHECK_EPISODES", 2)
+    monkeypatch.setattr(TrainingTask, "final_episodes", 2)
 
 
 def test_a_run_s_folder_remakes_it_once_its_reward_term_is_named_again(examples, tmp_path, capfd):
@@ -95,7 +96,10 @@ def test_going_on_never_replaces_a_policy_with_a_worse_one(tmp_path, checkpoint)
 def test_a_policy_that_never_succeeds_is_ranked_by_how_near_it_comes():
     hangs = Scores(96, *[0.0] * (len(Scores._fields) - 1))
     shakes = hangs._replace(upright_fraction=1.0)
-    assert schedule.merit(hangs, 0) < schedule.merit(shakes, 0) < schedule.merit(hangs, 1 / 96)
+    task = TrainingTask(Contract(), RigParams(), TrainingSettings())
+    ranked = (hangs, shakes, hangs._replace(success_rate=1 / 96))
+    first, second, third = (task.assess({}, each, True, True).merit for each in ranked)
+    assert first < second < third
 
 
 def test_a_stopped_plan_goes_on_for_the_steps_that_are_left_and_leaves_torch_alone(tmp_path):
@@ -113,7 +117,7 @@ def test_a_stopped_plan_goes_on_for_the_steps_that_are_left_and_leaves_torch_alo
 def test_a_policy_with_layers_of_its_own_can_be_fine_tuned():
     folder = FIXTURES / "trim-v1"  # It was trained with hidden=32,32.
     tensors = saved.read_policy_tensors(folder)
-    practice = Practice(saved.read_contract(folder), tensors, seed=0)
+    practice = Tuning(saved.read_contract(folder), RigParams(), 0).start_from(tensors)
     assert np.array_equal(practice.sac.policy_tensors()["critics"], tensors["critics"])
 
 

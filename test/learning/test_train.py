@@ -8,16 +8,13 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from furuta_ros.api import UserError, plan_training
-from furuta_ros.cli import train
 from furuta_ros.contract import Scores
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract, read_config
 from furuta_ros.contract.training_settings import TrainingSettings
-from furuta_ros.learning.training import schedule
 from furuta_ros.learning.training.collector import (
     FROM_NOTHING,
     StartMix,
@@ -26,8 +23,10 @@ from furuta_ros.learning.training.collector import (
     start_states,
     wider_rig,
 )
-from furuta_ros.learning.training.run import Checkpoint
-from furuta_ros.learning.training.trainer import Trainer
+from furuta_ros.learning.training.folder import Checkpoint
+from furuta_ros.learning.training.run import TrainingRun
+from furuta_ros.learning.training.schedule import TrainingProgress
+from furuta_ros.learning.training.task import TrainingTask
 from furuta_ros.policy import load
 from furuta_ros.resources import bundled_policy
 from furuta_ros.sim.twin import Twin
@@ -73,50 +72,43 @@ def test_each_signal_to_stop_leaves_a_run_that_loads_and_goes_on(start, tmp_path
         plan_training(resume=run, optimizer="adam")
 
 
-def test_a_seed_repeats_exactly(tmp_path):
-    def state(name, seed):
-        contract = Contract.parse(read_config("robust"))
-        with closing(
-            Trainer(tmp_path / name, contract, RigParams(), TrainingSettings(seed=seed))
-        ) as trainer:
-            list(islice(trainer.run(), 2))
-        return trainer.sac.state()["averaged_actor"]
+def new_task(**settings):
+    contract = Contract.parse(read_config("robust"))
+    return TrainingTask(contract, RigParams(), TrainingSettings(**settings))
 
-    assert np.array_equal(state("first", 1), state("again", 1))
+
+def test_a_seed_repeats_exactly(tmp_path):
+    def state(name):
+        with closing(TrainingRun(tmp_path / name, new_task(seed=1))) as run:
+            list(islice(run.rounds(), 2))
+        return run.trainer.sac.state()["averaged_actor"]
+
+    assert np.array_equal(state("first"), state("again"))
 
 
 def test_resuming_remembers_the_raised_cost_of_chatter(tmp_path):
-    contract = Contract.parse(read_config("robust"))
-    with closing(Trainer(tmp_path, contract, RigParams(), TrainingSettings())) as trainer:
-        usual, restless = trainer.sac.recipe, Scores(*[1.0] * len(Scores._fields))
-        trainer._steer_chatter(restless, copes=True)
-    checkpoint = Checkpoint.load(tmp_path)
-    with closing(
-        Trainer(tmp_path, contract, RigParams(), TrainingSettings(), "cpu", checkpoint)
-    ) as resumed:
-        assert resumed.sac.recipe == trainer.sac.recipe
-    assert trainer.sac.recipe.upright_smoothness > usual.upright_smoothness
+    task, restless = new_task(), Scores(*[1.0] * len(Scores._fields))
+    with closing(TrainingRun(tmp_path, task)) as run:
+        task._steer_chatter(run.trainer.progress, task.assess({}, restless, True, True))
+    with closing(TrainingRun(tmp_path, task, "cpu", Checkpoint.load(tmp_path))) as resumed:
+        next(resumed.rounds())
+    assert resumed.trainer.sac.recipe.upright_smoothness > task.recipe.upright_smoothness
 
 
-def test_a_calm_policy_that_fails_on_a_late_rig_is_not_kept_and_lowers_the_cost_of_chatter(
-    tmp_path, monkeypatch
-):
-    contract = Contract.parse(read_config("robust"))
+def test_a_calm_policy_that_fails_on_a_late_rig_is_not_kept_and_lowers_the_cost_of_chatter():
+    task, progress = new_task(), TrainingProgress()
     perfect = Scores(96, *[1.0] * (len(Scores._fields) - 1))
-    restless, calm = (perfect._replace(mean_abs_action_change=x) for x in (0.077, 0.04))
-    with closing(Trainer(tmp_path, contract, RigParams(), TrainingSettings())) as trainer:
-        usual = trainer.sac.recipe
-        monkeypatch.setattr(trainer._worker, "request_scores", lambda *_: None)
-        for scores, copes in ((restless, True), (calm, False)):
-            monkeypatch.setattr(trainer._worker, "take_scores", lambda scores=scores: scores)
-            monkeypatch.setattr(trainer, "_copes_with_delay", lambda _, copes=copes: copes)
-            assert not trainer._check(is_final=True)
-            assert (trainer.sac.recipe == usual) == (scores is calm)
-        assert trainer._best is restless
+    restless = task.assess({}, perfect._replace(mean_abs_action_change=0.077), True, copes=True)
+    calm = task.assess({}, perfect._replace(mean_abs_action_change=0.04), True, copes=False)
+    assert restless.shortfall and calm.shortfall and restless.merit > calm.merit
+    task._steer_chatter(progress, restless)
+    assert progress.calming > 0
+    task._steer_chatter(progress, calm)
+    assert progress.calming == 0
 
 
 @pytest.mark.parametrize(
-    ("delay_s", "drill", "longest_s"),
+    ("delay_s", "mix", "longest_s"),
     [
         (0.014, StartMix(), 0.036),
         (0.014, FROM_NOTHING, 0.042),
@@ -125,8 +117,8 @@ def test_a_calm_policy_that_fails_on_a_late_rig_is_not_kept_and_lowers_the_cost_
         (0.05, FROM_NOTHING, 0.058),
     ],
 )
-def test_practice_has_longer_delays_than_the_rig_unless_those_are_long(delay_s, drill, longest_s):
-    rig = practice_rig(Contract.parse(read_config("robust")), RigParams(delay_s=delay_s), drill)
+def test_practice_has_longer_delays_than_the_rig_unless_those_are_long(delay_s, mix, longest_s):
+    rig = practice_rig(Contract.parse(read_config("robust")), RigParams(delay_s=delay_s), mix)
     assert rig.delay_s + rig.delay_above_s == pytest.approx(longest_s)
 
 
@@ -197,11 +189,11 @@ def test_the_sweep_shows_the_bundled_policy_s_margins(furuta, tmp_path):
 
 
 def test_the_adaptive_preset_trains_and_resumes(furuta, tmp_path, monkeypatch):
-    monkeypatch.setattr(schedule, "FINAL_CHECK_EPISODES", 2)
+    monkeypatch.setattr(TrainingTask, "final_episodes", 2)
     run = tmp_path / "run"
     for words in (("--config", "adaptive", "--out", run), ("--resume", run)):
-        done = CliRunner().invoke(train.command, [*map(str, words), "--steps", "1000"])
-        assert done.exit_code == 0, done.output
+        done = furuta("train", *words, "--steps", 1000)
+        assert done.returncode == 0, done.stderr
     assert Checkpoint.load(run).position.passes_done == 2
     assert load(run).contract == load("robust").contract
     assert hasattr(load(run).controller, "findings")

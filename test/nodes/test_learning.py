@@ -1,9 +1,7 @@
 """`learn:=true` through the whole graph, in lock-step."""
 
-import fcntl
 import os
 import re
-import select
 import signal
 
 import numpy as np
@@ -119,15 +117,11 @@ def test_a_learner_killed_during_a_save_leaves_the_pendulum_balancing(launch, pr
     out, scores = tmp_path / "run", probe.listen(topics.EPISODE)
     graph = launch("sim", out=out, domain_randomization=False, duration=6, episodes=3, **LEARN)
     graph.wait_for_output("Learning in")
-    # A pipe in the place of the second episode's unfinished file holds the learner in that save.
-    partial = out / "replay" / ".000002.safetensors.partial"
-    partial.parent.mkdir(exist_ok=True)
-    os.mkfifo(partial)
-    with os.fdopen(os.open(partial, os.O_RDONLY | os.O_NONBLOCK)) as pipe:
-        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)
-        probe.wait_until(lambda: select.select([pipe], [], [], 0)[0])
-        os.kill(graph.nodes()["sac_learner"], signal.SIGKILL)
-        probe.wait_until(lambda: len(scores) == 3)
+    # A pipe in the place of the score's unfinished file holds the learner in its first save.
+    os.mkfifo(out / ".learner.json.partial")
+    probe.wait_until((out / "replay" / "000001.safetensors").exists)
+    os.kill(graph.nodes()["sac_learner"], signal.SIGKILL)
+    probe.wait_until(lambda: len(scores) == 3)
     assert graph.wait() == 0 and "sac_learner ended (SIGKILL); going on" in graph.output
     assert scores[2].success and not scores[2].exploring and scores[2].policy_version == 1
     FineTuningRun(out).check(saved.read_contract(out))

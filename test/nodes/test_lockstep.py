@@ -8,7 +8,7 @@ import pytest
 
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.settings import Contract
-from furuta_ros.graph.resolution import resolve
+from furuta_ros.graph.arguments import resolve_arguments
 from furuta_ros.nodes import topics
 from furuta_ros.policy import saved
 from furuta_ros.policy.actor import untrained_actor
@@ -43,7 +43,7 @@ def as_rows(transitions):
 def test_two_rigs_side_by_side_repeat_each_other_and_the_environment(
     launch, probe, furuta, tmp_path
 ):
-    expected, bag = from_environment(resolve({}).policy), tmp_path / "première bag"
+    expected, bag = from_environment(resolve_arguments({}).policy), tmp_path / "première bag"
     heard = [probe.listen(topics.TRANSITION, name) for name in ("left", "right")]
     clocks, scores = probe.listen(topics.CLOCK, "left"), probe.listen(topics.EPISODE, "left")
     run = {"lockstep": True, "seed": SEED, "episodes": EPISODES, "duration": DURATION_S}
@@ -78,7 +78,7 @@ def test_another_contract_matches_the_environment_too(launch, probe, tmp_path):
     actor = untrained_actor(np.ones(6, "f4"), [16], np.random.default_rng(0))
     saved.save(tmp_path / "policy", contract, actor.to_tensors())
     values = {"policy": str(tmp_path / "policy")}
-    expected = from_environment(resolve(values).policy)
+    expected = from_environment(resolve_arguments(values).policy)
     heard, clocks = (
         probe.listen(topics.TRANSITION),
         probe.listen(topics.CLOCK._replace(name="/clock")),

@@ -6,7 +6,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
 from furuta_ros.contract.frame import JOINTS
-from furuta_ros.graph.resolution import resolve
+from furuta_ros.graph.arguments import resolve_arguments
 from furuta_ros.msg import RigStatus
 from furuta_ros.nodes import topics
 
@@ -18,7 +18,7 @@ def test_late_lost_and_doubled_samples_are_counted_and_never_paired_wrongly(run_
     run_node("observation_builder", **VALUES)
     statuses, joints = probe.publisher(topics.STATUS), probe.publisher(topics.JOINT_STATES)
     probe.diagnosis("observation_builder")
-    contract_id = resolve(VALUES).contract.identity
+    contract_id = resolve_arguments(VALUES).contract.identity
 
     def header(episode, step):
         return Header(stamp=Time(nanoseconds=(100 * episode + step) * 10**7).to_msg())

@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 
 from furuta_ros.contract.observation import observation_fields
-from furuta_ros.graph.resolution import resolve
+from furuta_ros.graph.arguments import resolve_arguments
 from furuta_ros.msg import Observation, PolicyWeights
 from furuta_ros.nodes import topics
 from furuta_ros.policy.actor import untrained_actor
@@ -14,7 +14,7 @@ from furuta_ros.policy.tensor_file import encode_tensors
 
 
 def test_weights_are_swapped_between_ticks_and_bad_ones_are_refused(run_node, probe):
-    policy, rng = resolve({"policy": "robust"}).policy, np.random.default_rng(0)
+    policy, rng = resolve_arguments({"policy": "robust"}).policy, np.random.default_rng(0)
     width = len(observation_fields(policy.contract))
     values = rng.normal(0, 0.3, (1, width)).astype("f4")
     actors = [policy, *(untrained_actor(np.ones(width, "f4"), [32], rng) for _ in range(11))]

@@ -112,7 +112,7 @@ def test_foreign_rubbish_changes_nothing_and_a_second_rig_stops_both(launch, run
     probe.wait_until(lambda: second.popen.poll() is not None)
     assert second.wait() == 1
     for process in (graph, second):
-        process.wait_for_output("Motor off: a second rig node")
+        process.wait_for_output("Motor off: second rig")
     assert not any(status.engaged for status in statuses if status.sample < 50)
     probe.wait_until(lambda: probe.node.count_publishers("/rig/status") == 1)
     assert probe.diagnosis("sim_twin", lambda values: values["state"] == "fault")

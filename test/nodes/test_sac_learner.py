@@ -9,12 +9,12 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 
 from furuta_ros.contract.observation import observation_fields
-from furuta_ros.graph.resolution import resolve
+from furuta_ros.graph.arguments import resolve_arguments
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.msg import Episode, Transition
 from furuta_ros.nodes import topics
 
-CONTRACT = resolve({}).contract
+CONTRACT = resolve_arguments({}).contract
 WIDTH = len(observation_fields(CONTRACT))
 
 

@@ -16,7 +16,7 @@ import torch
 from click.testing import CliRunner
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
-from furuta_ros.cli.import_checkpoint import command
+from furuta_ros.cli import main
 from furuta_ros.contract.frame import Sample
 from furuta_ros.contract.observation import FrameStack, observation_bounds
 from furuta_ros.contract.settings import Contract, read_config
@@ -58,8 +58,8 @@ def write_checkpoint(path, width=6, algorithm="SAC", high=1.0, bounds=None, sde=
 
 def run_import(path, *flags, name="importé ici"):
     out = path.parent / name
-    arguments = [str(path), "--out", str(out), *flags]
-    CliRunner().invoke(command, arguments, catch_exceptions=False, standalone_mode=False)
+    arguments = ["import", str(path), "--out", str(out), *flags]
+    CliRunner().invoke(main.furuta, arguments, catch_exceptions=False, standalone_mode=False)
     return load(out)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from furuta_ros.contract import Contract, RigParams, read_rig
+from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.training.task import TrainingTask
 from furuta_ros.sim.batch import TwinBatch
@@ -90,7 +91,7 @@ def test_only_a_symmetric_rig_s_data_is_mirrored(keys, is_symmetric):
     for _ in range(8):
         batch.step([0.2, -0.2])
     assert (abs(batch.sample.pendulum_pos.sum()) < 0.004) == is_symmetric == rig.is_symmetric
-    assert (TrainingTask(EXACT, rig).mirror_signs is not None) == is_symmetric
+    assert TrainingTask(EXACT, rig, TrainingSettings()).mirrors == is_symmetric
 
 
 def test_a_mistyped_rig_name_is_corrected():

@@ -1,16 +1,15 @@
 """From estimates to a rig file: what the data fix, what they leave open, and how wide to train."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from furuta_ros.analysis.identification.commands import Run
 from furuta_ros.analysis.identification.fitting import Estimate
-from furuta_ros.analysis.identification.pendulum_track import TILTS
+from furuta_ros.analysis.identification.tracks import TILTS
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.rig_file import GRAVITY_M_S2
-from furuta_ros.errors import UserError, UserNotice
+from furuta_ros.errors import UserError, warn
 
 SPREAD_SIGMAS = 3
 # A rig changes between runs, in ways that no one run shows. Randomisation stays this wide.
@@ -111,9 +110,8 @@ class Calibration:
             value, sigma = self._get(name)
             found = Estimate(value * inertia, sigma * inertia)
             needs = "it shows best in a free swing that dies away"
-            if self._note(
-                f"{name} friction", unit, found, max(max_sigma, value / 4) * inertia, needs
-            ):
+            max_sigma = max(max_sigma, value / 4) * inertia
+            if self._note(f"{name} friction", unit, found, max_sigma, needs):
                 self._set(**{key: found.value})
                 factors.append(1 + SPREAD_SIGMAS * sigma / max(value, sigma))
             else:
@@ -130,11 +128,10 @@ class Calibration:
             phase_rad = math.atan2(cos.value, sin.value)
             self._set(magnet_bend_rad=bend.value * is_real, magnet_phase_rad=phase_rad * is_real)
             if bend.value + 2 * bend.sigma >= BAD_BEND_RAD and is_real:
-                notice = (
+                warn(
                     f"the magnet bends the pendulum's angle by {math.degrees(bend.value):.1f}°; "
                     "centre it on the shaft, with the chip square to it and 1 to 2 mm away"
                 )
-                warnings.warn(notice, UserNotice, stacklevel=1)
         return 2 * self.rig.magnet_bend_rad * math.sin(self.rig.magnet_phase_rad)
 
     def _sensor(self, bent_rad: float) -> None:
@@ -148,11 +145,10 @@ class Calibration:
             self._set(sensor_bias_rad=round(bias.value, 4), bias_spread_rad=spread)
             worst_rad = max(abs(each.value + bent_rad) for each in biases)
             if worst_rad > BAD_ZERO_RAD:
-                notice = (
+                warn(
                     f"the pendulum was {math.degrees(worst_rad):.0f}° aside when it was zeroed; "
                     "let it hang freely whenever a command starts, and record again"
                 )
-                warnings.warn(notice, UserNotice, stacklevel=1)
         for name in TILTS:
             if self._note(name.replace("_", " "), "rad", self._get(name), 0.02, "none stands out"):
                 self._set(**{f"{name}_rad": round(self._get(name).value, 4)})
@@ -213,4 +209,4 @@ class Calibration:
             self._set(ramp_skip_steps=skip.value if is_real else 0)
         if abs(gain.value - 1) > max(0.1, SPREAD_SIGMAS * gain.sigma):
             notice = f"the arm makes {gain.value:.2f} times the acceleration that it is commanded"
-            warnings.warn(notice + ", which the twin does not model", UserNotice, stacklevel=1)
+            warn(notice + ", which the twin does not model")

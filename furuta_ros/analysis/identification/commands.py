@@ -1,6 +1,5 @@
 """What the motor was told during a recording."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from furuta_ros.contract import Array, Contract, Sample
 from furuta_ros.contract.action import ActionMapper
 from furuta_ros.contract.frame import ONLY_ROW, SOFT_LIMIT_RAD
 from furuta_ros.contract.settings import preset_files, read_config
-from furuta_ros.errors import UserError, UserNotice
+from furuta_ros.errors import UserError, warn
 from furuta_ros.recordings.recording import Recording, Trajectory
 
 # Where the contract is not known, any cap that shows is taken to be the rig's.
@@ -42,11 +41,9 @@ def with_contract(recording: Recording, given: Contract | None) -> Run:
         for each in recording.episodes
     )
     if is_assumed:
-        warnings.warn(
+        warn(
             f"{recording.name} does not say what its actions mean, so they are taken as "
-            "accelerations; give --policy DIR to be sure",
-            UserNotice,
-            stacklevel=1,
+            "accelerations; give --policy DIR to be sure"
         )
     return Run(recording, known or _NO_SPEED_CAP, is_assumed)
 
@@ -63,9 +60,8 @@ def commands_of(trajectory: Trajectory, contract: Contract) -> Array:
     samples = [Sample(*row) for row in np.transpose(trajectory.samples)[:, :, None]]
     mapper.reset(ONLY_ROW, samples[0])
     values = np.concatenate(list(map(mapper.command, _held(trajectory.actions)[:, None], samples)))
-    return np.array(
-        [0 * values, values, values] if mapper.gives_position else [values, -limit, limit]
-    )
+    rows = [0 * values, values, values] if mapper.gives_position else [values, -limit, limit]
+    return np.array(rows)
 
 
 def _held(values: Array) -> Array:

@@ -6,9 +6,14 @@ from functools import partial
 import numpy as np
 
 from furuta_ros.analysis.identification import fitting
-from furuta_ros.analysis.identification.arm_track import arm_speeds, track_arm
 from furuta_ros.analysis.identification.fitting import Estimate, Parameter
-from furuta_ros.analysis.identification.pendulum_track import HARMONICS, TILTS, track_pendulum
+from furuta_ros.analysis.identification.tracks import (
+    HARMONICS,
+    TILTS,
+    arm_speeds,
+    track_arm,
+    track_pendulum,
+)
 from furuta_ros.analysis.identification.windows import SUBSTEPS, Windows
 from furuta_ros.contract import Array, RigParams
 from furuta_ros.contract.frame import ENCODER_COUNTS
@@ -22,7 +27,7 @@ _CAP_EVIDENCE = 15.0  # Raising a cap that was really reached loses this much lo
 
 
 def arm_values(rig: RigParams, speed_caps: list[float], accel_cap: float) -> dict[str, float]:
-    """A rig as `track_arm` takes it, but for the drift."""
+    """A rig as `track_arm` takes it, but for the process noise."""
     return {f"speed_cap_{source}": cap for source, cap in enumerate(speed_caps)} | {
         "response_s": rig.delay_s + rig.motor_lag_s,
         "lag_s": rig.motor_lag_s,
@@ -33,7 +38,7 @@ def arm_values(rig: RigParams, speed_caps: list[float], accel_cap: float) -> dic
 
 
 def pendulum_values(rig: RigParams, runs: int) -> dict[str, float]:
-    """A rig as `track_pendulum` takes it, but for the drift."""
+    """A rig as `track_pendulum` takes it, but for the process noise."""
     once_cos = rig.magnet_bend_rad * math.sin(rig.magnet_phase_rad)
     return {f"bias_{source}": rig.sensor_bias_rad - 2 * once_cos for source in range(runs)} | {
         "frequency": rig.swing_freq_rad_s,
@@ -82,9 +87,8 @@ def fit_arm(windows: Windows, accel_limit: float) -> tuple[dict[str, Estimate], 
     model = partial(track_arm, windows)
     starts = {name: parameter.start for name, parameter in unknown.items()}
     responses_s = np.arange(0, 0.125, 0.004)
-    errors = fitting.typical_error(
-        model(fitting.versions(starts, response_s=responses_s)), windows.seen
-    )
+    tracks = model(fitting.versions(starts, response_s=responses_s))
+    errors = fitting.typical_error(tracks, windows.seen)
     unknown["response_s"] = unknown["response_s"]._replace(start=responses_s[errors.argmin()])
     estimates = fitting.fit(model, windows.seen, unknown, {})
 
@@ -127,9 +131,8 @@ def fit_pendulum(
     tilts = {name: Parameter(start[name], -0.2, 0.2, 0.001, 0.05) for name in TILTS}
     estimates = fitting.fit(model, windows.seen, unknown | tilts, {})
     # A tilt to the left looks much like a sensor's bias. Where a tilt is in doubt, it is left out.
-    doubtful = {
-        n: start[n] for n in TILTS if abs(estimates[n].value - start[n]) < 3 * estimates[n].sigma
-    }
+    is_real = {n: abs(estimates[n].value - start[n]) >= 3 * estimates[n].sigma for n in TILTS}
+    doubtful = {name: start[name] for name in TILTS if not is_real[name]}
     if doubtful:
         unknown |= {name: tilts[name] for name in TILTS if name not in doubtful}
         estimates = fitting.fit(model, windows.seen, unknown, doubtful)
@@ -146,9 +149,8 @@ def _vibration(windows: Windows, path: Array) -> Estimate:
     # The model's mean speed over the firmware's window, or over as much of it as the tick holds.
     back = np.rint(SUBSTEPS * window_s / ticks_s).clip(1, SUBSTEPS - 1).astype(int)
     earlier = np.take_along_axis(by_tick, SUBSTEPS - 1 - back[:, None], axis=1)[:, 0]
-    excess = windows.samples.pendulum_vel[1:] - (by_tick[:, -1] - earlier) / (
-        back * ticks_s / SUBSTEPS
-    )
+    mean_speed = (by_tick[:, -1] - earlier) / (back * ticks_s / SUBSTEPS)
+    excess = windows.samples.pendulum_vel[1:] - mean_speed
     # The frame shakes the pivot sideways, which turns the pendulum only where it is near vertical.
     usable = windows.seen[1:] & (np.abs(np.cos(windows.samples.pendulum_pos[1:])) > 0.7)
     # Differences from tick to tick are free of the model's own slow errors.
@@ -157,6 +159,5 @@ def _vibration(windows: Windows, path: Array) -> Estimate:
         return Estimate(0.0, math.inf)
     noise_rad = math.sqrt(math.pi / 2) * np.abs(changes).mean() * window_s / 2
     rounding_rad = 2 * math.pi / ENCODER_COUNTS / math.sqrt(12)
-    return Estimate(
-        math.sqrt(max(noise_rad**2 - rounding_rad**2, 0)), noise_rad / math.sqrt(len(changes))
-    )
+    vibration_rad = math.sqrt(max(noise_rad**2 - rounding_rad**2, 0))
+    return Estimate(vibration_rad, noise_rad / math.sqrt(len(changes)))

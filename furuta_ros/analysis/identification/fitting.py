@@ -7,11 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
-from furuta_ros.analysis.identification.tracking import Track
+from furuta_ros.analysis.identification.tracks import Track, Values
 from furuta_ros.contract import Array
 
-Values = Mapping[str, Array]
-"""P versions of each parameter, (P, 1)."""
 Model = Callable[[Values], Track]
 
 _OUTLIER_SIGMAS = 2.5

@@ -11,16 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from furuta_ros.analysis.identification import estimates
-from furuta_ros.analysis.identification.arm_track import arm_speeds, track_arm
 from furuta_ros.analysis.identification.commands import Run
-from furuta_ros.analysis.identification.fitting import Values, typical_error, versions
-from furuta_ros.analysis.identification.pendulum_track import track_pendulum
-from furuta_ros.analysis.identification.tracking import Track
+from furuta_ros.analysis.identification.fitting import typical_error, versions
+from furuta_ros.analysis.identification.tracks import (
+    Track,
+    Values,
+    arm_speeds,
+    track_arm,
+    track_pendulum,
+)
 from furuta_ros.analysis.identification.windows import MIN_SAMPLES, Timeline, Windows
 from furuta_ros.contract import Array, RigParams, accel_cap, speed_cap
 from furuta_ros.errors import UserError
-from furuta_ros.model.regression import fit_motion
-from furuta_ros.recordings.recording import Recording
 
 HORIZON_S = 0.15
 MAX_PREDICTIONS = 400  # The first minute.
@@ -47,9 +49,7 @@ class Prediction(NamedTuple):
     def summary(self) -> str:
         """The errors in words."""
         errors = zip(("arm", "pendulum"), self.errors().values(), strict=True)
-        parts = [
-            f"{joint} {np.degrees(error):.2f}°" for joint, error in errors if error is not None
-        ]
+        parts = [f"{joint} {np.degrees(rad):.2f}°" for joint, rad in errors if rad is not None]
         return f"rms error {' and '.join(parts)}, predicting up to {HORIZON_S:g} s ahead"
 
 
@@ -82,20 +82,22 @@ def predict(
     return Prediction(*(np.insert(each, ends, np.nan, axis=-1) for each in columns))
 
 
-def misfit(prediction: Prediction, recording: Recording, rig: RigParams) -> str:
-    """Why `rig` is no good model of the recording, in words. Empty if it is one.
+def compare_with_twin(run: Run, rig: RigParams) -> tuple[Prediction, str]:
+    """`rig`'s prediction of a run, and why it is no good model of it. That is empty if it is one.
 
     A small error alone proves little, since a pendulum that stands still suits any model.
     """
-    motion = fit_motion(recording.episodes)
+    prediction = predict([run], Timeline([run]), rig)
+    motion = run.recording.motion()
     for name, found, own, tolerance in (
         ("swing frequency (rad/s)", motion.swing_freq_rad_s, rig.swing_freq_rad_s, 0.06),
         ("coupling to the arm", motion.coupling, rig.coupling, 0.2),
     ):
         if abs(found / own - 1) > tolerance:
-            return f"the pendulum's {name} is {found:.3g} as recorded, and {own:.3g} in the twin"
-    worst_rad = max(error or 0.0 for error in prediction.errors().values())
-    return f"its error is over {np.degrees(MAX_ERROR_RAD):g}°" if worst_rad > MAX_ERROR_RAD else ""
+            flaw = f"the pendulum's {name} is {found:.3g} as recorded, and {own:.3g} in the twin"
+            return prediction, flaw
+    is_far_off = max(error or 0.0 for error in prediction.errors().values()) > MAX_ERROR_RAD
+    return prediction, f"its error is over {np.degrees(MAX_ERROR_RAD):g}°" if is_far_off else ""
 
 
 def _pieces(timeline: Timeline, rows: Array) -> list[tuple[Array, Array]]:
@@ -106,9 +108,8 @@ def _pieces(timeline: Timeline, rows: Array) -> list[tuple[Array, Array]]:
         time_s = timeline.samples.time_s[wanted]
         breaks = np.flatnonzero(np.diff((time_s - time_s[:1]) // HORIZON_S)) + 1
         for ahead in np.split(wanted, breaks)[:MAX_PREDICTIONS] if len(wanted) else []:
-            pieces.append(
-                (np.arange(max(trajectory[0], ahead[0] - _LEAD_IN_SAMPLES), ahead[0]), ahead)
-            )
+            first = max(trajectory[0], ahead[0] - _LEAD_IN_SAMPLES)
+            pieces.append((np.arange(first, ahead[0]), ahead))
     if not pieces:
         raise UserError("the recording is too short or too sparse to predict")
     return pieces[:MAX_PREDICTIONS]
@@ -117,10 +118,7 @@ def _pieces(timeline: Timeline, rows: Array) -> list[tuple[Array, Array]]:
 def _best_tracked(
     model: Callable[[Values], Track], values: dict[str, float], seen: Array
 ) -> tuple[Track, float]:
-    """The track whose filter suits the samples that it may see, and that filter's process_noise."""
-    process_noise = estimates.LOG_PROCESS_NOISES[
-        typical_error(
-            model(versions(values, log_process_noise=estimates.LOG_PROCESS_NOISES)), seen
-        ).argmin()
-    ]
+    """The track whose filter suits the samples that it may see, and that filter's process noise."""
+    tracks = model(versions(values, log_process_noise=estimates.LOG_PROCESS_NOISES))
+    process_noise = estimates.LOG_PROCESS_NOISES[typical_error(tracks, seen).argmin()]
     return model(versions(values | {"log_process_noise": process_noise})), process_noise

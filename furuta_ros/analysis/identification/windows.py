@@ -53,9 +53,7 @@ class Timeline:
         """The rows of each series of samples with no gap in it: of episodes, or of free swings."""
         breaks = np.flatnonzero(np.diff(self.samples.time_s) > MAX_GAP_S) + 1
         series = np.split(np.arange(len(self.source)), breaks)
-        return [
-            rows for rows in series if len(rows) >= MIN_SAMPLES and self.is_free[rows[0]] == free
-        ]
+        return [r for r in series if len(r) >= MIN_SAMPLES and self.is_free[r[0]] == free]
 
     def mean_commands(self, time_s: Array) -> Array:
         """The mean command (3, n, ...) between successive times (n + 1, ...)."""

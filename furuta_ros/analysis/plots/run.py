@@ -19,8 +19,8 @@ _PLOTTED_S, _MOST_MARKS = 4.0, 30
 _UPRIGHT_COLOUR = "#cfe9d2"
 
 
-def plot_run(recording: Recording, predicted: tuple[Array, Array] | None, verdict: str) -> bytes:
-    """A PNG. `predicted` holds times (T,) and angles α and φ (2, T) to draw over the run."""
+def plot_run(recording: Recording, prediction: Prediction | None, verdict: str) -> bytes:
+    """A PNG of the run, with any prediction drawn over it."""
     figure = Figure(figsize=(11, 9.5), layout="constrained")
     whole, close, arm, action, timing = figure.subplots(5, sharex=True)
     scores = recording.scores()
@@ -31,14 +31,8 @@ def plot_run(recording: Recording, predicted: tuple[Array, Array] | None, verdic
     )
     axis = _TimeAxis(recording)
     # A row of NaN between episodes lifts the pen.
-    rows = [
-        np.pad(
-            [*each.samples, each.samples.theta, each.actions, each.latency_s],
-            ((0, 0), (0, 1)),
-            constant_values=np.nan,
-        )
-        for each in recording.episodes
-    ]
+    tables = ([*e.samples, e.samples.theta, e.actions, e.latency_s] for e in recording.episodes)
+    rows = [np.pad(table, ((0, 0), (0, 1)), constant_values=np.nan) for table in tables]
     true_s, motor_pos, _, _, _, theta, actions, latency_s = np.hstack(rows)
     time_s = axis.place(true_s)
 
@@ -52,8 +46,8 @@ def plot_run(recording: Recording, predicted: tuple[Array, Array] | None, verdic
     for stop_rad in (-HARD_STOP_RAD, HARD_STOP_RAD):
         arm.axhline(math.degrees(stop_rad), color="firebrick", linewidth=0.8, linestyle="--")
     arm.set(ylabel="arm, and its stops (°)", ylim=(-150, 150), yticks=[-135, -60, 0, 60, 135])
-    if predicted:
-        ahead_s, (arm_rad, pendulum_rad) = axis.place(predicted[0]), predicted[1]
+    if prediction:
+        ahead_s, (arm_rad, pendulum_rad) = axis.place(prediction.time_s), prediction.predicted
         _plot_angle(whole, ahead_s, theta_of(pendulum_rad), OTHER, "the twin's prediction")
         _plot_angle(close, ahead_s, theta_of(pendulum_rad), OTHER)
         _plot_angle(arm, ahead_s, arm_rad, OTHER)
@@ -79,11 +73,11 @@ class _TimeAxis:
         self._true_s = np.concatenate([e.samples.time_s[[0, -1]] for e in recording.episodes])
         spans_s = np.diff(self._true_s)
         running_s, waits_s = spans_s[::2].sum(), spans_s[1::2]
-        is_shortened = waits_s.sum() > running_s / 2
-        if is_shortened:
+        self.label = "time (s)"
+        if waits_s.sum() > running_s / 2:
+            self.label += ", with the waits between episodes shortened"
             waits_s[:] = np.minimum(waits_s, 0.1 * running_s / len(waits_s))
         self._shown_s = np.cumsum([self._true_s[0], *spans_s])
-        self.label = "time (s)" + ", with the waits between episodes shortened" * bool(is_shortened)
 
     def place(self, time_s: Array | float) -> Array:
         return np.asarray(np.interp(time_s, self._true_s, self._shown_s))
@@ -93,9 +87,8 @@ def _mark_episodes(plots: list[Axes], recording: Recording, axis: _TimeAxis) -> 
     """A grey line where each episode starts, and a red one at each early ending."""
     episodes = recording.episodes[:_MOST_MARKS] if len(recording.episodes) > 1 else []
     marks = [(e.samples.time_s[0], f" {n}", "grey", "left") for n, e in enumerate(episodes, 1)]
-    marks += [
-        (e.time_s, f"{e.kind} ", "firebrick", "right") for e in recording.endings[:_MOST_MARKS]
-    ]
+    endings = recording.endings[:_MOST_MARKS]
+    marks += [(each.time_s, f"{each.kind} ", "firebrick", "right") for each in endings]
     for time_s, text, color, side in marks:
         place = float(axis.place(time_s))
         for axes in plots:
@@ -138,13 +131,8 @@ def _plot_angle(axes: Axes, time_s: Array, angle_rad: Array, color: str, label: 
     """A line in degrees, which is broken where the angle wraps."""
     wraps = np.flatnonzero(np.abs(np.diff(angle_rad)) > math.pi) + 1
     degrees = np.insert(np.degrees(angle_rad), wraps, np.nan)
-    style: Any = {
-        "color": color,
-        "linewidth": 0.9,
-        "label": label,
-        "zorder": 2 + (color == MEASURED),
-    }
-    axes.plot(np.insert(time_s, wraps, np.nan), degrees, **style)
+    time_s, layer = np.insert(time_s, wraps, np.nan), 3 if color == MEASURED else 2
+    axes.plot(time_s, degrees, color=color, linewidth=0.9, label=label, zorder=layer)
     axes.margins(x=0.005)
 
 

@@ -2,13 +2,13 @@
 
 import math
 
-from furuta_ros.contract import Contract, RigFault, RigParams
+from furuta_ros.contract import Contract, Fault, RigFault, RigParams
 from furuta_ros.contract.frame import ENCODER_COUNTS
 from furuta_ros.contract.velocity import FIRMWARE_WINDOW_MS
-from furuta_ros.drivers.board import CLOCK_WRAP_US, Reading, ZeroLost
+from furuta_ros.drivers.board import CLOCK_WRAP_US, Reading
 from furuta_ros.drivers.firmware import messages
 from furuta_ros.drivers.firmware.link import Link
-from furuta_ros.drivers.firmware.messages import BoardState, Fault, Mode, RawSample, describe_fault
+from furuta_ros.drivers.firmware.messages import BoardState, Mode, RawSample, fault_of
 from furuta_ros.drivers.port import Port
 
 RAD_PER_COUNT = math.tau / ENCODER_COUNTS
@@ -31,28 +31,26 @@ class FirmwareBoard:
         """The board's last answer."""
         port.sleep(STOP_WAIT_S)
         if self._link.ask(messages.CONFIGURE, config).flags & messages.REFUSED:
-            raise RigFault(
-                "the board has already moved with another steps_per_rev or reverse_motor; "
-                "centre the arm and press the board's reset button"
-            )
+            cause = "the board has already moved with another steps_per_rev or reverse_motor"
+            raise RigFault(Fault.REFUSED, cause)
         port.sleep(ENCODER_VERDICT_S)
 
     def read(self) -> Reading:
         state = self._ask(messages.POLL)
         if self._engaged and state.mode != Mode.RUNNING:
-            raise RigFault(describe_fault(state.fault))
+            raise fault_of(state.fault)
         return to_reading(self._elapsed_us, RawSample(*state[:5]), self._rad_per_step)
 
     def zero(self) -> None:
         if self._ask(messages.ZERO).flags & messages.REFUSED:
-            raise RigFault(f"the board refuses to zero: {describe_fault(self.state.fault)}")
+            raise fault_of(self.state.fault)
         self._zeroed = True
 
     def engage(self) -> None:
         deadline = self._port.now() + STOP_WAIT_S
         while self._ask(messages.ENGAGE).mode != Mode.RUNNING:  # It may still be ramping down.
             if self._port.now() > deadline:
-                raise RigFault("the board refuses to engage")
+                raise RigFault(Fault.REFUSED, "the board refuses to engage")
             self._port.sleep(0.005)
         self._engaged = True
 
@@ -89,12 +87,12 @@ class FirmwareBoard:
         self._elapsed_us += (state.time_us - self.state.time_us) % CLOCK_WRAP_US
         self.state = state
         if not state.flags & messages.CONFIGURED:
-            hung = state.fault == Fault.WATCHDOG_RESET
-            raise ZeroLost(describe_fault(state.fault) if hung else "board reset: it has restarted")
+            has_hung = messages.FAULTS.get(state.fault) is Fault.WATCHDOG_RESET
+            raise RigFault(Fault.WATCHDOG_RESET if has_hung else Fault.BOARD_RESET)
         if self._zeroed and not state.flags & messages.ZEROED:
-            raise ZeroLost(describe_fault(state.fault))
+            raise fault_of(state.fault)
         if state.encoder_fault:
-            raise ZeroLost(describe_fault(state.encoder_fault))
+            raise fault_of(state.encoder_fault)
         return state
 
 

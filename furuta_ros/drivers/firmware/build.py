@@ -16,17 +16,11 @@ _RECORD_BYTES = 16
 def firmware_image() -> Path:
     """The firmware as Intel HEX. It ships ready-made, and is built only from an edited source."""
     source = share_dir() / "firmware"
-    shipped = dict(
-        line.split()[::-1] for line in (source / "shipped/sources.sha256").read_text().splitlines()
-    )
-    files = (*source.glob("avr/*.[ch]"), *source.glob("core/*.[ch]"))
-    # Git may have given the source Windows's line endings.
-    present = {
-        file.relative_to(source).as_posix(): hashlib.sha256(
-            file.read_text("utf-8").encode()
-        ).hexdigest()
-        for file in files
-    }
+    listing = (source / "shipped/sources.sha256").read_text().splitlines()
+    shipped, present = dict(line.split()[::-1] for line in listing), {}
+    for file in (*source.glob("avr/*.[ch]"), *source.glob("core/*.[ch]")):
+        content = file.read_text("utf-8").encode()  # Git may have given it Windows's line endings.
+        present[file.relative_to(source).as_posix()] = hashlib.sha256(content).hexdigest()
     if present == shipped:
         return source / "shipped" / "furuta.hex"
     return build("furuta.hex", "make gcc-avr avr-libc")

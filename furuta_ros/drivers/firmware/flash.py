@@ -35,6 +35,5 @@ def flash(device: str, image: Path) -> str:
 
 def _avrdude(chip: str, device: str, baud: int, image: Path) -> CompletedProcess[str]:
     command = ["avrdude", "-q", "-p", chip, "-c", "arduino", "-x", "attempts=1", "-D"]
-    return run_tool(
-        [*command, "-P", device, "-b", str(baud), "-U", f"flash:w:{image}:i"], "avrdude"
-    )
+    command += ["-P", device, "-b", str(baud), "-U", f"flash:w:{image}:i"]
+    return run_tool(command, "avrdude")

@@ -5,7 +5,7 @@ import math
 import struct
 from typing import NamedTuple
 
-from furuta_ros.contract import Contract, RigParams, accel_cap, speed_cap
+from furuta_ros.contract import Contract, Fault, RigFault, RigParams, accel_cap, speed_cap
 from furuta_ros.errors import UserError
 
 BAUD = 500_000
@@ -33,27 +33,9 @@ class Mode(enum.IntEnum):
     STOPPING = 2
 
 
-class Fault(enum.IntEnum):
-    NONE = 0
-    COMMAND_TIMEOUT = 1
-    ENCODER_LOST = 2
-    MAGNET_LOST = 3
-    ENCODER_NOISY = 4
-    ARM_LIMIT = 5
-    WATCHDOG_RESET = 6
-
-
-FAULT_MESSAGES: dict[int, str] = {
-    Fault.COMMAND_TIMEOUT: "command timeout: no action reached the board for 120 ms",
-    Fault.ENCODER_LOST: "encoder lost: the AS5600 does not answer; check its four wires, "
-    "or set i2c_khz: 100 in the rig file",
-    Fault.MAGNET_LOST: "magnet lost: the AS5600 sees no magnet, or too little of it; fix it on "
-    "the shaft, centred and 1 to 2 mm from the chip",
-    Fault.ENCODER_NOISY: "encoder noisy: its readings jump; centre the magnet, "
-    "keep the encoder's wires away from the motor's, and tie its DIR pin to GND",
-    Fault.ARM_LIMIT: "arm limit: the step count passed 125 degrees",
-    Fault.WATCHDOG_RESET: "watchdog reset: the firmware hung and restarted; check the power supply",
-}
+# By the number that the firmware gives each.
+FAULTS = {1: Fault.COMMAND_TIMEOUT, 2: Fault.ENCODER_LOST, 3: Fault.MAGNET_LOST}
+FAULTS |= {4: Fault.ENCODER_NOISY, 5: Fault.ARM_LIMIT, 6: Fault.WATCHDOG_RESET}
 
 
 class RawSample(NamedTuple):
@@ -85,9 +67,11 @@ class BoardState(NamedTuple):
     missed_frames: int
 
 
-def describe_fault(code: int) -> str:
-    """What a fault code means, and what to do."""
-    return FAULT_MESSAGES.get(code, f"fault {code}, which this release does not know")
+def fault_of(number: int) -> RigFault:
+    """The fault that the firmware reports by this number."""
+    if number in FAULTS:
+        return RigFault(FAULTS[number])
+    return RigFault(Fault.REFUSED, f"the board stopped with the unknown fault {number}")
 
 
 def pack_value(value: float) -> bytes:

@@ -5,7 +5,7 @@ import math
 import struct
 from typing import NamedTuple
 
-from furuta_ros.contract import RigFault
+from furuta_ros.contract import Fault, RigFault
 from furuta_ros.drivers.detect import await_firmware
 from furuta_ros.drivers.firmware import messages
 from furuta_ros.drivers.firmware.link import Link
@@ -109,7 +109,7 @@ class StandaloneBoard:
         if rows:
             self._heard_s = self.port.now()
         elif self.port.now() - self._heard_s > SILENCE_S:
-            raise RigFault(f"no answer: the board on {self.port.name} is silent or has restarted")
+            raise RigFault(Fault.NO_ANSWER, "the board is silent or has restarted")
         return [BoardTick(RawSample(*row[:5]), *row[5:]) for row in rows]
 
     def take_over(self, kind: bytes, value: float) -> None:

@@ -4,20 +4,16 @@ import contextlib
 import math
 from collections import deque
 
-from furuta_ros.contract import Contract, RigFault, RigParams, Sample
-from furuta_ros.drivers.board import CLOCK_WRAP_US, Reading, Sampler, ZeroLost
+from furuta_ros.contract import Contract, Fault, RigFault, RigParams, Sample
+from furuta_ros.drivers.board import CLOCK_WRAP_US, Reading, Sampler
 from furuta_ros.drivers.firmware import messages
 from furuta_ros.drivers.firmware.board import to_reading
-from furuta_ros.drivers.firmware.messages import Mode, describe_fault
+from furuta_ros.drivers.firmware.messages import Mode, fault_of
 from furuta_ros.drivers.firmware.standalone import BoardTick, Phase, StandaloneBoard
-
-GAVE_UP = (
-    "gave up: the pendulum was not upright for 10 s; check the motor's power, and run "
-    "`furuta doctor --move`"
-)
+from furuta_ros.drivers.interface import Rig
 
 
-class WatchedRig:
+class WatchedRig(Rig):
     """A rig whose board keeps the time: call `go`, then `sample` after each true `next_tick`.
 
     It also zeroes and engages by itself. Commands are ignored until `host_drives` is set.
@@ -34,7 +30,8 @@ class WatchedRig:
         self._arrived: deque[BoardTick] = deque()
         self._sampler = Sampler(contract, Reading(0.0, 0.0, 0.0, 0.0, 0.0))
         self._elapsed_us, self._engaged, self._stopped = 0, False, False
-        self._lost, self._lost_tick_s = "", -math.inf
+        self._lost: RigFault | None = None
+        self._lost_tick_s = -math.inf
 
     def go(self) -> None:
         """Let the board start when the pendulum hangs still. A run that is under way goes on."""
@@ -43,7 +40,7 @@ class WatchedRig:
             if not self._lost:
                 self._board.go()
         except RigFault as fault:
-            self._lose(str(fault))
+            self._lose(fault)
 
     def next_tick(self) -> bool:
         """Move on to the board's next tick, if it has come. Does not wait."""
@@ -51,7 +48,7 @@ class WatchedRig:
             if not (self._arrived or self._lost):
                 self._arrived.extend(self._board.ticks())
         except RigFault as fault:
-            self._lose(str(fault))
+            self._lose(fault)
         if self._lost:
             return self._tick_without_the_board()
         if not self._arrived:
@@ -64,15 +61,22 @@ class WatchedRig:
             self.disengage()  # It has not heard, and no watchdog will stop it.
         return True
 
+    def await_tick(self) -> float:
+        while not self.next_tick():
+            self._board.port.sleep(0.001)
+        return self.tick_s
+
     def sample(self) -> Sample:
         tick = self.tick
         if self._lost or not tick:
-            raise ZeroLost(self._lost)
-        if tick.phase in (Phase.FAULT, Phase.GAVE_UP):
-            cause = GAVE_UP if tick.phase == Phase.GAVE_UP else describe_fault(tick.fault)
-            raise ZeroLost(f"{cause}. Centre the arm by hand and start again")
+            raise self._lost.with_traceback(None) if self._lost else RigFault(Fault.NO_ANSWER)
+        if tick.phase == Phase.GAVE_UP:
+            cure = "check the motor's power, centre the arm by hand and start again"
+            raise RigFault(Fault.GAVE_UP, "the pendulum was not upright for 10 s", cure)
+        if tick.phase == Phase.FAULT:
+            raise fault_of(tick.fault)
         if self._engaged and tick.mode != Mode.RUNNING:
-            raise RigFault(describe_fault(tick.fault))
+            raise fault_of(tick.fault)
         reading = to_reading(self._elapsed_us, tick.sample, self._rad_per_step)
         if self._is_running() and not self._engaged:  # As on the board, the filter starts at rest.
             self._sampler = Sampler(self._contract, reading)
@@ -118,8 +122,9 @@ class WatchedRig:
     def _is_running(self) -> bool:
         return self.tick is not None and self.tick.phase == Phase.RUNNING and not self._stopped
 
-    def _lose(self, cause: str) -> None:
-        self._lost, self.tick_s = f"{cause}. Centre the arm by hand and start again", self._period_s
+    def _lose(self, fault: RigFault) -> None:
+        """A board that is silent may restart, and then start by itself from another zero."""
+        self._lost, self.tick_s = fault, self._period_s
 
     def _tick_without_the_board(self) -> bool:
         if self._board.port.now() < self._lost_tick_s + self._period_s:

@@ -1,18 +1,17 @@
 """A board that runs LowLevelServer. The host supplies what safety it can."""
 
 import math
-import warnings
 
-from furuta_ros.contract import Contract, RigFault, RigParams, accel_cap, speed_cap
+from furuta_ros.contract import Contract, Fault, RigFault, RigParams, accel_cap, speed_cap
 from furuta_ros.contract.frame import ENCODER_COUNTS
-from furuta_ros.drivers.board import CLOCK_WRAP_US, Reading, ZeroLost
+from furuta_ros.drivers.board import CLOCK_WRAP_US, Reading
 from furuta_ros.drivers.firmware.link import RETRY_S
 from furuta_ros.drivers.lowlevel import wire
 from furuta_ros.drivers.lowlevel.checks import FreezeDetector, follows
 from furuta_ros.drivers.lowlevel.motion import HostMotion
 from furuta_ros.drivers.port import Port
 from furuta_ros.drivers.rest import REST_COUNTS
-from furuta_ros.errors import UserNotice
+from furuta_ros.errors import warn
 
 COMMAND_TIMEOUT_S = 0.13
 # How long to go on asking for a sound reply. A moving arm is not braked meanwhile.
@@ -22,11 +21,6 @@ SETTLE_S = 0.025  # For the steps that the sketch has planned ahead.
 # The board's clock runs within 1% of the host's, and a reset costs it over a second.
 CLOCK_TOLERANCE, CLOCK_SLACK_S = 0.01, 1.0
 ZERO_ATTEMPTS = 5
-_GARBLED = "broken byte stream: the board is silent, garbled or has reset"
-_NOISY = (
-    "encoder noisy: its readings keep jumping; centre the magnet, and keep the encoder's wires "
-    "away from the motor's"
-)
 
 
 class LowLevelBoard:
@@ -42,9 +36,8 @@ class LowLevelBoard:
         self._pendulum_sign = -1 if negates != rig.reverse_encoder else 1
         self._period_s, self._stop_accel = 1 / contract.control_freq_hz, rig.max_accel_rad_s2
         speed = speed_cap(contract, rig)
-        self._motion = HostMotion(
-            self._period_s, speed, accel_cap(contract, rig), version.speed_cap_rad_s
-        )
+        caps = speed, accel_cap(contract, rig), version.speed_cap_rad_s
+        self._motion = HostMotion(self._period_s, *caps)
         self._freeze = FreezeDetector()
         self._last: Reading | None = None
         self._last_us: int | None = None
@@ -53,7 +46,7 @@ class LowLevelBoard:
         self._goal = (0.0, False)
         self._engaged = self._was_commanded = False
         self._bad_replies = self._spikes = 0
-        warnings.warn(_warning(version, speed), UserNotice, stacklevel=1)
+        warn(_warning(version, speed))
 
     def read(self) -> Reading:
         asked_at_s, reading = self._port.now(), self._sound_reading()
@@ -61,11 +54,9 @@ class LowLevelBoard:
         if self._engaged:
             self._motion.correct(reading.arm_rad, reading.arm_rad_s, self._reply_s)
             if self._freeze.is_frozen(reading):
-                raise ZeroLost(
-                    "encoder frozen: the angle stays while the arm moves; check its wires"
-                )
+                raise RigFault(Fault.ENCODER_FROZEN)
             if asked_at_s + self._period_s > self._commanded_at_s + COMMAND_TIMEOUT_S:
-                raise RigFault("command timeout: no action reached the driver in time")
+                raise RigFault(Fault.COMMAND_TIMEOUT, "no action reached the driver in time")
             if not self._was_commanded:  # The board would hold its acceleration into the stop.
                 self._send(self._motion.plan(*self._goal))
             self._was_commanded = False
@@ -76,11 +67,11 @@ class LowLevelBoard:
     def zero(self) -> None:
         for _ in range(ZERO_ATTEMPTS):  # It takes a single sample as the zero, even a spike.
             if wire.exchange(self._port, wire.ZERO) != wire.ZERO:
-                raise RigFault("broken byte stream: the board did not confirm the zero")
+                raise RigFault(Fault.BROKEN_BYTE_STREAM, "the board did not confirm the zero")
             self._last = None
             if abs(self.read().pendulum_rad) <= REST_COUNTS * math.tau / ENCODER_COUNTS:
                 return
-        raise ZeroLost(_NOISY)
+        raise RigFault(Fault.ENCODER_NOISY)
 
     def engage(self) -> None:
         if not self._engaged:
@@ -144,7 +135,7 @@ class LowLevelBoard:
                 self._last = reading
                 return reading
             if is_retry and self._port.now() > deadline:  # One pause of ours is not its fault.
-                raise ZeroLost(_GARBLED if reading is None else _NOISY)
+                raise RigFault(Fault.ENCODER_NOISY if reading else Fault.BROKEN_BYTE_STREAM)
             self._port.sleep(NEXT_SAMPLE_S)
             is_retry, suspect = True, reading or suspect
 

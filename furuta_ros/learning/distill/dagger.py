@@ -8,7 +8,6 @@ import numpy as np
 from furuta_ros.contract import Array, RigParams, Scores, speed_cap
 from furuta_ros.drivers.firmware.messages import pack_config
 from furuta_ros.drivers.firmware.program import widest_network
-from furuta_ros.learning.distill.rounding import to_student
 from furuta_ros.policy import Policy
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive
@@ -46,9 +45,8 @@ class Distillation:
             actor = dataclasses.replace(controller.actor, centring=None)
             controller = Adaptive(teacher.contract, actor)
         self._teacher = Policy(teacher.contract, controller)
-        self._contract = teacher.contract.replace(
-            episode_length_s=EPISODE_S, domain_randomization=True
-        )
+        keys = {"episode_length_s": EPISODE_S, "domain_randomization": True}
+        self._contract = teacher.contract.replace(**keys)
         self._arm_rad_s = speed_cap(teacher.contract, rig)
         self._rng = np.random.default_rng([seed, 1])
         self._batch = StaggeredBatch(self._contract, rig, TWINS, self._rng)
@@ -67,7 +65,7 @@ class Distillation:
                 self._collect(self._fit, STEPS_PER_ROUND)
             observations = np.concatenate(self._observations)
             self._fit.learn(observations, np.concatenate(self._actions), round_rates)
-            student = to_student(self._fit.layers(), self._contract, observations)
+            student = self._fit.student(observations)
             yield dataclasses.replace(student, trim_gain=trim_gain_for(self._contract))
 
     def _collect(self, student: Callable[[Array], Array] | None, steps: int) -> None:

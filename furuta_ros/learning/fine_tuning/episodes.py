@@ -10,16 +10,16 @@ from furuta_ros.contract.frame import ONLY_ROW
 from furuta_ros.contract.observation import Observations
 from furuta_ros.contract.reward import reward
 from furuta_ros.contract.transition import TransitionBuilder
-from furuta_ros.recordings.recording import Trajectory
+from furuta_ros.recordings.recording import QUANTITIES, Trajectory
 
 
 def as_trajectory(contract: Contract, steps: Array, data: Transitions) -> Trajectory:
     """The samples in an episode's transitions, as if each tick had been exactly on time."""
     numbers, rows = np.unique(np.concatenate((steps - 1, steps)), return_index=True)
     observations = np.concatenate((data.observation, data.next_observation))[rows]
-    unknown = np.full(len(rows), np.nan)
     actions = np.concatenate((data.action, np.full(len(steps), np.nan)))[rows]
-    return Trajectory(_samples(contract, numbers, observations), actions, unknown, unknown)
+    columns = (*_samples(contract, numbers, observations), actions)
+    return Trajectory.of(dict(zip(QUANTITIES, columns, strict=False)))
 
 
 def as_transitions(contract: Contract, episode: Trajectory) -> tuple[Array, Transitions]:

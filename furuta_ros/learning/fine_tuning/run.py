@@ -1,6 +1,6 @@
 """The learner's folder: the best policy, `latest/`, and every episode's data in `replay/`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from furuta_ros.contract.settings import FREE_KEYS, REWARD_KEYS
 from furuta_ros.errors import UserError
 from furuta_ros.learning.fine_tuning.episodes import joined, with_rewards
 from furuta_ros.policy import saved
-from furuta_ros.policy.tensor_file import read_tensors, write_tensors
+from furuta_ros.policy.tensor_file import Tensors, read_tensors, write_tensors
 from furuta_ros.storage import begin_job, finish_job, require_available, require_unlocked, take_lock
 
 BEST_SCORE_VERSION = 1
@@ -61,9 +61,7 @@ class FineTuningRun:
         self.folder.mkdir(parents=True, exist_ok=True)
         take_lock(self.folder)
 
-    def create(
-        self, contract: Contract, tensors: Mapping[str, Array], rig: RigParams, best: BestScore
-    ) -> None:
+    def create(self, contract: Contract, tensors: Tensors, rig: RigParams, best: BestScore) -> None:
         """Begin the run with this policy. It exists once all of its first files do."""
         begin_job(self.folder, _JOB, _ADVICE)
         saved.save_rig(self.folder, rig)

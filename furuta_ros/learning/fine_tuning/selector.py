@@ -46,10 +46,8 @@ class PolicySelector:
 
     def note_best(self, score: float) -> None:
         """Count another trial of the best policy."""
-        best = self.best
-        self.best = best.replace(
-            best_score_sum=best.best_score_sum + score, best_trials=best.best_trials + 1
-        )
+        total, trials = self.best.best_score_sum + score, self.best.best_trials + 1
+        self.best = self.best.replace(best_score_sum=total, best_trials=trials)
         self.wants_best_tried = False
 
     def judge(self, score: float, success: bool, twin_lead: float | None = None) -> Decision:

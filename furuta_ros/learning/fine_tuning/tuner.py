@@ -2,29 +2,28 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams, Transitions, read_rig
 from furuta_ros.contract.settings import FREE_KEYS
 from furuta_ros.learning.curves import TensorBoardLog
-from furuta_ros.learning.fine_tuning.online_sac import OnlineSac
-from furuta_ros.learning.fine_tuning.practice import Practice
 from furuta_ros.learning.fine_tuning.run import BestScore, FineTuningRun
 from furuta_ros.learning.fine_tuning.selector import Decision, PolicySelector, trial_score
+from furuta_ros.learning.sac.learner import Learner
 from furuta_ros.learning.sac.recipe import new_actor
 from furuta_ros.policy import saved
+from furuta_ros.policy.tensor_file import Tensors
 from furuta_ros.storage import write_atomically
 
 TRIAL_INTERVAL = 3
-_Learner = TypeVar("_Learner", OnlineSac, Practice)
 
 
 class Plan(NamedTuple):
     """The policy for the next episode, as a saved policy's tensors, and the episode's purpose."""
 
-    tensors: Mapping[str, Array]
+    tensors: Tensors
     purpose: Literal["explore", "trial", "trial of best"]
     twin_lead: float | None = None
     """By how much this policy beat the best one in the rig's twin, if there is a twin."""
@@ -40,21 +39,16 @@ class Outcome(NamedTuple):
     """It ran the planned policy to its end, without exploration and with sound timing."""
 
 
-class Session(Generic[_Learner]):
+class Session:
     """What both ways of fine-tuning share: `add` transitions, `work`, `conclude` each episode."""
 
-    learner: _Learner
+    learner: Learner
     plan: Plan
     is_planning = False
     """`work` has yet to make the next episode's plan."""
 
     def __init__(
-        self,
-        run: FineTuningRun,
-        contract: Contract,
-        origin: Path | None,
-        seed: int,
-        rig: RigParams,
+        self, run: FineTuningRun, contract: Contract, origin: Path | None, seed: int, rig: RigParams
     ) -> None:
         """Continues `run` if it exists. Otherwise starts from the policy in `origin`, if any.
 
@@ -72,7 +66,7 @@ class Session(Generic[_Learner]):
             known = read_rig(own) if own.exists() else self._rig
             saved.save_rig(run.folder, known.replace(**self._rig.wiring))
         self.selector = PolicySelector(run.read_best_score())
-        self._best: Mapping[str, Array] = saved.read_policy_tensors(run.folder)
+        self._best: Tensors = saved.read_policy_tensors(run.folder)
         self.learner = self._new_learner(saved.read_policy_tensors(run.latest), seed)
         self.news: list[str] = []
         """What `work` has found out. The reader empties the list."""
@@ -146,9 +140,8 @@ class Session(Generic[_Learner]):
                 write_atomically(self._run.folder / saved.RIG_FILE, self._unsaved_rig)
                 self._unsaved_rig = None
             saved.save(self._run.latest, self._contract, self.learner.policy_tensors())
-            write_atomically(
-                self._run.latest / saved.RIG_FILE, (self._run.folder / saved.RIG_FILE).read_bytes()
-            )
+            rig_file = (self._run.folder / saved.RIG_FILE).read_bytes()
+            write_atomically(self._run.latest / saved.RIG_FILE, rig_file)
             if curves:
                 best = {"guard/best_score": self.selector.best_score}
                 self._curves.add(self.episodes, {**curves, **best, **self.learner.sac.curves()})
@@ -164,51 +157,23 @@ class Session(Generic[_Learner]):
             self.learner.restart_from(self._best)
         return decision
 
-    def _latest(self) -> Mapping[str, Array]:
+    def _latest(self) -> Tensors:
         """The latest policy. If learning has diverged, it starts again from the best."""
         if not all(np.isfinite(t).all() for t in self.learner.policy_tensors().values()):
             self.learner.restart_from(self._best)
         return self.learner.policy_tensors()
 
     def _take_stored(self, steps: Array, data: Transitions) -> None:
-        self.learner.add_stored(steps, data)
+        self.learner.add_episode(steps, data)
 
-    def _new_learner(self, tensors: Mapping[str, Array], seed: int) -> _Learner:
+    def _new_learner(self, tensors: Tensors, seed: int) -> Learner:
         raise NotImplementedError
 
     def _plan_next(self, went_well: bool, is_last: bool) -> None:
         raise NotImplementedError
 
 
-class FineTuner(Session[OnlineSac]):
-    """Model-free fine-tuning: it learns from the rig's transitions alone, as they come."""
-
-    def add(self, step: int, transition: Transitions) -> None:
-        super().add(step, transition)
-        self.learner.add(step, transition)
-
-    def close_episode(self) -> None:
-        self.learner.break_off()
-        super().close_episode()
-
-    def work(self) -> bool:
-        return self.learner.work()
-
-    def _new_learner(self, tensors: Mapping[str, Array], seed: int) -> OnlineSac:
-        from_nothing, mirrors = self.selector.best.from_nothing, self._rig.is_symmetric
-        return OnlineSac(self._contract, tensors, seed, from_nothing, mirrors)
-
-    def _plan_next(self, went_well: bool, is_last: bool) -> None:
-        latest = self._latest()
-        if self._since_trial < TRIAL_INTERVAL and not is_last:
-            self.plan = Plan(latest, "explore")
-        elif self.selector.wants_best_tried and not (is_last and self.selector.best.best_trials):
-            self.plan = Plan(self._best, "trial of best")
-        else:
-            self.plan = Plan(latest, "trial")
-
-
-def _first_policy(contract: Contract, origin: Path | None, seed: int) -> Mapping[str, Array]:
+def _first_policy(contract: Contract, origin: Path | None, seed: int) -> Tensors:
     if origin:
         return saved.read_policy_tensors(origin)
     return new_actor(contract, np.random.default_rng(seed)).to_tensors()

@@ -5,27 +5,30 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from furuta_ros.analysis.identification.commands import Run
-from furuta_ros.analysis.identification.rig_fit import fit_rig
-from furuta_ros.contract import Array, RigParams, Transitions
+from furuta_ros.contract import Array, Transitions
 from furuta_ros.errors import UserError
 from furuta_ros.learning.fine_tuning.episodes import as_trajectory, joined
-from furuta_ros.learning.fine_tuning.practice import Practice
 from furuta_ros.learning.fine_tuning.selector import trial_score
 from furuta_ros.learning.fine_tuning.tuner import Outcome, Plan, Session
-from furuta_ros.recordings.recording import Recording, Trajectory
+from furuta_ros.learning.sac.learner import Learner
+from furuta_ros.learning.tuning.tuning import Tuning
+from furuta_ros.policy.tensor_file import Tensors
+from furuta_ros.recordings.recording import Recording
 
 
-class TwinFineTuner(Session[Practice]):
+class TwinFineTuner(Session):
     """A session in which the twin does the exploring, so that the rig's episodes are all trials.
 
     The rig explores only until its twin has been fitted for the first time.
     """
 
-    def _new_learner(self, tensors: Mapping[str, Array], seed: int) -> Practice:
-        self._trajectories: list[Trajectory] = []
-        self._fitted: RigParams | None = None
-        self._fitted_episodes = 0
-        return Practice(self._contract, tensors, seed, self.selector.best.from_nothing)
+    def _new_learner(self, tensors: Tensors, seed: int) -> Learner:
+        self._tuning, self._fitted_episodes = Tuning(self._contract, self._rig, seed), 0
+        contract, self._episodes = self._contract, Recording("the episodes")
+        if not contract.obs_include_velocities:  # Then the speeds are not the firmware's.
+            contract = contract.replace(velocity_source="filtered")
+        self._tuning.runs = [Run(self._episodes, contract, is_assumed=False)]
+        return self._tuning.start_from(tensors, self.selector.best.from_nothing)
 
     def close_episode(self) -> None:
         if self._episode:
@@ -49,7 +52,7 @@ class TwinFineTuner(Session[Practice]):
 
     def _take_stored(self, steps: Array, data: Transitions) -> None:
         super()._take_stored(steps, data)
-        self._trajectories.append(as_trajectory(self._contract, steps, data))
+        self._episodes.episodes.append(as_trajectory(self._contract, steps, data))
 
     def _plan_next(self, went_well: bool, is_last: bool) -> None:
         self.plan = Plan(self._best, "trial of best")
@@ -59,33 +62,27 @@ class TwinFineTuner(Session[Practice]):
         """Make the plan, a little at a time."""
         self._refit()
         wants_best_tried = self.selector.wants_best_tried
-        if self._fitted is None:
+        if self._tuning.fitted is None:
             if self.selector.best.from_nothing or not wants_best_tried:
                 self.plan = Plan(self._latest(), "explore")
         elif not wants_best_tried:
-            yield from self.learner.rounds(self._fitted, went_well)
-            latest, scores = self._latest(), self.learner.scores
-            self.plan = Plan(latest, "trial", self.learner.lead_over(self._best) if scores else 0.0)
-            if scores:
-                self.news.append(f"Practised: {scores.success_rate:.0%} success in the twin")
+            yield from self._tuning.practise(went_well)
+            result = self._tuning.result
+            self.plan = Plan(result.tensors, "trial", self._tuning.lead_over(self._best))
+            self.news.append(f"Practised: {result.scores.success_rate:.0%} success in the twin")
         self.save()
 
     def _refit(self) -> None:
         """Fit the twin to all episodes so far. If that fails, the twin stays as it was."""
-        if self._fitted_episodes == len(self._trajectories):
+        if self._fitted_episodes == (count := len(self._episodes.episodes)):
             return
-        self._fitted_episodes, contract = len(self._trajectories), self._contract
-        if not contract.obs_include_velocities:  # Then the speeds are not the firmware's.
-            contract = contract.replace(velocity_source="filtered")
-        runs = [Run(Recording("the episodes", self._trajectories), contract, is_assumed=False)]
+        self._fitted_episodes = count
         try:
-            fit = fit_rig(runs, self._rig, keeps_wiring=True)
+            fit = self._tuning.fit()
         except UserError as error:
             self.news.append(f"No twin could be fitted to these episodes: {error}")
             return
-        self._fitted, self._unsaved_rig = fit.calibration.rig, fit.calibration.to_yaml().encode()
-        self.news.append(
-            f"Fitted the twin to episodes 1 to {len(self._trajectories)}: {fit.summary}"
-        )
+        self._unsaved_rig = fit.calibration.to_yaml().encode()
+        self.news.append(f"Fitted the twin to episodes 1 to {count}: {fit.summary}")
         if fit.doubt:
             self.news.append(f"The rig's own transitions must make up for this: {fit.doubt}")

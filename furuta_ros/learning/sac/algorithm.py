@@ -12,12 +12,13 @@ from torch import Tensor
 
 from furuta_ros.contract import Array
 from furuta_ros.contract.observation import NEWEST
+from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.sac.networks import Mlp
 from furuta_ros.learning.sac.optimizers import Adam, Soap
-from furuta_ros.learning.sac.recipe import Recipe
 from furuta_ros.learning.sac.replay import Batch
 from furuta_ros.policy.actor import LOG_STD_RANGE, Actor
+from furuta_ros.policy.tensor_file import Tensors
 
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 _UPRIGHT_COS_THETA = 0.98
@@ -27,8 +28,8 @@ class _Draw(NamedTuple):
     """Sampled actions (1, B), with what their gradient needs."""
 
     action: Tensor
-    surprise: Tensor
-    """Minus the log density of each."""
+    log_prob: Tensor
+    """The log of each one's probability density."""
     squash: Tensor
     """The slope of the tanh at each."""
     offset: Tensor
@@ -41,7 +42,7 @@ class _Draw(NamedTuple):
 class Sac:
     """An actor, two critics with their targets, and the entropy's temperature."""
 
-    def __init__(self, recipe: Recipe, actor: Actor, generator: torch.Generator) -> None:
+    def __init__(self, recipe: TrainingSettings, actor: Actor, generator: torch.Generator) -> None:
         """Starts from `actor`, which may have any shape, and fresh critics."""
         self.recipe, self._generator = recipe, generator
         self._template = replace(actor, squashes=True)  # What SAC learns, it learns with a tanh.
@@ -57,7 +58,7 @@ class Sac:
             "actor": self._optimizer_for(self.actor),
             "temperature": Adam(self._log_temperature, self._temperature_gradient),
         }
-        self._make_critics(recipe.hidden)
+        self._make_critics(recipe.layers)
         self._critic_error = self._average.new_zeros(1)
         # An operation with a Python number takes twice as long as one with a tensor.
         self._one, self._just_over_one = self._average.new_tensor([1, 1 + 1e-6])
@@ -103,16 +104,15 @@ class Sac:
         offset = log_std.exp().mul_(noise)
         action = (mean + offset).tanh_()
         squash = torch.addcmul(self._just_over_one, action, action, value=-1)
-        surprise = squash.log().add_(log_std).addcmul_(noise, noise, value=0.5)
-        return _Draw(
-            action, surprise.add_(self._one, alpha=_LOG_SQRT_2PI), squash, offset, raw, outputs
-        )
+        log_prob = squash.log().add_(log_std).addcmul_(noise, noise, value=0.5)
+        log_prob.add_(self._one, alpha=_LOG_SQRT_2PI).neg_()
+        return _Draw(action, log_prob, squash, offset, raw, outputs)
 
     def _update_critics(self, batch: Batch, temperature: Tensor, rate: float) -> None:
         """Minimise half the mean of (Q - target)²."""
         draw = self._act(batch.later)
         value = self._targets.forward(torch.cat((batch.later, draw.action))).amin(0)
-        value.addcmul_(draw.surprise, temperature)
+        value.addcmul_(draw.log_prob, temperature, value=-1)
         target = torch.addcmul(batch.total, batch.discount, value)
         self._critic_error = self.critics.forward(batch.state_action).sub_(target)
         self.critics.backward(self._critic_error / target.shape[1])
@@ -142,7 +142,7 @@ class Sac:
         self._optimizers["actor"].step(rate)
         self._average.lerp_(self.actor.parameters, self.recipe.average_rate)
 
-        self._temperature_gradient.copy_(draw.surprise.mean() - self.recipe.target_entropy)
+        self._temperature_gradient.copy_(-draw.log_prob.mean() - self.recipe.target_entropy)
         self._optimizers["temperature"].step(rate)
 
     def has_diverged(self) -> bool:
@@ -169,7 +169,7 @@ class Sac:
         """What a saved policy holds: the averaged actor, and what fine-tuning starts from."""
         return self.averaged_actor().to_tensors() | _to_arrays(self._critic_state())
 
-    def load_critics(self, tensors: Mapping[str, Array]) -> bool:
+    def load_critics(self, tensors: Tensors) -> bool:
         """Take the critics of a saved policy. False if it has none."""
         if "critics" not in tensors:
             return False
@@ -184,7 +184,7 @@ class Sac:
         """All that is needed to go on exactly here."""
         return _to_arrays(self._whole_state() | self._axes())
 
-    def restore(self, state: Mapping[str, Array]) -> None:
+    def restore(self, state: Tensors) -> None:
         """The inverse of `state`. One that Adam left has no axes, so they stay unturned."""
         axes = {name: tensor for name, tensor in self._axes().items() if name in state}
         _restore(self._whole_state() | axes, state)
@@ -199,9 +199,8 @@ class Sac:
             "targets": self._targets.parameters,
         }
         for name, adam in self._optimizers.items():
-            state |= {
-                f"adam.{name}.{key}": getattr(adam, key) for key in ("mean", "square", "steps")
-            }
+            for key in ("mean", "square", "steps"):
+                state[f"adam.{name}.{key}"] = getattr(adam, key)
         return state
 
     def _axes(self) -> dict[str, Tensor]:
@@ -216,7 +215,7 @@ def _to_arrays(tensors: Mapping[str, Tensor]) -> dict[str, Array]:
     return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
 
 
-def _restore(tensors: Mapping[str, Tensor], saved: Mapping[str, Array]) -> None:
+def _restore(tensors: Mapping[str, Tensor], saved: Tensors) -> None:
     for name, tensor in tensors.items():
         array = saved.get(name)
         if array is None or array.shape != tensor.shape or not np.isfinite(array).all():

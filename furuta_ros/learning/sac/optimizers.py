@@ -28,9 +28,8 @@ class Adam:
         self.mean.lerp_(self._gradient, 0.1)
         self.square.lerp_(self._gradient.square(), self.square_rate)
         unbiased_rate = rate * math.sqrt(1 - (1 - self.square_rate) ** steps) / (1 - 0.9**steps)
-        self._parameters.addcdiv_(
-            self.mean, self.square.sqrt().add_(self._floor), value=-unbiased_rate
-        )
+        size = self.square.sqrt().add_(self._floor)
+        self._parameters.addcdiv_(self.mean, size, value=-unbiased_rate)
 
     def axes(self) -> dict[str, Tensor]:
         """The axes along which `mean` and `square` are taken. Adam has none of its own."""

@@ -1,12 +1,14 @@
 """SAC's settings, and how the contract's values are presented to it."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, Transitions
 from furuta_ros.contract.observation import FRAME, by_field, frame_fields
+from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.policy import centring
 from furuta_ros.policy.actor import Actor, untrained_actor
 
@@ -16,67 +18,38 @@ _OTHER_TRIM, _OTHER_TRIMS = (0.25, 0.6), {"position_delta": (0.2, 0.6)}
 _TYPICAL_SIZE = {"motor_vel": 3.0, "pendulum_vel": 8.0}
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """SAC's hyperparameters. docs/how-it-learns.md gives the reasons for their values."""
-
-    discount: float = 0.99
-    return_steps: int = 3
-    hidden: tuple[int, ...] = (64, 64)
-    batch_size: int = 128
-    learning_rate: float = 9e-3
-    actor_rate_factor: float = 1.0
-    """The learning rate of the actor and the temperature, over that of the critics."""
-    target_rate: float = 0.12
-    """The share by which the target critics move towards the critics in an update."""
-    average_rate: float = 0.01
-    """The same share for the moving average of the actor, which is what gets deployed."""
-    initial_temperature: float = 0.1
-    target_entropy: float = -1.0
-    smoothness: float = 0.5
-    """Weight of (action - previous action)² in the actor's loss."""
-    upright_smoothness: float = 0.0
-    """More of that weight near upright, where it cannot slow the swing-up. Needs whole frames."""
-    actor_interval: int = 1
-    """The actor and the temperature learn in one of this many updates."""
-    optimizer: Literal["soap", "adam"] = "adam"
-
-
-def recipe_for(contract: Contract) -> Recipe:
-    """The recipe with the same horizons in seconds at any rate: 2 s, and returns of 60 ms."""
+def recipe_for(contract: Contract, **keys: Any) -> TrainingSettings:
+    """`keys`, and the same horizons in seconds at any rate: 2 s, and returns of 60 ms."""
     rate = contract.control_freq_hz
-    return Recipe(discount=1 - 0.5 / rate, return_steps=max(1, round(0.06 * rate)))
+    horizons = {"discount": 1 - 0.5 / rate, "return_steps": max(1, round(0.06 * rate))}
+    return TrainingSettings.parse(horizons | keys)
 
 
-def training_recipe(contract: Contract) -> Recipe:
+def training_recipe(contract: Contract) -> TrainingSettings:
     """For a new policy and plenty of data. docs/how-it-learns.md gives the reasons."""
-    recipe = replace(
-        recipe_for(contract),
-        batch_size=384,
-        target_rate=0.06,
-        average_rate=0.02,
-        target_entropy=-0.3,
+    recipe = recipe_for(
+        contract, batch_size=384, target_rate=0.06, average_rate=0.02, target_entropy=-0.3
     )
     if len(frame_fields(contract)) != FRAME:  # With no speeds to see, SOAP's policies chatter.
         return recipe
     # Under position_delta, a higher cost of chatter leaves the arm far off centre.
     cost = 2.0 if contract.action_mode == "position_delta" else 4.5
-    return replace(
-        recipe, optimizer="soap", actor_rate_factor=1.5, smoothness=0.2, upright_smoothness=cost
+    return recipe.replace(
+        optimizer="soap", actor_rate_factor=1.5, smoothness=0.2, upright_smoothness=cost
     )
 
 
-def fine_tuning_recipe(contract: Contract) -> Recipe:
+def adaptive_recipe(contract: Contract) -> TrainingSettings:
+    """For the adaptive policy. docs/adaptive.md gives the reasons."""
+    recipe = recipe_for(contract, hidden="96,96", batch_size=256, replay_capacity=400_000)
+    return recipe.replace(learning_rate=4e-3, upright_smoothness=1.0)
+
+
+def fine_tuning_recipe(contract: Contract) -> TrainingSettings:
     """For a trained policy and little data. docs/fine-tuning.md gives the reasons."""
-    return replace(
-        recipe_for(contract),
-        return_steps=max(1, round(0.04 * contract.control_freq_hz)),
-        learning_rate=3e-3,
-        actor_rate_factor=2.0,
-        target_rate=0.05,
-        average_rate=0.005,
-        target_entropy=-0.3,
-    )
+    steps = max(1, round(0.04 * contract.control_freq_hz))
+    recipe = recipe_for(contract, return_steps=steps, learning_rate=3e-3, actor_rate_factor=2.0)
+    return recipe.replace(target_rate=0.05, average_rate=0.005, target_entropy=-0.3)
 
 
 def has_long_memory(contract: Contract) -> bool:
@@ -87,7 +60,7 @@ def has_long_memory(contract: Contract) -> bool:
 
 
 def new_actor(
-    contract: Contract, rng: np.random.Generator, hidden: tuple[int, ...] = Recipe.hidden
+    contract: Contract, rng: np.random.Generator, hidden: Sequence[int] = (64, 64)
 ) -> Actor:
     """The actor that learning starts from, with a trim that centres the arm."""
     actor = untrained_actor(input_scale(contract), hidden, rng)
@@ -109,7 +82,7 @@ def mirror_signs(contract: Contract) -> Array:
     return by_field(contract, {"cos_theta": 1}, default=-1)
 
 
-def for_learning(contract: Contract, recipe: Recipe, step: Transitions) -> Transitions:
+def for_learning(contract: Contract, recipe: TrainingSettings, step: Transitions) -> Transitions:
     """`step` with the reward as the critics see it: without the constant offset, and scaled.
 
     The offset changes no choice except by ending, so a terminal step pays for all that it forfeits.

@@ -24,22 +24,16 @@ class Batch(NamedTuple):
 
 
 class ReplayBuffer:
-    """A ring of rows. Given `mirror_signs`, for a symmetric rig, half of each batch is mirrored."""
+    """A ring of rows. `mirror_signs` turn an observation into that of the mirror-image rig."""
 
     def __init__(
-        self,
-        capacity: int,
-        input_scale: Array,
-        mirror_signs: Array | None,
-        generator: torch.Generator,
+        self, capacity: int, input_scale: Array, mirror_signs: Array, generator: torch.Generator
     ) -> None:
         self._generator, self._inputs = generator, len(input_scale)
         device = generator.device
         self._rows = torch.empty((capacity, row_width(self._inputs)), device=device)
         self._scale = torch.tensor(np.r_[input_scale, 1, input_scale, 1, 1, 1]).float().to(device)
-        self._signs = torch.ones_like(self._scale)
-        if mirror_signs is not None:
-            self._signs.copy_(torch.tensor(np.r_[mirror_signs, -1, mirror_signs, -1, 1, 1]))
+        self._signs = self._scale.new_tensor(np.r_[mirror_signs, -1, mirror_signs, -1, 1, 1])
         self.added = 0
 
     def __len__(self) -> int:
@@ -61,9 +55,9 @@ class ReplayBuffer:
         return (self.added - len(self)) % len(self._rows)
 
     def sample(self, size: int, mirrors: bool = True) -> Batch:
-        """A uniform draw. With `mirrors` false, none of it is mirrored."""
+        """A uniform draw. With `mirrors`, which suits a symmetric rig, half of it is mirrored."""
         device = self._rows.device
         picks = torch.randint(len(self), (size,), generator=self._generator, device=device)
         rows = self._rows.index_select(0, picks).mul_(self._scale)
-        rows[: size // 2 * mirrors].mul_(self._signs)
+        rows[: size // 2 if mirrors else 0].mul_(self._signs)
         return Batch(*rows.T.contiguous().split([self._inputs + 1, self._inputs, 1, 1, 1]))

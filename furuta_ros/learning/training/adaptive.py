@@ -1,12 +1,12 @@
 """Practice for the adaptive policy: twins whose rigs keep changing, seen through its estimator."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams
-from furuta_ros.learning.sac.recipe import Recipe, for_learning
+from furuta_ros.contract.training_settings import TrainingSettings
+from furuta_ros.learning.sac.recipe import for_learning
 from furuta_ros.learning.sac.returns import Returns
 from furuta_ros.learning.training.rewards import Rewards
 from furuta_ros.learning.training.schedule import TWINS
@@ -25,7 +25,7 @@ EPISODE_STEPS = (75, 250)
 SAME_RIG_SHARE = 0.5
 
 
-def practice_rig(rng: np.random.Generator) -> RigParams:
+def draw_rig(rng: np.random.Generator) -> RigParams:
     """A rig from the ranges above. Some also get faults that no population has."""
     rig = list(SHARES)[rng.choice(len(SHARES), p=list(SHARES.values()))].draw(rng)
     inertia = rig.pivot_inertia_kg_m2
@@ -50,13 +50,14 @@ class AdaptiveCollector:
     def __init__(
         self,
         contract: Contract,
-        recipe: Recipe,
+        recipe: TrainingSettings,
         rng: np.random.Generator,
-        draw_rig: Callable[[np.random.Generator], RigParams] = practice_rig,
-        rewards: Rewards | None = None,
+        rewards: Rewards,
+        rig: RigParams | None = None,
     ) -> None:
-        self._rewards = rewards or Rewards(contract)
-        self._contract, self._recipe, self._rng, self._draw_rig = contract, recipe, rng, draw_rig
+        """Each new episode is on `rig`, or else on one that is drawn."""
+        self._rewards = rewards
+        self._contract, self._recipe, self._rng, self._rig = contract, recipe, rng, rig
         self._batch = TwinBatch(contract, RigParams.parse({}), TWINS, rng)
         self._estimator = RigEstimator(contract, TWINS)
         self._returns = Returns(recipe.return_steps, recipe.discount)
@@ -89,7 +90,7 @@ class AdaptiveCollector:
         states = twin.hanging_states(TWINS)
         for row in np.flatnonzero(rows).tolist():
             if is_new[row]:
-                twin.change_rig(row, self._draw_rig(rng))
+                twin.change_rig(row, self._rig or draw_rig(rng))
             else:  # Near the path by which the pendulum coasts up, and off it by a nudge.
                 rig, theta = twin.rigs[row], rng.normal(0, rng.choice([0.1, 1.0]))
                 speed = -2 * rig.swing_freq_rad_s * math.sin(theta / 2)

@@ -8,10 +8,10 @@ import numpy as np
 
 from furuta_ros.contract import Array, Transitions
 from furuta_ros.contract.keys import write_json
+from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.learning.curves import TensorBoardLog
 from furuta_ros.learning.sac.algorithm import Sac
 from furuta_ros.learning.sac.networks import generator_on
-from furuta_ros.learning.sac.recipe import Recipe
 from furuta_ros.learning.sac.replay import ReplayBuffer
 from furuta_ros.learning.sac.returns import Returns
 from furuta_ros.policy.actor import Actor, untrained_actor
@@ -20,7 +20,7 @@ from furuta_ros.policy.tensor_file import write_tensors
 
 SOLVED_RETURN, CHECK_EPISODES = 195.0, 100
 _STEPS_PER_CHECK, _MAX_STEPS, _WARM_UP_STEPS = 1500, 60_000, 500
-_RECIPE = Recipe(learning_rate=3e-3, smoothness=0.0, target_entropy=-0.5)
+_RECIPE = TrainingSettings.parse({"learning_rate": 3e-3, "smoothness": 0, "target_entropy": -0.5})
 _INPUT_SCALE = np.array([1.0, 1.0, 8.0, 1.0], np.float32)
 # The reward of 1 a step is a constant offset, so the critics see only the cost of failing.
 _FAILURE_COST = 10.0
@@ -43,7 +43,7 @@ def mean_return(env: Env, actor: Actor, seed: int) -> float:
 def train_cartpole(env: Env, out: Path, seed: int, device: str) -> Iterator[tuple[int, float]]:
     """Yields the steps so far and the mean return at each check. Keeps the best actor in `out`."""
     rng, generator = np.random.default_rng(seed), generator_on(device, seed)
-    sac = Sac(_RECIPE, untrained_actor(_INPUT_SCALE, _RECIPE.hidden, rng), generator)
+    sac = Sac(_RECIPE, untrained_actor(_INPUT_SCALE, _RECIPE.layers, rng), generator)
     replay = ReplayBuffer(_MAX_STEPS, _INPUT_SCALE, -np.ones(4), generator)
     write_json(out / CONFIG_FILE, POLICY_VERSION, {"task": "cartpole"})
     curves, best = TensorBoardLog(out), 0.0

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams
-from furuta_ros.learning.sac.recipe import Recipe, for_learning, has_long_memory
+from furuta_ros.contract.training_settings import TrainingSettings
+from furuta_ros.learning.sac.recipe import for_learning, has_long_memory
 from furuta_ros.learning.sac.returns import Returns
 from furuta_ros.learning.training.rewards import Rewards
 from furuta_ros.learning.training.schedule import TWINS
 from furuta_ros.policy.actor import Actor
 from furuta_ros.sim.batch import StaggeredBatch
+from furuta_ros.sim.randomization import fixed_delay
 from furuta_ros.sim.twin import Twin
 
 UPRIGHT_SPREAD_RAD, SWINGING_RAD_S = 0.3, 10.0
@@ -34,12 +36,12 @@ class StartMix(NamedTuple):
     """By how much the stock rig's longest delay is exceeded. A slower rig's is exceeded less."""
     arm_spread_rad: float = 0.0
     """How far off centre the arm may start, so that coming back is practised too."""
+    is_coarse: bool = False
+    """Step the physics by 2 ms, unless the rig's motor can slip."""
 
 
 REFINING = StartMix()
-FROM_NOTHING = StartMix(
-    episode_s=1.5, upright_share=0.5, swinging_share=0.4, extra_delay_s=0.020, arm_spread_rad=0.7
-)
+FROM_NOTHING = StartMix(1.5, 0.5, 0.4, extra_delay_s=0.020, arm_spread_rad=0.7, is_coarse=True)
 
 
 def practice_rig(contract: Contract, rig: RigParams, mix: StartMix = REFINING) -> RigParams:
@@ -63,7 +65,7 @@ def late_rig(rig: RigParams) -> RigParams:
     """`rig` held a little past its longest delay, and within what a policy has practised."""
     longest_s = rig.delay_s + rig.delay_above_s
     delay_s = max(longest_s, min(longest_s + MARGIN_DELAY_S, LONGEST_MARGIN_DELAY_S))
-    return rig.model_copy(update={"delay_s": delay_s, "delay_below_s": 0, "delay_above_s": 0})
+    return rig.model_copy(update=fixed_delay(delay_s))
 
 
 def start_states(twin: Twin, count: int, mix: StartMix = REFINING) -> Array:
@@ -86,17 +88,15 @@ class Collector:
         contract: Contract,
         rig: RigParams,
         rng: np.random.Generator,
-        recipe: Recipe,
-        rewards: Rewards | None = None,
-        is_coarse: bool = False,
+        recipe: TrainingSettings,
+        rewards: Rewards,
         mix: StartMix = REFINING,
     ) -> None:
-        """`is_coarse` steps the physics by 2 ms, unless the rig's motor can slip."""
-        self._rewards = rewards or Rewards(contract)
+        self._rewards = rewards
         self._contract = contract.replace(episode_length_s=mix.episode_s)
         self._recipe, self._rng = recipe, rng
         self._batch = StaggeredBatch(self._contract, practice_rig(contract, rig, mix), TWINS, rng)
-        if is_coarse and not rig.can_slip:
+        if mix.is_coarse and not rig.can_slip:
             self._batch.twin.physics.coarsen()
         if has_long_memory(contract):
             shaking = self._batch.twin.vibration_rad

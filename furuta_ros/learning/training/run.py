@@ -1,83 +1,158 @@
-"""A training run's folder: the best policy, the rig, the settings, the curves and a checkpoint."""
+"""A run of `furuta train`: the trainer on this core, its twins on the others, and its folder."""
 
-import dataclasses
-import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import yaml
 
-from furuta_ros.contract import Array, Contract, RigParams, read_rig
-from furuta_ros.contract.keys import require_version
-from furuta_ros.contract.settings import SETTINGS_VERSION
-from furuta_ros.contract.training_settings import SETTINGS_FILE, TrainingSettings
+from furuta_ros.contract import Scores
+from furuta_ros.contract.training_settings import SETTINGS_FILE
 from furuta_ros.errors import UserError
-from furuta_ros.learning.training.schedule import MAX_CALMING, TrainingProgress
-from furuta_ros.policy.saved import RIG_FILE, TENSOR_FILE
-from furuta_ros.policy.tensor_file import read_tensors, write_tensors
-from furuta_ros.storage import write_atomically
+from furuta_ros.learning.training.folder import Checkpoint, save_settings
+from furuta_ros.learning.training.schedule import TrainingProgress
+from furuta_ros.learning.training.task import (
+    GOOD_SUCCESS_RATE,
+    Assessment,
+    TrainingTask,
+    fresh_seed,
+)
+from furuta_ros.policy.actor import Actor
+from furuta_ros.policy.saved import save, save_rig
+from furuta_ros.policy.tensor_file import Tensors
+from furuta_ros.processes import Helper
+from furuta_ros.resources import available_cores
 
-CHECKPOINT_FILE = "checkpoint.safetensors"
-CHECKPOINT_VERSION = 1
-_MAX_CHECKPOINT_MIB = 1024
+CHECKPOINT_INTERVAL_S = 30.0
+WARM_UP_STEPS = 50
 
 
-@dataclasses.dataclass
-class Checkpoint:
-    """What `--resume` goes on from."""
+class RoundReport(NamedTuple):
+    """Where training stands after a round."""
 
     position: TrainingProgress
-    sac: dict[str, Array]
-    rows: Array
-    oldest_row: int
-    """The rows are a ring, saved as it lies so that saving takes no memory."""
+    updates: int
+    latest: Scores | None
+    """The result of the last test."""
+    best: Scores | None
+    """That of the saved policy, once it has been tested."""
+    pass_rate: float | None
+    """The share of the last test's episodes that went well."""
+    shortfall: str
+    """What the policy still lacked in that test, in words."""
 
-    def save(self, run: Path) -> None:
-        counters = {f"position.{k}": np.array([v]) for k, v in vars(self.position).items()}
-        own = {"format_version": np.array([CHECKPOINT_VERSION]), "rows": self.rows}
-        own["oldest_row"] = np.array([self.oldest_row])
-        write_tensors(run / CHECKPOINT_FILE, self.sac | counters | own)
 
-    @classmethod
-    def load(cls, run: Path) -> "Checkpoint | None":
-        """None if the run was cut short before its first checkpoint."""
-        path = run / CHECKPOINT_FILE
-        if not path.exists():
-            return None
-        tensors = read_tensors(path, _MAX_CHECKPOINT_MIB)
+class TrainingRun:
+    """Close it to save the checkpoint and end the twins' process."""
+
+    def __init__(
+        self,
+        out: Path,
+        task: TrainingTask,
+        device: str = "cpu",
+        checkpoint: Checkpoint | None = None,
+        best_policy: Tensors | None = None,
+    ) -> None:
+        """Prepare the networks, the twins and the folder `out`.
+
+        Args:
+            checkpoint: What to go on from. Without one, learning starts from nothing.
+            best_policy: The best policy so far. Only a better one replaces it.
+        """
+        self._out, self._task, contract, seed = out, task, task.contract, task.recipe.seed
+        steps = checkpoint.position.steps if checkpoint else 0
+        first = task.first_policy(np.random.default_rng(seed))
+        with ExitStack() as cleanup:
+            name = "furuta_ros.learning.training.twins:Twins"
+            self._twins = Helper(name, task, (seed, steps), available_cores() - 1)
+            cleanup.callback(self._twins.close)
+            if not checkpoint:
+                actor = Actor.from_tensors(first, len(first["actor.input_scale"]))
+                self._twins.ask("collect", actor, WARM_UP_STEPS)
+            # Imported only now, so that the twins collect while torch loads.
+            from furuta_ros.learning.curves import TensorBoardLog
+            from furuta_ros.learning.sac.networks import generator_on, keeping_torch_settings
+            from furuta_ros.learning.training.trainer import Trainer
+
+            cleanup.enter_context(keeping_torch_settings())
+            generator = generator_on(device, seed + steps)
+            self.trainer = Trainer(contract, task.recipe, first, generator, True)
+            if checkpoint:
+                self._restore(checkpoint)
+            else:
+                self.trainer.rollouts.add(self._twins.answer())
+            if best_policy:
+                self._set_mark(best_policy)
+            if not (out / SETTINGS_FILE).exists():
+                save_rig(out, task.rig)
+                save(out, contract, best_policy or first)
+                save_settings(out, contract, task.recipe)  # From here, `--resume` takes the run.
+            self._curves = TensorBoardLog(out)
+            self._cleanup = cleanup.pop_all()
+
+    def rounds(self) -> Iterator[RoundReport]:
+        """Train, and save each policy that is the best so far. Stop it after any round."""
+        trainer, logged, saved_s = self.trainer, None, time.monotonic()
+        for position in trainer.run(self._task, self._twins):
+            latest, best = trainer.latest, trainer.best
+            if latest and latest is not logged:
+                if latest is best:
+                    self._save_best(latest)
+                self._log(latest.scores)
+                logged = latest
+            if time.monotonic() - saved_s > CHECKPOINT_INTERVAL_S:
+                self._save_checkpoint()
+                saved_s = time.monotonic()
+            scores = latest.scores if latest else None, best.scores if best else None
+            rate = self._task.pass_rate(latest.scores) if latest else None
+            shortfall = latest.shortfall if latest else ""
+            yield RoundReport(position, trainer.sac.updates, *scores, rate, shortfall)
+
+    def close(self) -> None:
+        self._cleanup.close()
+        self._save_checkpoint()
+
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        trainer, rows = self.trainer, checkpoint.rows
+        if rows.shape[1:] != trainer.rollouts.rows().shape[1:]:
+            raise UserError("the checkpoint's experience does not fit config.json")
+        trainer.sac.restore(checkpoint.sac)
+        trainer.rollouts.add(rows[checkpoint.oldest_row :])
+        trainer.rollouts.add(rows[: checkpoint.oldest_row])
+        trainer.progress = checkpoint.position
+
+    def _set_mark(self, tensors: Tensors) -> None:
+        """Test the saved policy, so that a new one has to beat it.
+
+        The checkpoint's score will not do alone. The policy is saved at once, and the checkpoint
+        only now and then, so after a kill or a full disk that score is an older policy's.
+        """
+        task, progress = self._task, self.trainer.progress
+        seed = fresh_seed(np.random.default_rng([task.recipe.seed, progress.steps, 2]))
+        scores = task.score(tensors, task.final_episodes, seed)
+        is_reliable = scores.success_rate >= GOOD_SUCCESS_RATE
+        copes = is_reliable and task.copes_with_delay(tensors, progress.steps)
+        self.trainer.best = best = task.assess(tensors, scores, True, copes)
+        progress.best_merit = max(progress.best_merit, best.merit)
+
+    def _save_best(self, best: Assessment) -> None:
         try:
-            require_version(tensors["format_version"].sum(), CHECKPOINT_VERSION, path)
-            tensors.setdefault("position.calming", np.zeros(1))  # The first release lacked it.
-            names = vars(TrainingProgress())
-            counters = {key: tensors[f"position.{key}"].sum().item() for key in names}
-            oldest_row = np.sum(tensors.get("oldest_row", 0)).item()
-            counts = [oldest_row, *(counters[key] for key in ("passes_done", "round", "steps"))]
-            are_whole = all(isinstance(count, int) and count >= 0 for count in counts)
-            is_bounded = 0 <= counters["calming"] <= MAX_CALMING
-            if not (are_whole and is_bounded and np.isfinite(tensors["rows"]).all()):
-                raise UserError(f"{path} is damaged: a count or an experience is impossible")
-            return cls(TrainingProgress(**counters), tensors, tensors["rows"], oldest_row)
-        except KeyError as error:
-            raise UserError(f"{path} is no checkpoint: it lacks {error}") from None
+            save(self._out, self._task.contract, best.tensors)
+        except OSError:  # The checkpoint must not hold the mark of a policy that was never saved.
+            self.trainer.progress.best_merit = -1.0
+            raise
 
+    def _log(self, scores: Scores) -> None:
+        self._twins.ask("reward_means")
+        curves = {f"check/{name}": value for name, value in scores._asdict().items()}
+        curves |= {f"reward/{name}": mean for name, mean in self._twins.answer().items()}
+        self._curves.add(self.trainer.progress.steps, curves | self.trainer.sac.curves())
 
-def is_run(folder: Path) -> bool:
-    """Whether `furuta train` has written enough in `folder` for the run to be resumed."""
-    marks = ((CHECKPOINT_FILE,), (SETTINGS_FILE, TENSOR_FILE, RIG_FILE))
-    return any(all(os.path.exists(folder / name) for name in names) for names in marks)  # noqa: PTH110
-
-
-def save_settings(run: Path, contract: Contract, settings: TrainingSettings) -> None:
-    """Note every setting, in a file that `--config` takes."""
-    keys = {"format_version": SETTINGS_VERSION} | contract.model_dump() | settings.model_dump()
-    text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True)
-    write_atomically(run / SETTINGS_FILE, text.encode())
-
-
-def inherit_rig(run: Path, given: RigParams | str | Path | None) -> RigParams:
-    """The rig of a run. Its experience holds for no other."""
-    rig = read_rig(run / RIG_FILE)
-    other, name = (given, "that rig") if isinstance(given, RigParams) else (read_rig(given), given)
-    if given and other.model_dump() != rig.model_dump():
-        raise UserError(f"{name} differs from {run / RIG_FILE}; train anew for another rig")
-    return rig
+    def _save_checkpoint(self) -> None:
+        trainer = self.trainer
+        if not trainer.sac.has_diverged():
+            save_settings(self._out, self._task.contract, self._task.recipe)
+            ring = trainer.rollouts.rows(), trainer.rollouts.oldest_row
+            Checkpoint(trainer.progress, trainer.sac.state(), *ring).save(self._out)

@@ -1,154 +1,197 @@
-"""What a policy is trained for: one rig, or all rigs. The trainer and its worker both ask here."""
+"""What a policy is trained for: which twins it meets, for how long, and when it is good enough."""
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from itertools import cycle, islice
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from furuta_ros.contract import Array, Contract, RigParams, Scores
+from furuta_ros.contract import Contract, RigParams, Scores
 from furuta_ros.contract.observation import FRAME, frame_fields
 from furuta_ros.contract.scores import summarize
-from furuta_ros.contract.settings import DEFAULT_PRESET, read_config
+from furuta_ros.contract.settings import DEFAULT_PRESET, read_settings
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
-from furuta_ros.learning.sac import recipe
-from furuta_ros.learning.training import schedule
+from furuta_ros.learning.sac.recipe import (
+    adaptive_recipe,
+    has_long_memory,
+    new_actor,
+    training_recipe,
+)
 from furuta_ros.learning.training.rewards import Rewards
-from furuta_ros.policy import centring
-from furuta_ros.policy.actor import Actor, untrained_actor
-from furuta_ros.policy.adaptive import controller as adaptive
+from furuta_ros.learning.training.schedule import MAX_CALMING, ROWS_PER_ROUND, TrainingProgress
+from furuta_ros.policy.actor import untrained_actor
+from furuta_ros.policy.adaptive.controller import ADAPTIVE_LABEL, require_adaptive_contract
 from furuta_ros.policy.adaptive.features import MIRROR_SIGNS
+from furuta_ros.policy.centring import GAIN_PER_S, LIMIT, Trim
+from furuta_ros.policy.saved import controller_from
+from furuta_ros.policy.tensor_file import Tensors
+from furuta_ros.sim.population import EPISODE_S, POPULATIONS
 
 if TYPE_CHECKING:
-    from furuta_ros.learning.training.adaptive import AdaptiveCollector
-    from furuta_ros.learning.training.collector import Collector
+    from furuta_ros.learning.training.trainer import Trainer
 
-CHECK_EPISODE_S = 8.0
-_COURSE_KEYS = ("updates_per_round", "replay_capacity")
+GOOD_SUCCESS_RATE, BALANCING_SUCCESS_RATE = 0.985, 0.9
+LATER_PASS_ROUNDS, MAX_UNRELIABLE_PASSES = 120, 4
+SOAP_UPDATES_PER_ROUND = 6
+# A policy with a long memory must also be calm, and cope with a late rig.
+CALM_ACTION_CHANGE, CALMING_STEP, LATE_SUCCESS_RATE = 0.075, 0.5, 0.975
+# A reliable policy gains this for coping with a late rig, and again for being calm as well. It
+# then outranks one that only succeeds a little more often.
+GOOD_MERIT = 0.02
+
+
+class Assessment(NamedTuple):
+    """A policy, and how it did in a test."""
+
+    tensors: Tensors
+    scores: Scores
+    merit: float
+    """The figure by which the best policy is chosen."""
+    shortfall: str
+    """What it still lacks, in words. Empty if it is good enough to stop at."""
+    copes_with_delay: bool = True
 
 
 class TrainingTask:
-    """Training for one rig. MuJoCo is imported only when needed, so the trainer starts fast."""
+    """A new policy for one rig. MuJoCo is imported only when needed, so the trainer starts fast."""
 
-    first_pass_rounds, check_interval_rounds = (
-        schedule.FIRST_PASS_ROUNDS,
-        schedule.CHECK_INTERVAL_ROUNDS,
-    )
-    replay_capacity, max_passes = schedule.REPLAY_CAPACITY, schedule.MAX_PASSES
+    first_pass_rounds, test_interval, max_passes = 240, 120, 6
+    brief_episodes, final_episodes, test_episode_s = 16, 96, 8.0
 
-    def __init__(self, contract: Contract, rig: RigParams) -> None:
-        self.contract, self.rig, self.recipe = contract, rig, recipe.training_recipe(contract)
-        self.updates_per_round = schedule.usual_updates(self.recipe.optimizer)
-        self.mirror_signs = recipe.mirror_signs(contract) if rig.is_symmetric else None
-        self.label: dict[str, Array] = {}
-        """Tensors that are saved beside the actor's."""
-        self.is_strict = recipe.has_long_memory(contract)
-        """A good policy must also be calm, and cope with a late rig."""
-
-    def adopt(self, settings: TrainingSettings) -> TrainingSettings:
-        """Take the values that are set. Returns the settings with all the others filled in."""
-        if settings.optimizer:
-            self.updates_per_round = schedule.usual_updates(settings.optimizer)
-        own = vars(self.recipe) | {key: getattr(self, key) for key in _COURSE_KEYS}
-        whole = settings.replace(**{k: v for k, v in own.items() if getattr(settings, k) is None})
-        if whole.upright_smoothness and len(frame_fields(self.contract)) != FRAME:
+    def __init__(self, contract: Contract, rig: RigParams, settings: TrainingSettings) -> None:
+        """`recipe` becomes `settings`, with values that suit the contract for the unset keys."""
+        self.contract, self.rig, self.steps = contract, rig, settings.steps
+        self.recipe = self._usual_recipe().replace(**settings.model_dump(exclude_unset=True))
+        if self.recipe.optimizer == "soap" and "updates_per_round" not in settings.model_fields_set:
+            self.recipe = self.recipe.replace(updates_per_round=SOAP_UPDATES_PER_ROUND)
+        if self.recipe.upright_smoothness and len(frame_fields(contract)) != FRAME:
             raise UserError("upright_smoothness needs both speeds and the action in each frame")
-        values = whole.model_dump(include=set(own))
-        values["hidden"] = tuple(map(int, values["hidden"].split(",")))
-        self.updates_per_round, self.replay_capacity = map(values.pop, _COURSE_KEYS)
-        self.recipe = recipe.Recipe(**values)
-        return whole
+        self.mirrors = rig.is_symmetric or settings.adaptive
+        self._is_strict = has_long_memory(contract) and not settings.adaptive
 
-    def new_actor(self, rng: np.random.Generator) -> Actor:
-        return recipe.new_actor(self.contract, rng, self.recipe.hidden)
+    def _usual_recipe(self) -> TrainingSettings:
+        return training_recipe(self.contract)
 
-    def pass_rate(self, scores: Scores) -> float:
-        """The share of a check's episodes that went well."""
-        return scores.success_rate
+    def first_policy(self, rng: np.random.Generator) -> Tensors:
+        """The untrained policy that learning starts from."""
+        return new_actor(self.contract, rng, self.recipe.layers).to_tensors()
 
-    def collector(
-        self, rng: np.random.Generator, rewards: Rewards
-    ) -> "Collector | AdaptiveCollector":
+    def collectors(self, rng: np.random.Generator, rewards: Rewards) -> list[Any]:
+        """The sources of experience, which take turns."""
         from furuta_ros.learning.training.collector import FROM_NOTHING, Collector, wider_rig
 
         rig = wider_rig(self.rig)
-        return Collector(
-            self.contract, rig, rng, self.recipe, rewards, is_coarse=True, mix=FROM_NOTHING
-        )
+        return [Collector(self.contract, rig, rng, self.recipe, rewards, FROM_NOTHING)]
 
-    def check(self, actor: Actor, episodes: int, seed: int, late: bool) -> Scores:
-        """The scores of an actor, on the rig as it is or with its delay held long."""
+    def passes(self, trainer: "Trainer") -> Iterator[float]:
+        """Set the length of each pass in `trainer.progress`, and yield its share of the rate."""
+        progress = trainer.progress
+        progress.rounds = progress.rounds or self.first_pass_rounds
+        if self.steps:
+            progress.rounds = progress.round + math.ceil(self.steps / ROWS_PER_ROUND)
+        for done in range(1, 2 if self.steps else 1 + self.max_passes):
+            yield 0.5 if progress.passes_done else 1.0
+            progress.passes_done += 1
+            progress.round, progress.rounds = 0, LATER_PASS_ROUNDS
+            if latest := trainer.latest:
+                self._steer_chatter(progress, latest)
+            is_reliable = trainer.best and trainer.best.scores.success_rate >= GOOD_SUCCESS_RATE
+            is_hopeless = done >= MAX_UNRELIABLE_PASSES and not is_reliable
+            if is_hopeless or (latest and not latest.shortfall):
+                return
+
+    def score(
+        self, tensors: Tensors, episodes: int, seed: int, rigs: Sequence[RigParams] = ()
+    ) -> Scores:
+        """A policy's scores on `rigs` in turn, or else on the task's own rig."""
+        from furuta_ros.sim.evaluation import run_episodes
+
+        contract = self.contract.replace(episode_length_s=self.test_episode_s)
+        rigs = list(islice(cycle(rigs or [self.rig]), episodes))
+        return summarize(run_episodes(controller_from(tensors, contract), contract, rigs, seed))
+
+    def copes_with_delay(self, tensors: Tensors, steps: int) -> bool:
+        """Whether a policy succeeds on a late rig too, if the task asks for that."""
         from furuta_ros.learning.training.collector import late_rig
-        from furuta_ros.sim.evaluation import evaluate
 
-        contract = self.contract.replace(episode_length_s=CHECK_EPISODE_S)
-        return evaluate(actor, contract, late_rig(self.rig) if late else self.rig, episodes, seed)
+        if not self._is_strict:
+            return True
+        seed = fresh_seed(np.random.default_rng([self.recipe.seed, steps, 1]))
+        scores = self.score(tensors, self.final_episodes, seed, [late_rig(self.rig)])
+        return scores.success_rate >= LATE_SUCCESS_RATE
 
+    def pass_rate(self, scores: Scores) -> float:
+        """The share of a test's episodes that went well."""
+        return scores.success_rate
 
-class PracticeTask(TrainingTask):
-    """Going on with a policy in a fitted twin, in small steps."""
+    def assess(self, tensors: Tensors, scores: Scores, is_final: bool, copes: bool) -> Assessment:
+        """Rank a policy by its scores. A brief test, which is not `is_final`, ends no training."""
+        is_reliable, rate = scores.success_rate >= GOOD_SUCCESS_RATE, self.pass_rate(scores)
+        shortfall = "" if copes else "success with more delay"
+        if not is_reliable:
+            shortfall = f"{GOOD_SUCCESS_RATE:.1%} success"
+        elif self._is_strict and _chatters(scores):
+            shortfall = "smoother actions"
+        # Laplace's estimate, by which a perfect short test ranks below a near-perfect long one.
+        merit = (rate * scores.episodes + 1) / (scores.episodes + 2)
+        if not rate:  # Below any policy that passed once, and by how near it came.
+            merit = 0.01 * scores.upright_fraction
+        merit += GOOD_MERIT * ((is_final and not shortfall) + (copes and is_reliable))
+        return Assessment(tensors, scores, merit, shortfall, copes)
 
-    first_pass_rounds = 168
-
-    def __init__(self, contract: Contract, rig: RigParams) -> None:
-        super().__init__(contract, rig)
-        self.recipe, self.updates_per_round = recipe.recipe_for(contract), 44
+    def _steer_chatter(self, progress: TrainingProgress, latest: Assessment) -> None:
+        """Raise the cost of chatter for a restless policy, and lower it for a sluggish one."""
+        if self._is_strict and latest.scores.success_rate >= BALANCING_SUCCESS_RATE:
+            steps = 1 if _chatters(latest.scores) else 0 if latest.copes_with_delay else -1
+            progress.calming = min(max(progress.calming + steps * CALMING_STEP, 0.0), MAX_CALMING)
 
 
 class AdaptiveTask(TrainingTask):
-    """Training for all rigs, in one long pass. docs/adaptive.md describes it."""
+    """A new policy for all rigs, in one long pass. docs/adaptive.md describes it."""
 
-    first_pass_rounds, check_interval_rounds = 1500, 250
-    replay_capacity, max_passes = 400_000, 1
+    first_pass_rounds, test_interval, max_passes, test_episode_s = 1500, 250, 1, EPISODE_S
 
-    def __init__(self, contract: Contract, rig: RigParams) -> None:
-        adaptive.require_adaptive_contract(contract)
-        super().__init__(contract, rig)
-        self.recipe = replace(
-            recipe.recipe_for(contract),
-            hidden=(96, 96),
-            batch_size=256,
-            learning_rate=4e-3,
-            upright_smoothness=1.0,
-        )
-        self.updates_per_round = schedule.usual_updates(self.recipe.optimizer)
-        # Each rig is lopsided, but its mirror image is a rig too, with the mirrored estimates.
-        self.mirror_signs = np.array(list(MIRROR_SIGNS.values()))
-        self.label, self.is_strict = adaptive.LABEL, False
+    def _usual_recipe(self) -> TrainingSettings:
+        require_adaptive_contract(self.contract)
+        return adaptive_recipe(self.contract)
 
-    def new_actor(self, rng: np.random.Generator) -> Actor:
-        actor = untrained_actor(np.ones(len(MIRROR_SIGNS), np.float32), self.recipe.hidden, rng)
+    def first_policy(self, rng: np.random.Generator) -> Tensors:
+        actor = untrained_actor(np.ones(len(MIRROR_SIGNS), np.float32), self.recipe.layers, rng)
         # The estimator finds the balance offset, which leaves the trim little to do.
-        gain = centring.GAIN_PER_S / 3 / self.contract.control_freq_hz
-        return replace(actor, centring=centring.Trim(gain, centring.LIMIT, FRAME))
+        trim = Trim(GAIN_PER_S / 3 / self.contract.control_freq_hz, LIMIT, FRAME)
+        return replace(actor, centring=trim).to_tensors() | ADAPTIVE_LABEL
+
+    def collectors(self, rng: np.random.Generator, rewards: Rewards) -> list[Any]:
+        from furuta_ros.learning.training.adaptive import AdaptiveCollector
+
+        return [AdaptiveCollector(self.contract, self.recipe, rng, rewards)]
+
+    def score(
+        self, tensors: Tensors, episodes: int, seed: int, rigs: Sequence[RigParams] = ()
+    ) -> Scores:
+        return super().score(tensors, episodes, seed, POPULATIONS["wide"].draw_many(episodes, seed))
 
     def pass_rate(self, scores: Scores) -> float:
         return scores.held_rate
 
-    def collector(self, rng: np.random.Generator, rewards: Rewards) -> "AdaptiveCollector":
-        from furuta_ros.learning.training.adaptive import AdaptiveCollector
 
-        return AdaptiveCollector(self.contract, self.recipe, rng, rewards=rewards)
-
-    def check(self, actor: Actor, episodes: int, seed: int, late: bool) -> Scores:
-        from furuta_ros.sim import population
-        from furuta_ros.sim.evaluation import run_episodes
-
-        rigs = population.POPULATIONS["wide"].draw_many(episodes, seed)
-        contract = self.contract.replace(episode_length_s=population.EPISODE_S)
-        return summarize(run_episodes(adaptive.Adaptive(contract, actor), contract, rigs, seed))
-
-
-def check_seed(rng: np.random.Generator) -> int:
+def fresh_seed(rng: np.random.Generator) -> int:
     """One above 2³² is out of `furuta eval`'s range, whose episodes are therefore always fresh."""
     return int(rng.integers(2**32, 2**63))
 
 
-def task_for(contract: Contract, rig: RigParams, is_adaptive: bool) -> TrainingTask:
-    return (AdaptiveTask if is_adaptive else TrainingTask)(contract, rig)
+def task_for(contract: Contract, rig: RigParams, settings: TrainingSettings) -> TrainingTask:
+    return (AdaptiveTask if settings.adaptive else TrainingTask)(contract, rig, settings)
 
 
 def default_settings() -> TrainingSettings:
     """The recipe that `furuta train` follows unasked."""
-    contract = Contract.parse(read_config(DEFAULT_PRESET))
-    return TrainingTask(contract, RigParams.parse({})).adopt(TrainingSettings.parse({}))
+    contract, settings = read_settings(DEFAULT_PRESET)
+    return TrainingTask(contract, RigParams.parse({}), settings).recipe
+
+
+def _chatters(scores: Scores) -> bool:
+    return (scores.mean_abs_action_change or 0) > CALM_ACTION_CHANGE

@@ -1,1 +1,1 @@
-"""`furuta tune`: from a freshly wired rig to a policy of its own, with no ROS."""
+"""Tuning a policy for one rig, and the steps of `furuta tune`."""

@@ -7,7 +7,6 @@ from pathlib import Path
 from pydantic import Field
 
 from furuta_ros.analysis.identification.commands import Run
-from furuta_ros.analysis.identification.rig_fit import RigFit
 from furuta_ros.analysis.plots.run import plot_run
 from furuta_ros.analysis.summary import summary
 from furuta_ros.analysis.verdict import judge
@@ -17,7 +16,7 @@ from furuta_ros.errors import UserError
 from furuta_ros.policy import saved
 from furuta_ros.recordings.npz_log import write_log
 from furuta_ros.recordings.reading import read_recording
-from furuta_ros.recordings.recording import Trajectory
+from furuta_ros.recordings.recording import Recording
 from furuta_ros.storage import require_vacant, write_atomically
 
 TUNING_VERSION = 2
@@ -81,9 +80,9 @@ class TuneFolder:
         self.progress = self.progress.replace(**changes)
         write_json(self._progress_file, TUNING_VERSION, self.progress.model_dump())
 
-    def add_recording(self, kind: str, episode: Trajectory, rig: RigParams) -> None:
+    def add_recording(self, kind: str, recording: Recording) -> None:
         number = max((int(path.name[:3]) for path in self._logs("*")), default=0) + 1
-        write_log(self._recordings / f"{number:03d}-{kind}.npz", episode, rig.wiring)
+        write_log(self._recordings / f"{number:03d}-{kind}.npz", recording)
 
     def runs(self, kind: str, contract: Contract) -> list[Run]:
         """The recordings of one kind, oldest first."""
@@ -93,9 +92,6 @@ class TuneFolder:
         """Keep the recordings of one kind, under a name that takes them out of use."""
         for path in self._logs(kind):
             path.rename(path.with_stem(f"{path.stem}-unused"))
-
-    def write_fit(self, fit: RigFit) -> None:
-        fit.save(self.path / saved.RIG_FILE)
 
     def write_report(self) -> None:
         """Plot and score the last trial."""

@@ -3,41 +3,46 @@
 import contextlib
 import threading
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
+from typing import Protocol
 
+from furuta_ros.analysis.doctor import Check, examine
 from furuta_ros.analysis.identification.commands import Run
 from furuta_ros.analysis.identification.measurement import MAX_RUNS
-from furuta_ros.analysis.identification.rig_fit import fit_rig
+from furuta_ros.analysis.verdict import Code, judge
 from furuta_ros.contract import RigParams
+from furuta_ros.contract.scores import FINAL_WINDOW_S
+from furuta_ros.drivers.port import open_port
 from furuta_ros.errors import UserError
 from furuta_ros.learning.fine_tuning.episodes import as_transitions
-from furuta_ros.learning.fine_tuning.practice import Practice
-from furuta_ros.learning.fine_tuning.twins import check, merit, practice_twins
 from furuta_ros.learning.tuning.folder import TuneFolder, policy_id, rig_id
-from furuta_ros.learning.tuning.moves import GENTLE_S, PASSING_S, TRIAL_S, Move, gentle_move
-from furuta_ros.learning.tuning.station import Station
+from furuta_ros.learning.tuning.gentle_move import GENTLE_S, gentle_move
+from furuta_ros.learning.tuning.tuning import Tuning
 from furuta_ros.learning.tuning.wiring import find_wiring, rewired
 from furuta_ros.policy import Policy, saved
+from furuta_ros.policy.choice import Setup, resolve
+from furuta_ros.recordings.recording import Recording
+from furuta_ros.runner.local import LocalRun, open_run
+from furuta_ros.runner.runner import RunPlan
+from furuta_ros.signals import parking_on_ctrl_c
 
 MAX_TRIALS = 5  # In one run of the command.
-_CHOOSING_EPISODES = 24
+TRIAL_S = 9.0
+_SURE_TICKS = 5  # A trial ends once it has been a success for so long.
 
 
-class Companion:
-    """The person who runs the tuning. This one hears nothing, and agrees to everything."""
+class Companion(Protocol):
+    """The person who runs the tuning."""
 
     def tell(self, words: str) -> None:
         """Say how it is going."""
 
     def follow(self, shares: Iterator[float]) -> None:
         """Run practice to its end, showing the share of each pass that is done."""
-        for _ in shares:
-            pass
 
-    @contextlib.contextmanager
-    def watching_the_motor(self) -> Iterator[threading.Event]:
-        """Wraps each use of the motor. Setting the event ends the move early, and parks the arm."""
-        yield threading.Event()
+    def allow_the_motor(self) -> None:
+        """Called before each use of the motor. Raises `UserError` to forbid it."""
 
 
 class Guide:
@@ -45,19 +50,18 @@ class Guide:
 
     def __init__(
         self,
-        station: Station,
+        port: str,
         folder: TuneFolder,
         starts: list[Path],
         rig: RigParams,
         person: Companion,
-        seed: int = 0,
+        seed: int,
     ) -> None:
         """`starts` are the policies to choose from, all of one contract. `rig` is what is known."""
-        self._station, self._folder, self._person = station, folder, person
+        self._port, self._folder, self._person = port, folder, person
         self._starts, self._rig, self._seed = starts, rig, seed
         self._given_rig_id = rig_id(rig)
-        own = folder.path if folder.has_policy else starts[0]
-        self._contract = saved.load(own).contract
+        self._contract = saved.load(folder.path if folder.has_policy else starts[0]).contract
 
     def run(self) -> bool:
         """True once a policy has passed a trial. Raises `UserError` or `RigFault`."""
@@ -81,13 +85,12 @@ class Guide:
 
     def _examine(self) -> None:
         self._person.tell("Checking the rig, with the motor off.")
-        checks = self._station.examine(self._rig)
+        checks = self._check()
         if mends := dict(pair for each in checks for pair in each.mend):
             self._rig = self._rig.replace(**mends)
-            self._person.tell(
-                f"Trying again with {', '.join(f'{k}: {v}' for k, v in mends.items())}."
-            )
-            checks = self._station.examine(self._rig)
+            keys = ", ".join(f"{key}: {value}" for key, value in mends.items())
+            self._person.tell(f"Trying again with {keys}.")
+            checks = self._check()
         for index, each in enumerate(checks):
             if each.name == "round trip":  # The fit measures the delay, and practice allows for it.
                 checks[index] = each._replace(advice="", warning=each.advice)
@@ -98,78 +101,79 @@ class Guide:
     def _find_wiring(self) -> None:
         if not self._runs("gentle"):
             self._person.tell(f"Swaying the arm gently for {GENTLE_S:g} s.")
-            self._move("gentle", Move(gentle_move(self._contract), self._rig))
+            self._move("gentle", gentle_move(self._contract), GENTLE_S)
         with self._doubting_the_gentle_move():
             before, self._rig = self._rig.wiring, find_wiring(self._runs("gentle")[-1], self._rig)
         found = [f"{k}: {v}".lower() for k, v in self._rig.wiring.items() if v != before[k]]
         self._person.tell(f"The wiring needs {', '.join(found) or 'no change'}.")
 
-    def _fit(self) -> RigParams:
+    def _fit(self) -> Tuning:
         trials = self._runs("trial")
+        tuning = Tuning(self._contract, self._rig, self._seed + self._folder.progress.trials)
+        tuning.runs = self._runs("gentle") + trials[1 - MAX_RUNS :]
         with contextlib.nullcontext() if trials else self._doubting_the_gentle_move():
-            runs = self._runs("gentle") + trials[1 - MAX_RUNS :]
-            fit = fit_rig(runs, self._rig, keeps_wiring=True)
+            fit = tuning.fit()
             if fit.doubt and not trials:
                 raise UserError(fit.doubt)
-        self._folder.write_fit(fit)
+        fit.save(self._folder.path / saved.RIG_FILE)
         self._person.tell(f"Fitted the twin: {fit.summary}; {fit.prediction.summary()}.")
         if fit.doubt:
             self._person.tell(f"The trials' own data must make up for this: {fit.doubt}.")
-        return fit.calibration.rig
+        return tuning
 
-    def _practise(self, fitted: RigParams) -> None:
-        folder, contract = self._folder, self._contract
-        start = folder.path if folder.has_policy else self._best_start(fitted)
+    def _practise(self, tuning: Tuning) -> None:
+        folder = self._folder
+        starts = [folder.path] if folder.has_policy else self._starts
+        start = tuning.best_of(starts) if starts[1:] else starts[0]
         self._person.tell(f"Practising in the twin, from {start.name}. The motor is off.")
-        seed = self._seed + folder.progress.trials
-        before = saved.read_policy_tensors(start)
-        practice = Practice(contract, before, seed)
+        trainer = tuning.start_from(before := saved.read_policy_tensors(start))
         for run in self._runs("trial"):
-            practice.add_stored(*as_transitions(contract, run.recording.episodes[0]))
-        self._person.follow(practice.rounds(fitted))
-        assert practice.scores
-        is_worse = not practice.is_good() and practice.lead_over(before) < 0
+            trainer.add_episode(*as_transitions(self._contract, run.recording.episodes[0]))
+        self._person.follow(tuning.practise())
+        is_worse = tuning.result.shortfall and tuning.lead_over(before) < 0
         if not folder.has_policy:
             folder.note(start_id=policy_id(start))
-        saved.save(folder.path, contract, before if is_worse else practice.policy_tensors())
+        if not (is_worse and folder.has_policy):
+            saved.save(folder.path, self._contract, before if is_worse else tuning.result.tensors)
         folder.note(is_practised=True)
-        if is_worse:
-            self._person.tell("Practice did not improve it, so it stays as it was.")
-        else:
-            rate = practice.scores.success_rate
-            self._person.tell(f"It succeeds in {rate:.0%} of the twin's episodes.")
-
-    def _best_start(self, fitted: RigParams) -> Path:
-        def in_twin(start: Path) -> float:
-            tensors, twins = saved.read_policy_tensors(start), practice_twins(fitted)
-            return merit(check(tensors, self._contract, twins, self._seed, _CHOOSING_EPISODES))
-
-        return max(self._starts, key=in_twin) if self._starts[1:] else self._starts[0]
+        good = f"It succeeds in {tuning.result.scores.success_rate:.0%} of the twin's episodes."
+        bad = "Practice did not improve it, so it stays as it was."
+        self._person.tell(bad if is_worse else good)
 
     def _try(self) -> None:
         folder, number = self._folder, self._folder.progress.trials + 1
-        self._person.tell(f"Trial {number}: the pendulum must stand for {PASSING_S:g} s.")
-        contract = self._contract.replace(episode_length_s=TRIAL_S)
-        trial = Move(Policy(contract, saved.load(folder.path).controller), self._rig)
-        self._move("trial", trial)
-        folder.note(
-            trials=number, is_practised=False, passed=trial.has_passed, rig_id=self._given_rig_id
-        )
-        self._person.tell("It stood." if trial.has_passed else "It did not stand.")
+        self._person.tell(f"Trial {number}: the pendulum must balance for {FINAL_WINDOW_S:g} s.")
+        trial = self._move("trial", saved.load(folder.path), TRIAL_S)
+        passed = judge(trial).code is Code.BALANCED
+        folder.note(trials=number, is_practised=False, passed=passed, rig_id=self._given_rig_id)
+        self._person.tell("It balanced." if passed else "It did not balance.")
 
-    def _move(self, kind: str, move: Move) -> None:
+    def _move(self, kind: str, policy: Policy, duration_s: float) -> Recording:
+        """Run one episode and park the arm. It is recorded, however it ends."""
+        self._person.allow_the_motor()
+        setup = resolve(policy, rig=self._rig, keys={"episode_length_s": duration_s})
         folder, is_whole = self._folder, False
-        with self._person.watching_the_motor() as stop:
+        with self._connect(setup, RunPlan(checks_wiring=kind == "trial")) as run:
             try:
-                move.run(self._station, stop)
-                is_whole = not stop.is_set()
+                with parking_on_ctrl_c() as must_end, run.stopping_on_errors():
+                    _run_episode(run, setup.policy, must_end)
+                if must_end.is_set():
+                    raise KeyboardInterrupt
+                is_whole = True
             finally:
-                if episode := move.episode:
-                    folder.note(rig_time_s=round(folder.progress.rig_time_s + move.motor_on_s, 2))
+                if (recording := run.history.recording()).episodes:
+                    folder.note(rig_time_s=round(folder.progress.rig_time_s + run.motor_on_s, 2))
                     is_of_use = is_whole or kind == "trial"  # Half a gentle move shows too little.
-                    folder.add_recording(
-                        kind if is_of_use else f"{kind}-unused", episode, self._rig
-                    )
+                    folder.add_recording(kind if is_of_use else f"{kind}-unused", recording)
+        return recording
+
+    def _connect(self, setup: Setup, plan: RunPlan) -> contextlib.AbstractContextManager[LocalRun]:
+        """Each connection restarts the board, so that new wiring takes effect."""
+        return open_run(setup, self._port, plan)
+
+    def _check(self) -> list[Check]:
+        with closing(open_port(self._port)) as port:
+            return list(examine(port, self._rig, move=False))
 
     def _runs(self, kind: str) -> list[Run]:
         contract = gentle_move(self._contract).contract if kind == "gentle" else self._contract
@@ -183,3 +187,18 @@ class Guide:
         except UserError:
             self._folder.set_aside("gentle")
             raise
+
+
+def _run_episode(run: LocalRun, policy: Policy, must_end: threading.Event) -> None:
+    """Until its time is up, it is a success or `must_end` is set; then park. Raises `RigFault`."""
+    runner, good_ticks = run.runner, 0
+    run.await_rest(must_end)
+    while runner.episode == 1 and good_ticks < _SURE_TICKS:
+        if must_end.is_set() or runner.is_held:
+            break
+        stats = run.tracker.stats if run.step(policy).step else None
+        good_ticks = good_ticks + 1 if stats and stats.success and stats.ends_balanced else 0
+    if runner.fault and not runner.may_move:
+        raise runner.fault
+    runner.finish("parked", "interrupted" if must_end.is_set() else "time")
+    run.complete_manoeuvre()

@@ -1,18 +1,17 @@
 """What the gentle move shows of the wiring: which way the arm turns, and how far."""
 
-import dataclasses
 import math
+from dataclasses import replace
 
 from furuta_ros.analysis.doctor import trouble_in
 from furuta_ros.analysis.identification.commands import Run
 from furuta_ros.analysis.identification.measurement import measure
-from furuta_ros.analysis.small_move import fit_answer
-from furuta_ros.contract import RigParams, Sample
+from furuta_ros.contract import RigParams
 from furuta_ros.contract.rig_file import MIN_STEPS_PER_REV
 from furuta_ros.errors import UserError
+from furuta_ros.model.regression import fit_motion
 from furuta_ros.recordings.recording import Trajectory
 
-_MAX_MISFIT = 0.4  # The swing is wider and longer than the doctor's, so its plain model is worse.
 _DOUBTFUL_RATIO = 1.35
 _SURE_SHARE = 0.15
 
@@ -25,25 +24,21 @@ def rewired(run: Run, rig: RigParams) -> Run:
     pendulum = 1 if then.reverse_encoder == rig.reverse_encoder else -1
 
     def scaled(each: Trajectory) -> Trajectory:
-        factors = zip(each.samples, (1, arm, pendulum, arm, pendulum), strict=True)
-        samples = Sample(*(column * factor for column, factor in factors))
-        return Trajectory(samples, each.actions * arm, each.latency_s, each.accel_rad_s2 * arm)
+        factors = dict.fromkeys(("arm", "arm_speed", "action", "accel"), arm)
+        factors |= dict.fromkeys(("pendulum", "pendulum_speed"), pendulum)
+        return Trajectory.of({name: v * factors.get(name, 1) for name, v in each.table().items()})
 
-    episodes = list(map(scaled, run.recording.episodes))
-    return run._replace(
-        recording=dataclasses.replace(run.recording, episodes=episodes, wiring=rig.wiring)
-    )
+    return run._replace(recording=replace(run.recording.transformed(scaled), wiring=rig.wiring))
 
 
 def find_wiring(move: Run, rig: RigParams) -> RigParams:
     """`rig` with the direction and step size that a gentle move shows. Raises `UserError`."""
-    answer = fit_answer(*rewired(move, rig).recording.episodes[0].samples[:3])
-    if trouble := trouble_in(answer, _MAX_MISFIT):
+    samples = rewired(move, rig).recording.episodes[0].samples
+    if trouble := trouble_in(samples, motion := fit_motion([samples])):
         raise UserError(f"{trouble.finding}; {trouble.advice}")
-    assert answer
-    if answer.arm_length_m < 0:  # The encoder's key would do as well, but plugs get swapped.
+    if motion.coupling < 0:  # The encoder's key would do as well, but plugs get swapped.
         rig = rig.replace(reverse_motor=not rig.reverse_motor)
-    seeming_m = abs(answer.arm_length_m)
+    seeming_m = motion.arm_length_m
     if 1 / _DOUBTFUL_RATIO < seeming_m / rig.arm_length_m < _DOUBTFUL_RATIO:
         return rig
 

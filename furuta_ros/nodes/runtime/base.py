@@ -9,21 +9,10 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.timer import Timer
-from std_msgs.msg import Header
 
 from furuta_ros.graph.network import require_loopback
-from furuta_ros.graph.sequence_filter import SequenceFilter
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.parameters import declare_parameters
-
-
-def stamp_ns(header: Header) -> int:
-    return int(header.stamp.sec * 10**9 + header.stamp.nanosec)
-
-
-def is_next(order: SequenceFilter, message: Any) -> bool:
-    """False for a message that comes twice, or after one about a later sample."""
-    return order.admits(message.sample, stamp_ns(message.header), time.monotonic())
 
 
 class GraphNode(Node):

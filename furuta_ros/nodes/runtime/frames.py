@@ -19,15 +19,9 @@ def transforms(rig: RigParams, message: JointState) -> list[TransformStamped]:
     arm, pendulum = (angle / 2 for angle in joint_values(message)[:2])
     if not math.isfinite(arm + pendulum):
         return []
-    joints = (
-        ("base_link", "arm", 0.0, Quaternion(z=math.sin(arm), w=math.cos(arm))),
-        (
-            "arm",
-            "pendulum",
-            rig.arm_length_m,
-            Quaternion(x=math.sin(pendulum), w=math.cos(pendulum)),
-        ),
-    )
+    turn = Quaternion(z=math.sin(arm), w=math.cos(arm))
+    swing = Quaternion(x=math.sin(pendulum), w=math.cos(pendulum))
+    joints = ("base_link", "arm", 0.0, turn), ("arm", "pendulum", rig.arm_length_m, swing)
     return [
         TransformStamped(
             header=Header(stamp=message.header.stamp, frame_id=parent),

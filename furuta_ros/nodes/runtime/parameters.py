@@ -13,9 +13,8 @@ from rclpy.parameter import Parameter
 
 from furuta_ros.contract import Contract
 from furuta_ros.errors import UserError, UserNotice
-from furuta_ros.graph.arguments import NodeParameters
+from furuta_ros.graph.arguments import GraphSetup, NodeParameters, resolve_arguments
 from furuta_ros.graph.params_file import ROS_OWN, is_foreign
-from furuta_ros.graph.resolution import GraphSetup, resolve
 from furuta_ros.policy import Gain
 
 
@@ -37,7 +36,7 @@ def declare_parameters(node: Node, name: str) -> GraphSetup:
         if "setup" not in given:
             if given.get("params_file"):
                 raise UserError("a node that is started alone takes its file as --params-file")
-            setup = resolve(given, real=name == "hardware_driver")
+            setup = resolve_arguments(given, real=name == "hardware_driver")
         elif stray := given.keys() - {"setup"}:
             raise UserError(
                 f"give {min(stray)} as a launch argument or in params_file:=, for all nodes to get"
@@ -80,9 +79,7 @@ def _descriptor(field: FieldInfo, value: Any) -> ParameterDescriptor:
     for kind in (field.annotation, *get_args(field.annotation)):  # It may be `Literal[...] | None`.
         if get_origin(kind) is Literal:
             descriptor.additional_constraints = f"One of: {', '.join(get_args(kind))}"
-    bounds = [
-        getattr(rule, k) for rule in field.metadata for k in ("ge", "gt", "le") if hasattr(rule, k)
-    ]
+    bounds = [getattr(r, k) for r in field.metadata for k in ("ge", "gt", "le") if hasattr(r, k)]
     if bounds:
         low, high = min(bounds), max(bounds)
         if field.annotation in (int, int | None):

@@ -1,24 +1,58 @@
-"""The life of a node's process: signals, start-up and a clean end."""
+"""The life of a node's process: its signals, its start, its priority and a clean end."""
 
+import contextlib
 import gc
 import importlib
 import os
 import signal
 import sys
 import time
+from pathlib import Path
+from types import FrameType
 from typing import TYPE_CHECKING
 
 from furuta_ros.errors import UserError, show_notices_plainly
-from furuta_ros.nodes.runtime.signals import ENDING, Signals
+from furuta_ros.signals import END_AT_ONCE
+
+ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, END_AT_ONCE)
+_ECHO_S = 0.1  # `ros2 launch` passes a Ctrl-C on to nodes that have just had it from the terminal.
+_WAKE_S = 0.1
+_IN_FLIGHT_S = 0.3
+_BACKLOG_S = 4.0
+
+
+class Signals:
+    """Notes them down for the node's loop, so that none interrupts a callback."""
+
+    def __init__(self) -> None:
+        self.must_end = False
+        self.is_interrupted = False
+        """A first Ctrl-C has come, and has not been acted on."""
+        self.is_paused = False
+        """Likewise for Ctrl-Z. A node that it froze could not stop its motor."""
+        self.exit_status = 0
+        self._interrupted_s: float | None = None
+        for number in (*ENDING, signal.SIGTSTP):
+            signal.signal(number, self._note)
+        # The launch held them until now.
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [*ENDING, signal.SIGTSTP])
+
+    def _note(self, number: int, _: FrameType | None) -> None:
+        if number == signal.SIGTSTP:
+            self.is_paused = True
+        elif number != signal.SIGINT:
+            self.must_end = True
+            self.exit_status = 0 if number == END_AT_ONCE else 128 + number
+        elif self._interrupted_s is None:
+            self.is_interrupted, self._interrupted_s = True, time.monotonic()
+        elif time.monotonic() > self._interrupted_s + _ECHO_S:
+            self.must_end = True
+
 
 if TYPE_CHECKING:
     from rclpy.executors import Executor
 
     from furuta_ros.nodes.runtime.base import GraphNode
-
-_WAKE_S = 0.1
-_IN_FLIGHT_S = 0.3
-_BACKLOG_S = 4.0
 
 
 def run_node(name: str) -> int:
@@ -96,3 +130,17 @@ def _drain(executor: "Executor", node: "GraphNode") -> None:
         executor.spin_once(0.01)
         if not node.has_heard:
             return
+
+
+def give_way(only_when_idle: bool) -> None:
+    """Let no thread of this process interrupt another process's, and lower the calling one.
+
+    DDS's threads keep their share of the machine, so that no message is lost.
+    """
+    for thread in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setscheduler(int(thread.name), os.SCHED_BATCH, os.sched_param(0))
+    # On Linux both of these concern the calling thread alone.
+    os.nice(19 if only_when_idle else 5)
+    if only_when_idle:
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))

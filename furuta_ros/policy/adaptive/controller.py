@@ -1,14 +1,15 @@
 """The adaptive controller: an estimator of the rig, and a network that acts on its estimates."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from furuta_ros.contract import Array, Contract, RigParams
+from furuta_ros.contract import Array, Contract, Fault, RigParams
 from furuta_ros.contract.frame import UPRIGHT_RAD
 from furuta_ros.contract.observation import NEWEST
+from furuta_ros.contract.rig_file import reversal_cure
 from furuta_ros.contract.scores import STREAK_S
 from furuta_ros.errors import UserError
 from furuta_ros.model.linear_model import require_plain_accelerations
@@ -16,10 +17,11 @@ from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.features import MIRROR_SIGNS, RigEstimator
 from furuta_ros.policy.adaptive.inputs import columns, rig_axis
 from furuta_ros.policy.adaptive.kalman import SPEED_AGE_S, Belief
-from furuta_ros.policy.controller import Controller
+from furuta_ros.policy.controller import Controller, Policy
+from furuta_ros.policy.tensor_file import Tensors
 
 FORMAT_TENSOR, FORMAT = "adaptive.format", 1
-LABEL = {FORMAT_TENSOR: np.array([FORMAT], np.int32)}
+ADAPTIVE_LABEL = {FORMAT_TENSOR: np.array([FORMAT], np.int32)}
 """What tells an adaptive policy's tensors from those of a plain actor."""
 SHORTEST_HISTORY_S = 0.08
 PATIENCE_S = 6.0  # If the pendulum has not stood by then, look for a cause.
@@ -52,7 +54,7 @@ class Adaptive(Controller):
 
     _count: int
     _ticks: Sequence[Any]
-    """For each rig: the ticks for which it has been upright, since it last stood, and in all."""
+    """For each rig: the ticks for which it has been upright, those since it stood, and all."""
 
     def __init__(self, contract: Contract, actor: Actor) -> None:
         require_adaptive_contract(contract)
@@ -60,7 +62,7 @@ class Adaptive(Controller):
         self._start(0)
 
     @classmethod
-    def from_tensors(cls, tensors: Mapping[str, Array], contract: Contract) -> Self:
+    def from_tensors(cls, tensors: Tensors, contract: Contract) -> Self:
         """Raises `UserError` unless the tensors are a whole adaptive policy."""
         if tensors[FORMAT_TENSOR].tolist() != [FORMAT]:
             raise UserError("the adaptive policy has a newer format; upgrade furuta_ros")
@@ -92,8 +94,10 @@ class Adaptive(Controller):
             self._ticks = columns((self._tick_table() * ~rows[:, None])[rig_axis(self._count)])
             self.actor.reset(rows)
 
-    def findings(self, row: int = 0) -> Findings:
-        """The estimates for one of the rigs of the last call."""
+    def findings(self, row: int = 0) -> Findings | None:
+        """The estimates for one of the rigs of the last call. None if there was no call."""
+        if not self._count:
+            return None
         belief = Belief(*self._estimator.pendulum.means[row])
         return Findings(
             swing_freq_rad_s=math.exp(belief.log_frequency),
@@ -110,24 +114,15 @@ class Adaptive(Controller):
         if down < total or total < _FIRST_LOOK_S * self._contract.control_freq_hz:
             return ""
         pendulum = self._estimator.pendulum
-        coupling = Belief(*pendulum.means[row]).coupling
-        doubt = math.sqrt(Belief(*pendulum.variances[row]).coupling)
-        if coupling > -_LEAST_COUPLING or coupling > -_SURE_SIGMAS * doubt:
-            return ""
-        motor, encoder = (str(not key).lower() for key in (rig.reverse_motor, rig.reverse_encoder))
-        return (
-            "the motor or the encoder is reversed: the pendulum answers the arm the wrong way "
-            f"round. Unless something touched it, put `reverse_motor: {motor}` in a rig file, and "
-            "give that as rig:=FILE. "
-            f"`reverse_encoder: {encoder}` in its place balances just as well; "
-            "`furuta doctor --move` shows which one is the truth"
-        )
+        std = math.sqrt(Belief(*pendulum.variances[row]).coupling)
+        is_sure = Belief(*pendulum.means[row]).coupling < -max(_LEAST_COUPLING, _SURE_SIGMAS * std)
+        return f"{Fault.REVERSED_WIRING.cause}; {reversal_cure(rig)}" if is_sure else ""
 
     def obstacle(self, row: int = 0) -> str:
         """Why the pendulum is not coming up, if it has long been down and a cause shows."""
-        if self._tick_table()[row, 1] < PATIENCE_S * self._contract.control_freq_hz:
+        patience = PATIENCE_S * self._contract.control_freq_hz
+        if not (found := self.findings(row)) or self._tick_table()[row, 1] < patience:
             return ""
-        found = self.findings(row)
         if abs(found.coupling) < _LEAST_COUPLING:
             return (
                 "the pendulum hardly answers the arm: either friction in its bearing holds it "
@@ -159,3 +154,9 @@ def require_adaptive_contract(contract: Contract) -> None:
             f"the adaptive policy needs velocity_source firmware, and at this control rate an "
             f"obs_history_len of {frames} or more"
         )
+
+
+def insight(controller: object) -> tuple[Findings | None, str]:
+    """The `findings` and the `obstacle` of an adaptive controller or policy. Others have none."""
+    inner = controller.controller if isinstance(controller, Policy) else controller
+    return (inner.findings(), inner.obstacle()) if isinstance(inner, Adaptive) else (None, "")

@@ -55,9 +55,8 @@ class DelayEstimator:
             weighed_s = self._weigh(reading, np.array(is_telling, like=self._costs))
             delay_s = delay_s + is_telling * (weighed_s - delay_s)
         # The prediction smooths the reading. But a large error is a brake or a lost command.
-        error = (
-            self._follow(before, reading, delay_s + self._period_s, delay_s)[0] - reading.arm_speed
-        )
+        predicted = self._follow(before, reading, delay_s + self._period_s, delay_s)[0]
+        error = predicted - reading.arm_speed
         speed = reading.arm_speed + (1 - _TRUST_IN_READING) * error / (1 + error**4)
         self.estimates[self._rows, 0], self.estimates[self._rows, 1] = delay_s, speed
 

@@ -50,7 +50,8 @@ class RigEstimator:
         self.pendulum.update(reading)
         self.delay.update(reading)
         if np.count_nonzero(self._is_first):
-            self.forget(self._is_first)  # They had no state yet, so that update was none.
+            # A new rig had no state to update, so it starts afresh from this reading.
+            self.forget(self._is_first)
             return self.start_episode(self._is_first, observations)
         return self._features(reading)
 

@@ -1,7 +1,7 @@
 """Working out the pendulum: an extended Kalman filter over its motion and its constants.
 
-A Kalman filter keeps a best guess and the doubt about it. At each tick it predicts the readings
-from the equation of motion, and corrects each quantity by as much as that one is in doubt.
+A Kalman filter keeps an estimate and its covariance, which says how uncertain that is. At each tick
+it predicts the readings from the equation of motion, and corrects the most uncertain values most.
 """
 
 from typing import Any, NamedTuple
@@ -37,9 +37,8 @@ class Belief(NamedTuple):
 
     def slope(self, arm: Array) -> Array:
         """The angle from upright at which the pendulum balances, with the arm at this angle."""
-        slope: Array = self.tilt_left * maths(arm).cos(arm) - self.tilt_forward * maths(arm).sin(
-            arm
-        )
+        xp = maths(arm)
+        slope: Array = self.tilt_left * xp.cos(arm) - self.tilt_forward * xp.sin(arm)
         return slope
 
     def swing(self) -> Swing:
@@ -161,10 +160,8 @@ class PendulumFilter:
         angle = belief.angle + belief.bend_sin * sin + belief.bend_cos * (1 - cos)
         speed = belief.momentum - push * cos - SPEED_AGE_S * sin * (arm_speed**2 * cos - gravity)
         stretch = 1 + belief.bend_sin * cos + belief.bend_cos * sin
-        errors = (
-            (reading.angle - angle + np.pi) % (2 * np.pi) - np.pi,
-            reading.speed - speed * stretch,
-        )
+        angle_error = (reading.angle - angle + np.pi) % (2 * np.pi) - np.pi
+        errors = angle_error, reading.speed - speed * stretch
         slopes = learning * self._matrix(
             (zero + 1, *[zero] * 6, sin, 1 - cos),
             (
@@ -194,9 +191,8 @@ class PendulumFilter:
         # One product gives the gains, and the step that they take for these errors.
         inverse = (second / size, -both / size), (-both / size, first / size)
         weighted = errors[0] * second - errors[1] * both, errors[1] * first - errors[0] * both
-        product = self._times(
-            self._matrix(*inverse, (weighted[0] / size, weighted[1] / size)), shared
-        )
+        step = weighted[0] / size, weighted[1] / size
+        product = self._times(self._matrix(*inverse, step), shared)
         self._mean += product[..., 2, :] * learning[..., 0, :]
         np.minimum(np.maximum(self._mean, _LOWEST), _HIGHEST, out=self._mean)
         shrink = self._times(shared.swapaxes(-1, -2), product[..., :2, :])

@@ -1,7 +1,6 @@
 """Telling a policy from an ONNX model that only looks like one, by what it gives."""
 
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,25 +9,15 @@ import numpy as np
 
 from furuta_ros.contract import Array, Contract, Sample
 from furuta_ros.contract.observation import FrameStack
-from furuta_ros.errors import UserError, UserNotice
+from furuta_ros.errors import UserError, warn
 
 PROBES = 128
 _STATE_REACH = (1.5, np.pi, 4.0, 15.0)  # The angles of the arm and the pendulum, and their speeds.
 _LARGEST_ACTION = 1.05
 _LARGEST_TYPICAL_MEAN = 15.0  # A mean that is meant to be clipped, such as PPO's, stays far below.
 _LIMITERS = {"Tanh", "Sigmoid", "Clip", "Min", "Max"}
-_RESCALERS = {
-    "Mul",
-    "Div",
-    "Add",
-    "Sub",
-    "Neg",
-    "Cast",
-    "Identity",
-    "Reshape",
-    "Squeeze",
-    "Unsqueeze",
-}
+_ARITHMETIC = {"Mul", "Div", "Add", "Sub", "Neg"}
+_RESCALERS = _ARITHMETIC | {"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
 _LOG_STD_RANGE = (-20.0, 2.0)  # The widest that the usual implementations of SAC allow.
 _SAC_CURE = "If it is SAC's, export tanh(mean) alone"
 
@@ -74,11 +63,10 @@ def check_outputs(
             f"{found}. It seems to be scaled to another range, such as rad/s²; divide its output "
             "by that range's end, and export it again"
         )
-    notice = (
+    warn(
         f"{path}: {found}, so they are clipped. That is right for PPO. {_SAC_CURE}; if it learned "
         "with another range of actions, divide its output by that range's end"
     )
-    warnings.warn(notice, UserNotice, stacklevel=1)
 
 
 def _has_log_std(names: Sequence[str], values: Sequence[Array]) -> bool:

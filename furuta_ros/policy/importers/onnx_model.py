@@ -43,35 +43,11 @@ class OnnxModel:
                 model = onnx.ModelProto.FromString(self.content)
             except DecodeError:
                 raise UserError("it is not a whole ONNX file") from None
-            own = {(function.domain, function.name) for function in model.functions}
-            for part in _parts(model):
-                if isinstance(part, onnx.TensorProto) and (
-                    part.data_location or part.external_data
-                ):
-                    raise UserError(
-                        "it keeps weights in another file (external data). Export it as one "
-                        "file, in torch with external_data=False"
-                    )
-                is_foreign = (
-                    isinstance(part, onnx.NodeProto) and part.domain not in _STANDARD_DOMAINS
-                )
-                if is_foreign and (part.domain, part.op_type) not in own:
-                    name = f"{part.domain}.{part.op_type}"[:80]
-                    raise UserError(f"it has the custom operator {name!r}; only ONNX's own can run")
-                if isinstance(part, onnx.NodeProto) and part.op_type.startswith(_RANDOM_OPERATORS):
-                    raise UserError(
-                        f"it draws random numbers ({part.op_type[:80]}), as a policy does while it "
-                        "explores. Export its best action, which is often called deterministic"
-                    )
+            _require_self_contained(model)
             self.limited = limited_values(model.graph.node)
-            widths = [
-                axis.dim_value
-                for e in model.graph.input[1:]
-                for axis in e.type.tensor_type.shape.dim
-            ]
-            self.is_adaptive = (
-                model.producer_name == "furuta_ros" and max(widths, default=0) > _TRIM_STATE_VALUES
-            )
+            shapes = (each.type.tensor_type.shape for each in model.graph.input[1:])
+            width = max((axis.dim_value for shape in shapes for axis in shape.dim), default=0)
+            self.is_adaptive = model.producer_name == "furuta_ros" and width > _TRIM_STATE_VALUES
             """It is `furuta export`'s of an adaptive policy, whose state is its estimator's."""
             self._metadata = {entry.key: entry.value for entry in model.metadata_props}
             self.contract = self._stored(CONTRACT_KEY, Contract)
@@ -185,6 +161,28 @@ def _open(content: bytes) -> Any:
         return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
     except Exception as error:
         raise UserError(f"onnxruntime refuses it: {_one_line(error)}") from None
+
+
+def _require_self_contained(model: Any) -> None:
+    """Refuse a model that needs another file, custom code or random numbers."""
+    own = {(function.domain, function.name) for function in model.functions}
+    for part in _parts(model):
+        kind = part.DESCRIPTOR.name
+        if kind == "TensorProto" and (part.data_location or part.external_data):
+            raise UserError(
+                "it keeps weights in another file (external data). Export it as one file, in torch "
+                "with external_data=False"
+            )
+        if kind != "NodeProto":
+            continue
+        if part.domain not in _STANDARD_DOMAINS and (part.domain, part.op_type) not in own:
+            name = f"{part.domain}.{part.op_type}"[:80]
+            raise UserError(f"it has the custom operator {name!r}; only ONNX's own can run")
+        if part.op_type.startswith(_RANDOM_OPERATORS):
+            raise UserError(
+                f"it draws random numbers ({part.op_type[:80]}), as a policy does while it "
+                "explores. Export its best action, which is often called deterministic"
+            )
 
 
 def _parts(message: Any) -> Iterator[Any]:

@@ -1,80 +1,47 @@
 """From a bag's topics to episodes. Any message may be lost or repeated, and any topic absent."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from furuta_ros.contract import Array, Sample
 from furuta_ros.errors import UserError, unknown_name
-from furuta_ros.recordings.bag.metadata import Metadata
-from furuta_ros.recordings.bag.tables import RigTopics, Table, read_topics, typestore
+from furuta_ros.recordings.bag.metadata import read_notes
+from furuta_ros.recordings.bag.tables import RigTopics, read_topics
 from furuta_ros.recordings.checks import whole_rows
-from furuta_ros.recordings.recording import Recording, Trajectory, with_speeds
-
-# With the motor off, a wider swing than this can drag the arm, which its step count does not show.
-_DRAGGING_RAD = 0.7
-_SHORTEST_SWING_S, _SMALLEST_SWING_RAD = 0.5, 0.1
+from furuta_ros.recordings.notes import with_notes
+from furuta_ros.recordings.recording import QUANTITIES, Recording, Table, runs_of
+from furuta_ros.recordings.tick import RigState
 
 
 def read_bag(path: Path, namespace: str | None, joints: Sequence[str]) -> Recording:
     """The rig in `namespace`, which may be left out if the bag holds only one."""
-    metadata = Metadata.read(path)
+    recording = with_notes(Recording(path.resolve().name), read_notes(path))
     topics = _pick(read_topics(path, joints), namespace)
     status, action, observation = map(topics.table, ("rig/status", "action", "observation"))
-    stamps_ns, samples = _samples(topics.table("joint_states"), observation)
-
+    stamps_ns, table = _samples(topics.table("joint_states"), observation)
     # A status describes the tick that it ends, so it tells of the sample before it.
     follows = np.diff(status["sample"]) == 1
-    before_ns = status["stamp_ns"][:-1][follows]
     applied, answered, latency_s = (
-        _at(stamps_ns, before_ns, status[name][1:][follows])
+        _at(stamps_ns, status["stamp_ns"][:-1][follows], status[name][1:][follows])
         for name in ("applied_action", "answered", "latency_s")
     )
     sent = _at(stamps_ns, action["stamp_ns"], action["action"]).clip(-1, 1)
-    actions = np.where(np.isnan(applied), sent, applied)
-    latency_s[answered == 0] = np.nan
-    whole = Trajectory(samples, actions, latency_s, np.full_like(actions, np.nan))
-
-    episodes, is_between = [], np.ones(len(stamps_ns), dtype=bool)
-    for first_ns, last_ns in _spans(status, max(observation, action, key=_length)):
-        rows = slice(stamps_ns.searchsorted(first_ns), stamps_ns.searchsorted(last_ns, "right"))
-        is_between[rows] = False
-        if rows.stop - rows.start >= 2:
-            episode = whole.rows(np.arange(rows.start, rows.stop))
-            episode.actions[-1] = episode.latency_s[-1] = np.nan
-            episodes.append(episode)
+    episode = table["episode"] = _episodes(stamps_ns, status, max(observation, action, key=_length))
+    is_answered = (episode > 0) & (np.diff(episode, append=-1) == 0)  # The last of each is not.
+    table["action"] = np.where(is_answered, np.where(np.isnan(applied), sent, applied), np.nan)
+    table["latency"] = np.where(is_answered & (answered != 0), latency_s, np.nan)
+    table["motor_on"] = _at(stamps_ns, status["stamp_ns"], status["engaged"])
+    targets = topics.table("arm_target")  # Each holds until the next.
+    newest = targets["stamp_ns"].searchsorted(stamps_ns, "right") - 1
+    table["arm_target"] = np.append(targets["motor_pos"], np.nan)[newest]
     missed = status["missed_ticks"]
     missed_ticks = int(np.ptp(missed)) if np.isfinite(missed).any() else None
-    is_held = _at(stamps_ns, status["stamp_ns"], status["engaged"]) == 1
-    return Recording(
-        path.resolve().name,
-        episodes or [whole],
-        missed_ticks,
-        topics.contract_id,
-        metadata.contract,
-        metadata.wiring,
-        _free_swings(whole, is_between & bool(episodes), is_held),
-        [each._replace(time_s=each.time_s - stamps_ns[0] / 1e9) for each in topics.log.endings],
-        metadata.made_for,
-    )
-
-
-def _free_swings(whole: Trajectory, is_between: Array, is_held: Array) -> list[Trajectory]:
-    """The trajectories between episodes in which the pendulum swings and the arm stands still."""
-    time_s, arm_rad, angle, *_ = whole.samples
-    is_wide = np.cos(angle) < math.cos(_DRAGGING_RAD)
-    changes = np.diff(is_between) | (np.diff(arm_rad) != 0)
-    swings = []
-    for rows in np.split(np.arange(len(time_s)), np.flatnonzero(changes) + 1):
-        dragged = rows[is_wide[rows] & ~is_held[rows]]
-        rows = rows[rows > dragged.max(initial=-1)]
-        if len(rows) < 2 or not is_between[rows[0]]:
-            continue
-        if np.ptp(time_s[rows]) >= _SHORTEST_SWING_S and np.ptp(angle[rows]) >= _SMALLEST_SWING_RAD:
-            swings.append(whole.rows(rows)._replace(actions=np.zeros(len(rows))))
-    return swings
+    recording = replace(recording, endings=list(topics.log.endings), missed_ticks=missed_ticks)
+    recording = replace(recording, contract_id=topics.contract_id)
+    return recording.with_endings_from(stamps_ns[0] / 1e9).with_table(table)
 
 
 def _pick(rigs: dict[str, RigTopics], namespace: str | None) -> RigTopics:
@@ -87,7 +54,7 @@ def _pick(rigs: dict[str, RigTopics], namespace: str | None) -> RigTopics:
     return rigs[name]
 
 
-def _samples(joints: Table, observation: Table) -> tuple[Array, Sample]:
+def _samples(joints: Table, observation: Table) -> tuple[Array, Table]:
     """The stamps and the finite samples, from `joint_states` or else from `observation`."""
     table = joints
     if not _length(joints):
@@ -97,24 +64,23 @@ def _samples(joints: Table, observation: Table) -> tuple[Array, Sample]:
     stamps_ns = table["stamp_ns"][whole_rows(table["stamp_ns"] / 1e9, kept, first_missing)]
     if len(stamps_ns) < 2:
         raise UserError("it has fewer than two samples with different stamps on joint_states")
-    time_s = (stamps_ns - stamps_ns[0]) / 1e9
-    return stamps_ns, with_speeds(Sample(time_s, *(table[key][kept] for key in Sample._fields[1:])))
+    columns = ((stamps_ns - stamps_ns[0]) / 1e9, *(table[key][kept] for key in Sample._fields[1:]))
+    return stamps_ns, dict(zip(QUANTITIES, columns, strict=False))
 
 
-def _spans(status: Table, numbered: Table) -> list[tuple[int, int]]:
-    """The first and last stamp of each episode, by `status` or else by another numbered topic."""
-    if not _length(status):
-        return [(run[0], run[-1]) for run in _runs(numbered["stamp_ns"], numbered["episode"])]
-    states = typestore().types["furuta_ros/msg/RigStatus"]
-    running = status["state"] == vars(states)["RUNNING"]
-    ready = status["state"] == vars(states)["READY"]
-    member = running | (ready & np.append(running[1:] & (np.diff(status["episode"]) == 0), False))
-    runs = _runs(status["stamp_ns"][member], status["episode"][member])
-    return [(run[0], run[-1]) for run in runs]
-
-
-def _runs(stamps_ns: Array, episode: Array) -> list[Array]:
-    return np.split(stamps_ns, np.flatnonzero(np.diff(episode)) + 1) if len(stamps_ns) else []
+def _episodes(stamps_ns: Array, status: Table, numbered: Table) -> Array:
+    """Each sample's episode, from 1, or -1 between them: by `status`, or else by another topic."""
+    if _length(status):
+        running, ready = (status["state"] == each for each in (RigState.RUNNING, RigState.READY))
+        starts_next = np.append(running[1:] & (np.diff(status["episode"]) == 0), False)
+        member = running | (ready & starts_next)
+        numbered = {name: column[member] for name, column in status.items()}
+    episodes = np.full(len(stamps_ns), -1)
+    for number, rows in enumerate(filter(len, runs_of(numbered["episode"])), 1):
+        first_ns, last_ns = numbered["stamp_ns"][rows[[0, -1]]]
+        start, end = stamps_ns.searchsorted(first_ns), stamps_ns.searchsorted(last_ns, "right")
+        episodes[start:end] = number if end - start > 1 else -1
+    return episodes if (episodes > 0).any() else np.ones_like(episodes)
 
 
 def _at(stamps_ns: Array, known_ns: Array, values: Array) -> Array:

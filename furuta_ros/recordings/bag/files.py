@@ -4,12 +4,11 @@ import io
 import shutil
 import sqlite3
 import tempfile
-import warnings
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-from furuta_ros.errors import UserError, UserNotice
+from furuta_ros.errors import UserError, warn
 from furuta_ros.recordings.bag.mcap_file import Message, mcap_messages, mcap_metadata, zstd
 
 MAX_MESSAGE_BYTES = 64 * 1024  # Of the types that are read. They take a few hundred.
@@ -33,8 +32,7 @@ def bag_messages(path: Path, type_names: frozenset[str]) -> Iterator[Message]:
     if damaged and is_empty:
         raise UserError(f"{damaged[0]} is empty, damaged or cut short before its first sample")
     if damaged:
-        notice = f"{damaged[0]} is cut short or damaged; using what comes before that"
-        warnings.warn(notice, UserNotice, stacklevel=1)
+        warn(f"{damaged[0]} is cut short or damaged; using what comes before that")
 
 
 def bag_metadata(path: Path) -> dict[str, dict[str, str]]:

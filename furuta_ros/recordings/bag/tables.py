@@ -20,52 +20,29 @@ from rosbags.typesys import (
 )
 from rosbags.typesys.store import Typestore
 
-from furuta_ros.contract import Array, Sample
+from furuta_ros.contract import Sample
 from furuta_ros.contract.frame import joint_values
-from furuta_ros.errors import UserError
+from furuta_ros.errors import MALFORMED, UserError
 from furuta_ros.recordings.bag.files import bag_messages
-from furuta_ros.recordings.recording import EndingLog, require_sample_count
+from furuta_ros.recordings.notes import printable
+from furuta_ros.recordings.recording import EndingLog, Table, require_sample_count
 from furuta_ros.resources import share_dir
 
+JOINT_STATE, RIG_STATUS = "sensor_msgs/msg/JointState", "furuta_ros/msg/RigStatus"
+_STATUS_EXTRAS = ("answered", "latency_s", "applied_action", "missed_ticks", "engaged")
+_OBSERVED = ("episode", "motor_pos", "theta", "motor_vel", "pendulum_vel")
 # For each topic, its type and the columns that are kept.
 _TOPICS = {
-    "joint_states": ("sensor_msgs/msg/JointState", Sample._fields[1:]),
-    "rig/status": (
-        "furuta_ros/msg/RigStatus",
-        (
-            "sample",
-            "episode",
-            "state",
-            "answered",
-            "latency_s",
-            "applied_action",
-            "missed_ticks",
-            "engaged",
-        ),
-    ),
+    "joint_states": (JOINT_STATE, Sample._fields[1:]),
+    "arm_target": (JOINT_STATE, Sample._fields[1:]),
+    "rig/status": (RIG_STATUS, ("sample", "episode", "state", *_STATUS_EXTRAS)),
     "action": ("furuta_ros/msg/Action", ("episode", "action")),
-    "observation": (
-        "furuta_ros/msg/Observation",
-        ("episode", "motor_pos", "theta", "motor_vel", "pendulum_vel"),
-    ),
+    "observation": ("furuta_ros/msg/Observation", _OBSERVED),
 }
-_OPTIONAL = {"answered", "latency_s", "applied_action", "missed_ticks", "engaged"}
-_OPTIONAL |= {"motor_vel", "pendulum_vel"}
+_BAD_MESSAGE = (SerdeError, AssertionError, RecursionError, *MALFORMED)
+_OPTIONAL = {*_STATUS_EXTRAS, "motor_vel", "pendulum_vel"}
 MAX_DEFINITION_BYTES = 64 * 1024
 _MOST_BEHIND = 20
-_BAD_MESSAGE = (
-    SerdeError,
-    AssertionError,
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    RecursionError,
-)
-_TOPIC_OF_TYPE = {type_name: topic for topic, (type_name, _) in _TOPICS.items()}
-
-Table = dict[str, Array]
-"""Columns by name, in order of `stamp_ns`, with one row a stamp."""
 
 
 class RigTopics:
@@ -87,7 +64,7 @@ class RigTopics:
             self._require_one_clock(self._stamps_ns[topic][-1])
         if topic == "rig/status":
             is_fault = message.state == getattr(message, "FAULT", None)
-            words = (_printable(getattr(message, name, "")) for name in ("ended", "reason"))
+            words = (printable(getattr(message, name, "")) for name in ("ended", "reason"))
             self.log.add(self._stamps_ns[topic][-1] / 1e9, is_fault, *words)
 
     def _require_one_clock(self, stamp_ns: int) -> None:
@@ -102,32 +79,28 @@ class RigTopics:
             )
 
     def table(self, topic: str) -> Table:
-        """A topic's rows. Where a stamp is repeated, the last message counts."""
+        """A topic's rows in order of `stamp_ns`. Of a repeated stamp, the last message counts."""
         names = _TOPICS[topic][1]
         stamps_ns, rows = np.unique(np.array(self._stamps_ns[topic])[::-1], return_index=True)
         values = np.array(self._values[topic]).reshape(-1, len(names))[::-1][rows]
         return {"stamp_ns": stamps_ns} | dict(zip(names, values.T, strict=True))
 
 
-def _printable(text: object) -> str:
-    """A short line of a bag's text, which cannot steer a terminal."""
-    return "".join(each if each.isprintable() else " " for each in str(text)[:500])
-
-
 def read_topics(path: Path, joints: Sequence[str]) -> dict[str, RigTopics]:
     """The rigs in a bag, by namespace. The root namespace is ""."""
     rigs: dict[str, RigTopics] = defaultdict(RigTopics)
     other_joints: dict[str, None] = {}
-    for name, type_name, content, definition in bag_messages(path, frozenset(_TOPIC_OF_TYPE)):
-        topic = _TOPIC_OF_TYPE[type_name]
-        if not f"/{name}".endswith(f"/{topic}"):
+    types = frozenset(type_name for type_name, _ in _TOPICS.values())
+    for name, type_name, content, definition in bag_messages(path, types):
+        topic = next((each for each in _TOPICS if f"/{name}".endswith(f"/{each}")), "")
+        if not topic or _TOPICS[topic][0] != type_name:
             continue
-        store = _stored_types(type_name, definition)
+        store = _stored_types(topic, definition)
         try:
             message: Any = store.deserialize_cdr(content, type_name)
-            if topic != "joint_states":
+            if type_name != JOINT_STATE:
                 values = [getattr(message, column, math.nan) for column in _TOPICS[topic][1]]
-            elif set(joints) <= set(message.name):
+            elif topic == "arm_target" or set(joints) <= set(message.name):
                 values = joint_values(message, joints)
             else:  # It is another robot's message.
                 other_joints |= dict.fromkeys(message.name if len(other_joints) < 20 else ())
@@ -140,23 +113,24 @@ def read_topics(path: Path, joints: Sequence[str]) -> dict[str, RigTopics]:
                 f"a message on {name[:80]} is damaged, or is not this release's {type_name}"
             ) from error
     if not rigs:
-        advice = f"; it has {', '.join(other_joints)[:300]!r}. Give --joints arm=NAME,pendulum=NAME"
-        advice *= bool(other_joints)
-        raise UserError(f"it has no joint_states topic with {' and '.join(joints)}{advice}")
+        problem = f"it has no joint_states topic with {' and '.join(joints)}"
+        if other_joints:
+            others = ", ".join(other_joints)[:300]
+            problem += f"; it has {others!r}. Give --joints arm=NAME,pendulum=NAME"
+        raise UserError(problem)
     return dict(rigs)
 
 
 @lru_cache(32)
-def _stored_types(type_name: str, definition: str) -> Typestore:
+def _stored_types(topic: str, definition: str) -> Typestore:
     """The types by which a bag's messages were written. If it does not say, they are ours."""
+    type_name, columns = _TOPICS[topic]
     if not definition.strip():
         return typestore()
     if len(definition) > MAX_DEFINITION_BYTES:
         raise UserError(f"its definition of {type_name} is over {MAX_DEFINITION_BYTES >> 10} KiB")
-    store, header = (
-        get_typestore(Stores.EMPTY),
-        ("std_msgs/msg/Header", "builtin_interfaces/msg/Time"),
-    )
+    store = get_typestore(Stores.EMPTY)
+    header = ("std_msgs/msg/Header", "builtin_interfaces/msg/Time")
     types = {name: typestore().fielddefs[name] for name in header}
     try:
         if idl_files := re.split(r"^=+\nIDL: .*\n", definition, flags=re.MULTILINE)[1:]:
@@ -168,8 +142,8 @@ def _stored_types(type_name: str, definition: str) -> Typestore:
         constants, fields = store.fielddefs[type_name]
     except (TypesysError, SyntaxError, *_BAD_MESSAGE):
         raise UserError(f"its stored definition of {type_name} cannot be read") from None
-    topic, names = _TOPIC_OF_TYPE[type_name], {name for name, _ in fields}
-    needed = ("name", "position") if topic == "joint_states" else _TOPICS[topic][1]
+    names = {name for name, _ in fields}
+    needed = ("name", "position") if type_name == JOINT_STATE else columns
     if lacking := sorted({"header", *needed} - names - _OPTIONAL):
         raise UserError(f"its {type_name} has no field {lacking[0]}, which is needed")
     ours = {name: value for name, _, value in typestore().fielddefs[type_name][0]}

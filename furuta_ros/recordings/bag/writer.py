@@ -2,7 +2,9 @@
 
 import shutil
 import struct
-from collections.abc import Iterable, Mapping
+import time
+from collections import deque
+from collections.abc import Mapping
 from pathlib import Path
 from typing import cast
 
@@ -10,54 +12,76 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.rosbag2.storage_mcap import McapWriter
 
 from furuta_ros.recordings.bag.mcap_file import METADATA, RECORD_HEAD
-from furuta_ros.recordings.bag.metadata import NOTES_RECORD
+from furuta_ros.recordings.bag.metadata import NOTES_KEY, NOTES_RECORD
 from furuta_ros.recordings.bag.tables import typestore
+from furuta_ros.recordings.notes import encode_notes
+from furuta_ros.recordings.recording import Recording
 from furuta_ros.storage import require_vacant
+
+_FLUSH_S = 0.4  # With the recorder's wait for a batch, a kill loses about half a second.
+_MOST_BEFORE_A_SAMPLE = 1000
 
 
 class BagWriter:
-    """A new rosbag2 in MCAP.
+    """A new rosbag2 in MCAP. It begins with the first sample, so that none is left empty.
 
     The `rosbags` library keeps up to 1 MiB of messages in memory, and stores a bag's notes only as
-    it closes. This class also puts the notes at the file's front, and can flush at any time.
+    it closes. This class also puts the notes at the file's front, and flushes as it goes.
     """
 
-    def __init__(
-        self, folder: Path, notes: Mapping[str, str], topics: Iterable[tuple[str, str]]
-    ) -> None:
-        """`topics` are pairs of a name and a type. If this fails, it leaves no bag."""
-        require_vacant(folder)
-        if folder.exists():  # The library makes the folder itself.
-            shutil.rmtree(folder)
-        self._writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
-        for key, value in notes.items():
-            self._writer.set_custom_data(key, value)
-        try:
-            self._writer.open()
-            self._storage = cast(McapWriter, self._writer.storage)
-            self._storage.bio.write(_metadata_record(NOTES_RECORD, notes))
-            self._connections = {
-                name: self._writer.add_connection(name, type_name, typestore=typestore())
-                for name, type_name in topics
-            }
-            self._storage.bio.flush()
-        except OSError:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
+    def __init__(self, folder: Path, notes: Recording, types: Mapping[str, str]) -> None:
+        """`notes` says what is run, and `types` has the type of each topic."""
+        require_vacant(folder, advice="record to another folder")
+        self.folder, self.messages = folder, 0
+        self._notes, self._types = {NOTES_KEY: encode_notes(notes)}, types
+        self._waiting: deque[tuple[str, int, bytes]] = deque(maxlen=_MOST_BEFORE_A_SAMPLE)
+        self._writer: Writer | None = None
+        self._flushed_s = 0.0
+        typestore()  # It is slow to load, so that is done before the rig starts.
 
     def write(self, topic: str, time_ns: int, content: bytes) -> None:
         """Add a serialised message."""
-        self._writer.write(self._connections[topic], time_ns, content)
+        self._waiting.append((topic, time_ns, content))
+        if not self._writer and topic.endswith("/joint_states"):
+            self._open()
+        while self._writer and self._waiting:
+            topic, time_ns, content = self._waiting.popleft()
+            self._writer.write(self._connections[topic], time_ns, content)
+            self.messages += 1
 
     def flush(self) -> None:
-        """Hand all messages so far to the system, which keeps them if this process is killed."""
-        if self._storage.chunk.msgs:
-            self._storage.close_chunk()
-        self._storage.bio.flush()
+        """Now and then, hand all messages to the system, which keeps them through a kill."""
+        if self._writer and time.monotonic() > self._flushed_s + _FLUSH_S:
+            self._flushed_s = time.monotonic()
+            if self._storage.chunk.msgs:
+                self._storage.close_chunk()
+            self._storage.bio.flush()
 
     def close(self) -> None:
         """Write the index and `metadata.yaml`."""
-        self._writer.close()
+        if self._writer:
+            self._writer.close()
+
+    def _open(self) -> None:
+        """If this fails, it leaves no bag."""
+        require_vacant(self.folder)
+        if self.folder.exists():  # The library makes the folder itself.
+            shutil.rmtree(self.folder)
+        writer = Writer(self.folder, version=8, storage_plugin=StoragePlugin.MCAP)
+        writer.set_custom_data(NOTES_KEY, self._notes[NOTES_KEY])
+        try:
+            writer.open()
+            self._storage = cast(McapWriter, writer.storage)
+            self._storage.bio.write(_metadata_record(NOTES_RECORD, self._notes))
+            self._connections = {
+                name: writer.add_connection(name, type_name, typestore=typestore())
+                for name, type_name in self._types.items()
+            }
+            self._storage.bio.flush()
+        except OSError:
+            shutil.rmtree(self.folder, ignore_errors=True)
+            raise
+        self._writer, self._flushed_s = writer, time.monotonic()
 
 
 def _metadata_record(name: str, values: Mapping[str, str]) -> bytes:

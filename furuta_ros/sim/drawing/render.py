@@ -1,22 +1,15 @@
 """Pictures of a rig, off screen or in MuJoCo's viewer."""
 
-import os
-import sys
 import threading
 
 import mujoco
 
 from furuta_ros.contract import Array, RigParams
 from furuta_ros.errors import UserError
+from furuta_ros.resources import require_display
 from furuta_ros.sim.model import build_mjcf
 
 _CLOSE_PATIENCE_S = 5.0
-
-
-def require_display(purpose: str) -> None:
-    """Refuse to open a window where there is no screen: the toolkits would abort the process."""
-    if sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
-        raise UserError(f"{purpose} needs a display, and DISPLAY is not set")
 
 
 class _Scene:

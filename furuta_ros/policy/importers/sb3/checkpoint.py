@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from furuta_ros.contract import Array
-from furuta_ros.errors import UserError, reading
+from furuta_ros.errors import MALFORMED, UserError, reading
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.importers.sb3 import pickles
-from furuta_ros.policy.importers.sb3.tensors import read_member, read_state_dict
+from furuta_ros.policy.importers.sb3.pickles import read_member, read_state_dict
 
 NEWEST_MAJOR_VERSION = 2
 MAX_SETTINGS_BYTES = 8 << 20
@@ -58,7 +58,7 @@ def read_checkpoint(path: Path) -> Sb3Model:
         return Sb3Model(actor, bounds, seen, is_wrapped)
     except UserError:
         raise
-    except (*_BAD_ARCHIVE, *pickles.MALFORMED) as error:
+    except (*_BAD_ARCHIVE, *MALFORMED) as error:
         detail = str(error)[:100]
         raise UserError(f"{path} is not a whole Stable-Baselines3 checkpoint ({detail})") from None
 

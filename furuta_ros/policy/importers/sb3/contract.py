@@ -1,7 +1,6 @@
 """The contract of an imported checkpoint: from `config.json`, from flags and from its inputs."""
 
 import json
-import warnings
 from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
@@ -13,7 +12,7 @@ from furuta_ros.contract import Contract
 from furuta_ros.contract.keys import read_small_file, require_version
 from furuta_ros.contract.observation import frame_fields, observation_bounds
 from furuta_ros.contract.settings import FREE_KEYS, SETTINGS_VERSION, whole_config
-from furuta_ros.errors import UserError, UserNotice
+from furuta_ros.errors import UserError, warn
 from furuta_ros.policy.importers.sb3.checkpoint import Sb3Model
 from furuta_ros.policy.saved import CONFIG_FILE
 
@@ -65,8 +64,7 @@ def _read_config(path: Path) -> dict[str, Any]:
     values = {key.strip().lower().replace("-", "_"): value for key, value in values.items()}
     require_version(values.pop("format_version", 1), SETTINGS_VERSION, path)
     if others := sorted(values.keys() - Contract.model_fields.keys()):
-        notice = f"{path}: ignoring what is not in the contract: {', '.join(others)[:600]}"
-        warnings.warn(notice, UserNotice, stacklevel=1)
+        warn(f"{path}: ignoring what is not in the contract: {', '.join(others)[:600]}")
     return {key: value for key, value in values.items() if key not in others and value is not None}
 
 

@@ -1,10 +1,12 @@
-"""Reading a pickle without running it.
+"""Reading a pickle, and the tensors that `torch.save` wrote with one, without running it.
 
 Unpickling runs whatever the file asks for. Here its opcodes are only listed. Where one would import
 or call something, its name and arguments are noted as plain data, and nothing else happens.
 """
 
+import math
 import pickletools
+import zipfile
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +15,13 @@ import numpy as np
 from furuta_ros.contract import Array
 from furuta_ros.errors import UserError
 
-MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
-"""What these functions, and a search through their results, raise on a damaged pickle."""
 _LITERALS = {"BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "GLOBAL", "NONE"}
 _LITERALS |= {"BINUNICODE", "SHORT_BINUNICODE", "BINBYTES", "SHORT_BINBYTES", "BYTEARRAY8"}
 _TUPLE_SIZES = {"EMPTY_TUPLE": 0, "TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
 _IGNORED = {"PROTO", "FRAME", "BINPERSID", "READONLY_BUFFER", "STOP"}
+MAX_INDEX_BYTES = 1 << 20
+MAX_TENSOR_BYTES = 48 << 20  # Of all that are read, so that the saved policy can be loaded.
+_DTYPES = {"torch FloatStorage": "<f4", "torch DoubleStorage": "<f8", "torch HalfStorage": "<f2"}
 
 
 @dataclass
@@ -87,3 +90,38 @@ def as_array(call: Call) -> Array:
         _, shape, dtype, _, content = call.state
     kind = {"f4": "<f4", "f8": "<f8"}[dtype.arguments[0]]
     return np.frombuffer(content, kind).reshape(shape).astype(np.float64)
+
+
+def read_state_dict(
+    archive: zipfile.ZipFile, prefix: str, skipped: tuple[str, ...] = ()
+) -> dict[str, Array]:
+    """The tensors whose names start with `prefix`, as float32 and without it, but no `skipped`."""
+    index = next((name for name in archive.namelist() if name.endswith("/data.pkl")), "data.pkl")
+    folder, room = index.removesuffix("data.pkl"), MAX_TENSOR_BYTES
+    tensors = {}
+    for name, call in describe(read_member(archive, index, MAX_INDEX_BYTES)).items():
+        if not name.startswith(prefix) or name.startswith(skipped):
+            continue
+        if not isinstance(call, Call) or call.function != "torch._utils _rebuild_tensor_v2":
+            raise UserError(f"its {name[:80]} is not a plain tensor")
+        (_, storage_type, key, *_), offset, shape, strides, *_ = call.arguments
+        content = read_member(archive, f"{folder}data/{key}", room)
+        values = np.frombuffer(content, _DTYPES[storage_type])
+        if not 0 < math.prod(map(int, shape)) <= len(values):
+            raise UserError(f"its {name[:80]} does not fit its data")
+        steps = [int(stride) * values.itemsize for stride in strides]
+        view: Array = np.ndarray(shape, values.dtype, content, int(offset) * values.itemsize, steps)
+        tensors[name.removeprefix(prefix)] = view.astype(np.float32)
+        room -= 4 * len(values)
+    return tensors
+
+
+def read_member(archive: zipfile.ZipFile, name: str, max_bytes: int) -> bytes:
+    """One file of an archive. Raises `UserError` if it is absent or too large."""
+    if name not in archive.namelist():
+        raise UserError(f"it has no {name[:80]!r} inside, so it is no Stable-Baselines3 checkpoint")
+    size = archive.getinfo(name).file_size
+    if size > max_bytes:
+        raise UserError(f"its {name[:80]!r} is over the limit of {max_bytes >> 20} MiB")
+    with archive.open(name) as file:
+        return file.read(size)

@@ -13,7 +13,7 @@ import numpy as np
 
 from furuta_ros.contract import Array, Contract
 from furuta_ros.contract.observation import Observations
-from furuta_ros.errors import UserError, reading
+from furuta_ros.errors import MALFORMED, UserError, reading
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.importers.sb3 import pickles
 from furuta_ros.policy.importers.sb3.checkpoint import Sb3Model
@@ -64,7 +64,7 @@ def read_scaling(file: Path, width: int) -> Scaling | None:
             mean, variance = (pickles.as_array(moments[name]) for name in ("mean", "var"))
             std = np.sqrt(np.abs(variance) + float(wrapper.state["epsilon"]))
             scaling = Scaling(file, mean, std, float(wrapper.state["clip_obs"]))
-        except pickles.MALFORMED:
+        except MALFORMED:
             raise UserError("it is not a whole file of Stable-Baselines3's VecNormalize") from None
         if not mean.shape == std.shape == (width,):
             raise UserError(f"it scales {mean.size} values, but the checkpoint takes {width}")
@@ -105,9 +105,8 @@ def find_scaling(checkpoint: Sb3Model, path: Path, contract: Contract) -> Scalin
 def _files_near(path: Path) -> list[Path]:
     """RL Zoo saves the statistics one folder below a checkpoint, or above it."""
     folder, pattern = path.absolute().parent, "*[vV]ec*[nN]orm*.pkl"
-    return sorted(
-        {*folder.glob(pattern), *folder.glob(f"*/{pattern}"), *folder.parent.glob(pattern)}
-    )
+    near = {*folder.glob(pattern), *folder.glob(f"*/{pattern}"), *folder.parent.glob(pattern)}
+    return sorted(near)
 
 
 def _misfit(observations: Array, contract: Contract) -> float:

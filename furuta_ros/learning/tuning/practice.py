@@ -1,0 +1,114 @@
+"""Practice: a trained policy goes on learning in the twin that was fitted to one rig.
+
+docs/how-it-learns.md gives the reasons for the values here.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from furuta_ros.contract import Contract, RigParams, Scores
+from furuta_ros.contract.training_settings import TrainingSettings
+from furuta_ros.learning.sac.recipe import adaptive_recipe, recipe_for
+from furuta_ros.learning.training.adaptive import AdaptiveCollector
+from furuta_ros.learning.training.collector import Collector
+from furuta_ros.learning.training.rewards import Rewards
+from furuta_ros.learning.training.task import Assessment, TrainingTask
+from furuta_ros.learning.training.trainer import Trainer
+from furuta_ros.policy.tensor_file import Tensors
+
+ROLLOUT_CAPACITY = 60_000  # About one pass, so that rollouts of an earlier twin soon go.
+PASS_ROUNDS, BRIEF_PASS_ROUNDS, FROM_NOTHING_ROUNDS = 100, 20, 168
+RATE_SHARE, BRIEF_RATE_SHARE = 0.28, 0.08  # Of the rate at which training from nothing learns.
+# The cost of chatter near upright: at first, and once the pendulum stands but shakes.
+SMOOTHNESS, SHAKING_SMOOTHNESS, SHAKING_SHARE = 1.0, 4.0, 0.02
+GOOD_PRACTICE_RATE = 0.975
+EXTRA_DELAY_S, PRACTICE_COM_SPREAD = 0.004, 0.18
+_DEFAULT = RigParams.parse({})
+_SPREADS = {"com_spread", "delay_below_s", "delay_above_s", "lag_below_s", "lag_above_s"}
+# A fit puts into these whatever it has no model for, so they may be far from the truth.
+_CATCH_ALLS = {"viscous_friction_nm_s", "dry_friction_nm", "magnet_bend_rad", "tilt_forward_rad"}
+
+
+def practice_recipe(contract: Contract, is_adaptive: bool) -> TrainingSettings:
+    plain = recipe_for(contract, updates_per_round=44)
+    recipe = adaptive_recipe(contract) if is_adaptive else plain
+    return recipe.replace(adaptive=is_adaptive, replay_capacity=ROLLOUT_CAPACITY)
+
+
+class PracticeTask(TrainingTask):
+    """Small steps in a fitted twin. Every test has the same episodes, so that policies compare."""
+
+    test_interval, max_passes, test_episode_s = 10**9, 3, 6.5
+
+    def __init__(
+        self, contract: Contract, recipe: TrainingSettings, fitted: RigParams, seed: int
+    ) -> None:
+        super().__init__(contract.replace(domain_randomization=True), fitted, recipe)
+        self.recipe, self._twins, self._seed = recipe, practice_twins(fitted), seed
+        self.mirrors = all(twin.is_symmetric for twin in self._twins)
+        self.went_well = self.is_settled = False
+        """If the rig's last episode `went_well`, a good policy's first pass is brief. If the policy
+        `is_settled` too, a brief pass is all."""
+
+    def collectors(self, rng: np.random.Generator, rewards: Rewards) -> list[Any]:
+        """A policy is weakest at the edge of what it has met, so it practises on more pendulums."""
+        spread = {"com_spread": max(self._twins[0].com_spread, PRACTICE_COM_SPREAD)}
+        rigs = [twin.model_copy(update=spread) for twin in self._twins]
+        if self.recipe.adaptive:
+            return [AdaptiveCollector(self.contract, self.recipe, rng, rewards, r) for r in rigs]
+        return [Collector(self.contract, rig, rng, self.recipe, rewards) for rig in rigs]
+
+    def passes(self, trainer: Trainer) -> Iterator[float]:
+        progress, latest = trainer.progress, trainer.latest
+        for _ in range(1 if self.is_settled else self.max_passes):
+            is_brief = self.is_settled or (self.went_well and latest and not latest.shortfall)
+            rounds = BRIEF_PASS_ROUNDS if is_brief else PASS_ROUNDS
+            share = BRIEF_RATE_SHARE if is_brief else RATE_SHARE
+            if trainer.from_nothing and not (latest and latest.scores.held_rate >= 0.5):
+                rounds, share = FROM_NOTHING_ROUNDS, 1.0
+            elif self._is_strict:
+                progress.calming = max(progress.calming, SMOOTHNESS)
+            warm_up = max(0, trainer.warm_up_updates - trainer.sac.updates)
+            progress.round, progress.rounds = 0, rounds + warm_up // self.recipe.updates_per_round
+            yield share
+            if not (latest := trainer.latest) or not latest.shortfall:
+                return
+            shakes = latest.scores.held_rate - latest.scores.success_rate > SHAKING_SHARE
+            if self._is_strict and shakes:
+                progress.calming = SHAKING_SMOOTHNESS
+
+    def score(
+        self, tensors: Tensors, episodes: int = 0, seed: int = 0, rigs: Sequence[RigParams] = ()
+    ) -> Scores:
+        return super().score(tensors, episodes or self.final_episodes, self._seed, self._twins)
+
+    def copes_with_delay(self, tensors: Tensors, steps: int) -> bool:
+        """The twins have the rig's own delay."""
+        return True
+
+    def assess(self, tensors: Tensors, scores: Scores, is_final: bool, copes: bool) -> Assessment:
+        is_good = scores.success_rate >= GOOD_PRACTICE_RATE
+        return Assessment(tensors, scores, merit(scores) + is_good, "" if is_good else "success")
+
+
+def merit(scores: Scores) -> float:
+    """From 0 to 1. A frame that shakes can keep any policy from success, so holding counts too."""
+    return (scores.success_rate + scores.held_rate) / 2
+
+
+def practice_twins(fitted: RigParams) -> list[RigParams]:
+    """The fitted rig, and the same with a usual bearing and magnet on a level base.
+
+    A rig changes, so both are randomised at least as widely as the default rig.
+    """
+    keys = {key: max(getattr(fitted, key), getattr(_DEFAULT, key)) for key in _SPREADS}
+    keys["delay_above_s"] += EXTRA_DELAY_S
+    keys["friction_factor"] = _DEFAULT.friction_factor
+    # Each start takes a new zero, so a bias within the usual spread is that start's luck.
+    is_luck = abs(fitted.sensor_bias_rad) <= _DEFAULT.bias_spread_rad
+    keys["sensor_bias_rad"] = 0.0 if is_luck else fitted.sensor_bias_rad
+    keys["bias_spread_rad"] = _DEFAULT.bias_spread_rad
+    twin = fitted.model_copy(update=keys)
+    return [twin, twin.model_copy(update=_DEFAULT.model_dump(include=_CATCH_ALLS))]

@@ -1,0 +1,112 @@
+"""Objects that live in a process of their own, such as the trainer's twins and the page."""
+
+import contextlib
+import multiprocessing
+import os
+import pkgutil
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+from furuta_ros.errors import UserError
+from furuta_ros.signals import handling, stop_signals
+
+SPAWN = multiprocessing.get_context("spawn")
+# Idle threads would spin, OpenGL is slow to load, and no user's file may hide one of Python's.
+_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MUJOCO_GL": "disable"}
+_ENVIRONMENT |= {"PYTHONSAFEPATH": "1"}
+_IDLE_S = 0.02
+
+
+class Helper:
+    """An instance of the class `package.module:Class`, in a process that ends with this one.
+
+    Take each `answer` before asking again. If it has a method `work`, that is called in between.
+    """
+
+    def __init__(self, name: str, *arguments: Any) -> None:
+        self._connection, theirs = SPAWN.Pipe()
+        self._process = SPAWN.Process(target=_serve, args=(theirs,), daemon=True)
+        with theirs, starting_helpers():
+            self._process.start()
+        self.ask(name, *arguments)
+
+    def ask(self, method: str, *arguments: Any) -> None:
+        """Have a method called, without waiting for it."""
+        with contextlib.suppress(OSError):  # If it has died, `answer` says so.
+            self._connection.send((method, arguments))
+
+    def has_answer(self, wait_s: float = 0.0) -> bool:
+        return bool(self._connection.poll(wait_s))
+
+    def answer(self) -> Any:
+        """What the method returned. A `UserError` that it raised is raised here."""
+        try:
+            answer = self._connection.recv()
+        except (EOFError, OSError):
+            raise ChildProcessError("a helper process has died") from None
+        if isinstance(answer, UserError):
+            raise answer
+        return answer
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._connection.close()
+
+
+@contextlib.contextmanager
+def starting_helpers() -> Iterator[None]:
+    """Processes that start in this block ignore Ctrl-C, and do not run the user's script again."""
+    main, process = sys.modules["__main__"], multiprocessing.current_process()
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    was_daemon, environment = process.daemon, dict(os.environ)
+    # As a worker of a user's own pool, this process would otherwise be allowed no children.
+    sys.modules["__main__"], process.daemon = ModuleType("__main__"), False
+    os.environ.update(_ENVIRONMENT)
+    try:
+        with handling(*([signal.SIGINT] if is_main_thread else []), by=signal.SIG_IGN):
+            yield
+    finally:
+        sys.modules["__main__"], process.daemon = main, was_daemon
+        for name in _ENVIRONMENT:
+            del os.environ[name]
+        os.environ.update(environment)
+
+
+def become_helper() -> None:
+    """Leave signals and standard output to the parent, and end with it even if it is killed."""
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    for number in stop_signals():
+        signal.signal(number, signal.SIG_IGN)
+    sys.stdout = sys.stderr
+    warnings.simplefilter("ignore")  # The parent has given them.
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def _serve(connection: Any) -> None:
+    become_helper()
+    instance: Any = None
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            if work := getattr(instance, "work", None):
+                work()
+                if not connection.poll(_IDLE_S):
+                    continue
+            name, arguments = connection.recv()
+            try:
+                if instance:
+                    connection.send(getattr(instance, name)(*arguments))
+                else:
+                    instance = pkgutil.resolve_name(name)(*arguments)
+            except UserError as error:
+                connection.send(error)

@@ -1,0 +1,113 @@
+"""A run in one process: the runner, with the observations and the recording beside it."""
+
+import contextlib
+import math
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+from furuta_ros.contract import Fault, RigFault
+from furuta_ros.drivers.serial_rig import open_rig
+from furuta_ros.errors import UserError
+from furuta_ros.policy import Controller
+from furuta_ros.policy.arm_target import ArmTarget
+from furuta_ros.policy.choice import Setup
+from furuta_ros.recordings.history import LAST_MINUTE_S, History
+from furuta_ros.recordings.recording import Recording
+from furuta_ros.recordings.tick import RigState, Tick
+from furuta_ros.runner.episode_tracker import EpisodeTracker
+from furuta_ros.runner.runner import Runner, RunPlan
+
+_REST_PATIENCE_S = 90.0
+
+
+class LocalRun:
+    """Feeds a runner its ticks, and keeps all that happens in `history`."""
+
+    def __init__(self, runner: Runner, notes: Recording | None = None) -> None:
+        """`notes` says what is run on which rig. Without them, only the last minute is kept."""
+        self.runner, span_s = runner, math.inf if notes else LAST_MINUTE_S
+        self.history = History(notes or Recording(""), 1 / runner.contract.control_freq_hz, span_s)
+        self.listeners: list[Callable[[Tick], None]] = [self.history.add]
+        """Each hears of every tick."""
+        self.arm_target_rad = self.motor_on_s = 0.0
+        self.tracker: EpisodeTracker
+        """That of the newest episode."""
+        self._mark = ArmTarget(runner.contract)
+
+    @contextlib.contextmanager
+    def stopping_on_errors(self) -> Iterator[None]:
+        """If anything is raised in this block, Ctrl-C included, the motor goes off."""
+        try:
+            yield
+        except BaseException as error:
+            if isinstance(error, UserError):
+                self.runner.fail(RigFault(Fault.BAD_ACTION, "the controller has failed"))
+            self.runner.stop("the run was cut short")
+            if not isinstance(error, OSError):  # The recording should say so, if it can be written.
+                self.tick()
+            raise
+
+    def tick(self) -> Tick:
+        """Wait for the next tick, and take it in."""
+        was_on, tick = self.runner.engaged, self.runner.tick()
+        self.motor_on_s += tick.tick_s if was_on else 0
+        if tick.sample and tick.step:
+            self.tracker.advance(tick)
+        elif tick.sample and tick.state is RigState.READY:
+            self.tracker = EpisodeTracker(self.runner.contract, tick)
+        tick = tick._replace(arm_target_rad=self.arm_target_rad)
+        for listen in self.listeners:
+            listen(tick)
+        return tick
+
+    def step(self, policy: Controller) -> Tick:
+        """Take the next tick, and have `policy` answer it if an answer is wanted."""
+        tick = self.tick()
+        if self.runner.awaits_answer:
+            if not tick.step:
+                policy.reset()
+                self._mark.reset()
+            seen = self._mark.shift(self.tracker.observation, self.arm_target_rad)
+            self.runner.answer(float(policy(seen)[0, 0]))
+        return tick
+
+    def await_rest(self, stop: threading.Event | None = None) -> None:
+        """Tick until an episode can start, or `stop` is set. Raises `RigFault`."""
+        waited_s = 0.0
+        while not (self.runner.awaits_answer or (stop and stop.is_set())):
+            waited_s += self.tick().tick_s
+            if waited_s > _REST_PATIENCE_S + self.runner.contract.reset_settle_s:
+                self.runner.fail(RigFault(Fault.NO_REST))
+            self.raise_any_fault()
+
+    def complete_manoeuvre(self) -> None:
+        """Tick until the runner's manoeuvre is over. Raises `RigFault`."""
+        while self.runner.manoeuvre:
+            self.tick()
+        self.raise_any_fault()
+
+    def raise_any_fault(self) -> None:
+        """Raise the fault that holds the runner, if one does."""
+        if self.runner.fault and self.runner.state is RigState.FAULT:
+            raise self.runner.fault
+
+
+@contextlib.contextmanager
+def open_run(
+    setup: Setup, port: str, plan: RunPlan, record: Path | None = None
+) -> Iterator[LocalRun]:
+    """A run on the rig at `port`, once that is zeroed. With `record`, it is saved as it goes."""
+    notes = Recording.of_setup(setup)
+    with contextlib.ExitStack() as stack:
+        recorders = []
+        if record:
+            from furuta_ros.recordings.tick_recorder import TickRecorder  # It is slow to import.
+
+            recorders.append(stack.enter_context(closing(TickRecorder(record, notes))).add)
+        rig = stack.enter_context(closing(open_rig(port, setup.contract, setup.rig)))
+        run = LocalRun(Runner(rig, setup.contract, setup.rig, plan), notes)
+        run.listeners += recorders
+        with run.stopping_on_errors():
+            yield run
