@@ -9,7 +9,7 @@ import click
 from furuta_ros.analysis.verdict import MEANINGS
 from furuta_ros.cli.main import furuta
 from furuta_ros.cli.terms import SCORES, TERMS
-from furuta_ros.contract import Contract, RigParams
+from furuta_ros.contract import Contract, Fault, RigParams
 from furuta_ros.contract.keys import Keys, read_keys
 from furuta_ros.contract.settings import SETTINGS_VERSION, preset_files
 from furuta_ros.contract.training_settings import TrainingSettings
@@ -54,6 +54,9 @@ def reference() -> Iterator[str]:
     yield meanings("Score", SCORES)
     yield "## Verdicts\n\n`furuta report --json` gives one of these codes as `verdict`."
     yield meanings("Code", MEANINGS)
+    yield "## Faults\n\nEach stops the motor. `furuta report --json` gives its `code`."
+    rows = [(f"`{f.code}`", f.cause, f.cure, f.recovery.value) for f in Fault]
+    yield table("Code,What happened,What to do,Then", rows)
     yield "## Launch arguments\n\nGive them to [a launch](graph.md#arguments) as `name:=value`."
     yield keys(Arguments, {key: default_of(key) for key in Arguments.model_fields})
     yield "## Contract keys\n\n[The contract's page](contract.md#settings) says how to set them."

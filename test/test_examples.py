@@ -43,6 +43,7 @@ def test_eval_takes_a_config_and_gains_and_keeps_its_json_alone(furuta, tmp_path
         assert json.loads(done.stdout)["episodes"] == 2 and f"kp {said}" in done.stderr
 
 
+@pytest.mark.long
 def test_the_external_node_balances_the_twin(launch, start, examples):
     graph = launch("sim", policy="external", duration=7, lockstep=True)
     graph.wait_for_output("no node publishes furuta_ros/msg/Action")
@@ -67,6 +68,7 @@ def test_the_tour_of_the_api_finds_the_pendulum_and_nothing_else_prints(examples
     assert "is 70 mm from its pivot" in done.stdout
 
 
+@pytest.mark.long
 def test_ppo_comes_in_by_both_ways_and_runs_in_the_graph(launch, ppo):
     ways = {"imported": {}, "ppo.onnx": {"config": "robust"}}
     policies = [api.load_policy(ppo / way, **keys) for way, keys in ways.items()]

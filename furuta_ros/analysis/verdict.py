@@ -145,10 +145,12 @@ def judge_history(history: History, steps: NextSteps) -> Verdict | None:
     if not (recording := history.recording()).episodes:
         faults = [each for each in history.endings if each.kind == "fault"]
         return Verdict(Code.FAULT, _fault_text(faults[-1]), steps.check) if faults else None
-    if not (start_s := history.newest()["time"][0]):
+    if not history.has_forgotten:
         return judge(recording, steps)
     first, *others = recording.episodes
-    if others and first.samples.time_s[0] < start_s + 1:  # Its start is forgotten.
+    if (
+        others and first.samples.time_s[0] < history.newest()["time"][0] + 1
+    ):  # Its start is forgotten.
         recording = replace(recording, episodes=others)
     verdict = judge(recording, steps)
     return verdict._replace(text=f"In the last minute, {verdict.text[0].lower()}{verdict.text[1:]}")

@@ -29,12 +29,28 @@ def load_policy(
     gains: Mapping[str, Any] | None = None,
     **contract_keys: Any,
 ) -> Policy:
-    """Any policy that `furuta eval` takes, ready to be called with observations."""
+    """Load any policy that `furuta eval` takes.
+
+    Args:
+        name: `adaptive`, `robust`, `classical`, a folder, `FILE.onnx` or `FILE.py:Class`.
+        config: A preset or a settings file, for a policy that has no contract of its own.
+        rig: A rig file, a published rig's name or a `RigParams`. Default: the policy's own.
+        gains: Values for the gains that the controller declares, by name.
+        contract_keys: Keys of the contract. They may not contradict the policy's own.
+
+    Returns:
+        A policy that maps observations (N, D) to actions (N, 1).
+    """
     return resolve(name, config, rig, gains, contract_keys).policy
 
 
 def export_policy(name: str | Path, out: str | Path) -> None:
-    """Write a saved policy as an ONNX file."""
+    """Write a saved policy as an ONNX model, with its contract and its own rig in the metadata.
+
+    Args:
+        name: A policy's folder, or a bundled policy's name.
+        out: The new file.
+    """
     from furuta_ros.policy.export.onnx_file import to_onnx
 
     out, rig = Path(out).expanduser(), choose_rig(None, name)
@@ -88,7 +104,20 @@ def evaluate(
     arm_target_rad: float = 0.0,
     **contract_keys: Any,
 ) -> Evaluation:
-    """Score a policy on fresh, randomised episodes. One seed always gives the same ones."""
+    """Score a policy on fresh, randomised episodes in the twin.
+
+    Args:
+        policy: A loaded policy, or any name that `load_policy` takes.
+        config, rig, gains, contract_keys: As for `load_policy`.
+        episodes: How many to run. Default: 256, or 500 with a population.
+        seed: Random seed. One seed always gives the same episodes.
+        population: The name of a range of rigs, from which each episode draws its own.
+        push_rad_s: Added to the pendulum's speed halfway through each episode, in rad/s.
+        arm_target_rad: Where the arm should go while the pendulum stands, in rad.
+
+    Returns:
+        The scores with their confidence intervals, and each episode's totals.
+    """
     from furuta_ros.sim.evaluation import run_episodes
 
     count = episodes if episodes is not None else POPULATION_EPISODES if population else EPISODES
@@ -123,9 +152,18 @@ def compare(
     seed: int = 0,
     episode_length_s: float | str = COMPARED_EPISODE_S,
 ) -> dict[str, dict[str, Interval]]:
-    """The `intervals` of each titled policy or recording. Policies meet the same episodes.
+    """Score policies on the same episodes, and recordings as they are.
 
-    Without `rig`, those are on the first policy's own rig. `config` is for those with no contract.
+    Args:
+        entries: Policies and recordings by title, or a list of their names.
+        config: A preset or a settings file, for a policy that has no contract of its own.
+        rig: The rig for all of the policies. Default: the first one's own.
+        episodes: How many each policy runs.
+        seed: Random seed.
+        episode_length_s: The length of each episode, in s.
+
+    Returns:
+        For each title, each score with its 95% confidence interval.
     """
     if not isinstance(entries, Mapping):
         entries = {str(each): each for each in entries}

@@ -32,7 +32,7 @@ class Identification(NamedTuple):
     """The rig that gave all that the recordings do not show."""
 
     def save(self, path: str | Path) -> None:
-        """Write the rig file, and beside it a plot of the prediction."""
+        """Write the rig file at `path`, and beside it a plot of the prediction."""
         path = Path(path).expanduser()
         require_rig_outputs(path)
         self.fit.save(path)
@@ -47,7 +47,19 @@ def load_recording(
     angle_unit: str | None = None,
     time_unit: str | None = None,
 ) -> Recording:
-    """A bag, a CSV file or an `.npz` log."""
+    """Read a recorded run, and check its units and its clock.
+
+    Args:
+        path: A bag's folder or one of its files, a CSV file, or an `.npz` log.
+        namespace: Which rig to read, if a bag holds several.
+        columns: A CSV file's own headers, by quantity, as in `{"time": "t"}`.
+        joints: A bag's own names for the joints `arm` and `pendulum`.
+        angle_unit: `rad` or `deg`, for a CSV file whose header does not say.
+        time_unit: `s`, `ms`, `us` or `ns`, likewise.
+
+    Returns:
+        The recording, in s and rad.
+    """
     from furuta_ros.recordings.reading import read_recording
 
     layout = Layout(columns or {}, joints or {}, angle_unit, time_unit)
@@ -60,7 +72,19 @@ def identify(
     rig: RigArgument = None,
     policy: str | Path | None = None,
 ) -> Identification:
-    """Fit a rig to recordings. A fit that predicts badly, or determines nothing, is refused."""
+    """Fit a rig's parameters to recordings of its motion.
+
+    Args:
+        recordings: One path or `Recording`, or a list of up to 12.
+        rig: Gives all that the recordings do not show. Default: the policy's own, or the stock rig.
+        policy: The policy that ran, if the recordings do not store their contract.
+
+    Returns:
+        The fitted rig, with its prediction errors in rad.
+
+    Raises:
+        UserError: The fit predicts badly, or determines nothing.
+    """
     from furuta_ros.analysis.identification.commands import with_contract
     from furuta_ros.analysis.identification.rig_fit import fit_rig
 
@@ -83,7 +107,15 @@ def export_recording(
     policy: str | Path | None = None,
     config: str | Path | None = None,
 ) -> None:
-    """Write a CSV file or a Minari dataset. `policy` or `config` names a contract that it lacks."""
+    """Write a recording in another format.
+
+    Args:
+        recording: A path or a `Recording`.
+        out: The new file, or for a dataset the new folder.
+        format: `csv` or `minari`.
+        policy: The policy that ran, if the recording does not store its contract.
+        config: A preset or a settings file that names that contract instead.
+    """
     from furuta_ros.analysis.identification.commands import known_contract
     from furuta_ros.learning.offline import MINARI_JOB, write_minari
     from furuta_ros.recordings.csv_log import write_csv

@@ -127,7 +127,16 @@ class TrainingPlan:
 def train(
     out: str | Path | None = None, *, on_round: OnRound | None = None, **arguments: Any
 ) -> Training:
-    """Train a policy with SAC, and keep the best in `out`. `plan_training` has the arguments."""
+    """Train a policy in the twin with soft actor-critic (SAC).
+
+    Args:
+        out: A new folder, which gets the best policy.
+        on_round: Called with a `RoundReport` after each round. It stops the run by returning True.
+        arguments: Those of `plan_training`.
+
+    Returns:
+        The folder, and the best policy's scores.
+    """
     return plan_training(out, **arguments).run(on_round)
 
 
@@ -141,7 +150,20 @@ def plan_training(
     device: str = "cpu",
     **keys: Any,
 ) -> TrainingPlan:
-    """Check a run before it starts. `keys`, of the contract or of training, override `config`."""
+    """Check a run of training, without starting it.
+
+    Args:
+        out: A new folder for the run. With `resume` it may be left out.
+        config: A preset, a settings file, or the folder of a run to repeat. Default: `robust`.
+        rig: A rig file, a published rig's name or a `RigParams`. Default: the stock rig.
+        resume: The folder of a run to go on with.
+        reward_terms: Functions to add to the reward, each as `FILE.py:name`.
+        device: The torch device that learns.
+        keys: Keys of the contract or of the recipe. They come before `config`.
+
+    Returns:
+        The complete settings. Their `run` does the training.
+    """
     run, config = Path(resume).expanduser() if resume else None, str(config or "")
     folder = Path(out).expanduser() if out else run
     if folder is None:

@@ -49,6 +49,10 @@ class Observations(np.ndarray[Any, np.dtype[Any]]):  # From NumPy 2.5, `Array` i
     """The observations of N rigs: an array (N, D) that also gives the newest state by name.
 
     Each name has shape (N,). Angles are in rad, with `theta` 0 upright, and speeds in rad/s.
+
+    Args:
+        values: The observations, (N, D).
+        contract: Says which values an observation holds.
     """
 
     motor_pos = property(lambda self: self.history("motor_pos")[..., -1])
@@ -67,7 +71,14 @@ class Observations(np.ndarray[Any, np.dtype[Any]]):  # From NumPy 2.5, `Array` i
         self._fields = getattr(source, "_fields", [])
 
     def history(self, name: str) -> Array:
-        """One value in each of the K frames, oldest first, (N, K)."""
+        """Get one value from each of the last K ticks.
+
+        Args:
+            name: `motor_pos`, `theta`, `motor_vel`, `pendulum_vel` or `prev_action`.
+
+        Returns:
+            The values, oldest first, (N, K).
+        """
         if name == "theta":
             angles: Array = np.arctan2(self.history("sin_theta"), self.history("cos_theta"))
             return angles

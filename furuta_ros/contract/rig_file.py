@@ -152,7 +152,15 @@ class RigParams(MotorFlaws):
 
 
 def read_rig(path: str | Path | None, drives_motor: bool = False) -> RigParams:
-    """The rig in a file, a published rig by its name, or the default rig if there is no path."""
+    """Read a rig's parameters.
+
+    Args:
+        path: A rig file, a published rig's name, or None for the stock rig.
+        drives_motor: The rig is a real one, so a published rig may not change `steps_per_rev`.
+
+    Returns:
+        The parameters, in SI units.
+    """
     if not path:
         return RigParams.parse({})
     file = Path(path).expanduser()

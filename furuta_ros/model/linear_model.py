@@ -10,10 +10,20 @@ from furuta_ros.errors import UserError
 
 
 class LinearModel:
-    """The model x' = A x + B a, from one tick to the next, in which a is the action.
+    """The rig near upright as a linear system, from one tick to the next:
 
-    x is `motor_pos`, `theta`, `motor_vel` and `pendulum_vel`, and then the earlier actions that
-    the rig's delay has not yet let through, newest first. A is (n, n), and B is (n, 1).
+        x' = A x + B a
+
+    Here a is the action. x is `motor_pos`, `theta`, `motor_vel` and `pendulum_vel`, in rad and
+    rad/s, and then the earlier actions that the rig's delay has not yet let through, newest first.
+
+    Args:
+        contract: Gives the tick's length, and the acceleration at full action.
+        rig: Gives the pendulum and the delay.
+
+    Attributes:
+        A: The state matrix, (n, n).
+        B: The input matrix, (n, 1).
     """
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:
@@ -32,7 +42,14 @@ class LinearModel:
         self.lqr(1, 1, 0, 0)  # SciPy loads now, and not in the first tick.
 
     def state(self, observations: Observations) -> Array:
-        """x for each rig, (N, n)."""
+        """Compute the model's state.
+
+        Args:
+            observations: Those of N rigs, (N, D).
+
+        Returns:
+            x for each rig, (N, n).
+        """
         return np.hstack((observations.state, recent_actions(observations, len(self.A) - 4)))
 
     def _lqr(self, arm: float, theta: float, arm_speed: float, speed: float) -> Array:

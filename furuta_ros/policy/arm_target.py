@@ -50,7 +50,13 @@ class ArmTarget:
 
 
 class Aimed(Controller):
-    """A policy with a target for the arm. `target_rad` may be set at any time."""
+    """A policy with a target for the arm.
+
+    Args:
+        policy: Any policy that brings the arm to the centre.
+        target_rad: Where the arm goes while the pendulum stands, within ±1.5 rad. The attribute of
+            that name may be set at any time.
+    """
 
     def __init__(self, policy: Policy, target_rad: float = 0.0) -> None:
         self.policy, self.target_rad, self._mark = policy, target_rad, ArmTarget(policy.contract)

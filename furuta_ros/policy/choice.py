@@ -72,7 +72,16 @@ def is_adaptive(name: str) -> bool:
 
 
 def config_keys(name: str, config: str | None = None, drives_motor: bool = False) -> dict[str, Any]:
-    """The contract's keys that a preset or file sets for a policy, unless it has its own."""
+    """Find the contract's keys for a policy.
+
+    Args:
+        name: The policy, as `choose_policy` takes it.
+        config: A preset or a settings file. Default: `robust`, or the policy's own contract.
+        drives_motor: The rig is a real one, so an ONNX file's contract is not guessed.
+
+    Returns:
+        The keys with their values. It is empty if the policy's own contract applies.
+    """
     if not config and own_contract(name):
         return {}
     if not config and kind_of(name) is Kind.ONNX:
@@ -96,7 +105,17 @@ def choose_contract(name: str, keys: Mapping[str, Any]) -> Contract:
 def choose_policy(
     name: str, rig: RigParams, keys: Mapping[str, Any], gains: Mapping[str, Any] | None = None
 ) -> Policy:
-    """The policy `name`, with these gains, under the contract's `keys`. Raises `UserError`."""
+    """Make the policy that a name stands for.
+
+    Args:
+        name: `adaptive`, `robust`, `classical`, a folder, `FILE.onnx` or `FILE.py:Class`.
+        rig: What a hand-written controller is told of the rig.
+        keys: Keys of the contract, as `config_keys` gives them.
+        gains: Values for the gains that the controller declares, by name.
+
+    Returns:
+        A policy that maps observations (N, D) to actions (N, 1).
+    """
     contract = choose_contract(name, keys)
     match kind_of(name):
         case Kind.SAVED:

@@ -17,7 +17,18 @@ _LARGEST_TRIM_RAD = 2.0
 
 
 class SwingUp(Controller):
-    """A controller that gives the pendulum just the energy to stand upright. It cannot balance."""
+    """A controller that gives the pendulum just the energy to stand upright. It cannot balance.
+
+    With ω the swing frequency, the energy is 0 upright at rest and -1 hanging:
+
+        E = (θ' / 2ω)² + (cos θ - 1) / 2
+
+    The arm accelerates in proportion to (`energy_surplus` - E) θ' cos θ, and towards the centre.
+
+    Args:
+        contract: Its actions must be plain accelerations.
+        rig: Gives ω, and the delay, which the controller predicts across.
+    """
 
     pump = Gain(4.0, 0, 20, "How hard the swing-up pushes for the energy that is missing.")
     energy_surplus = Gain(0.04, 0, 0.5, "The share of energy added against friction.")

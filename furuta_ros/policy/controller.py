@@ -28,9 +28,15 @@ class Controller(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Gain:
-    """A number that can be tuned while a controller runs, from `low` to `high`.
+    """A number that can be tuned while a controller runs.
 
     Declare it in the class, as `kp = Gain(4, 0, 10)`. In a method, `self.kp` is its present value.
+
+    Args:
+        default: Its value unless another is set.
+        low: The lowest value that it may be given.
+        high: The highest.
+        description: Its help text, in ROS and on the page.
     """
 
     default: float
@@ -66,7 +72,14 @@ class Policy(Controller):
     """The folder or file that it was loaded from, which may hold its own rig."""
 
     def __call__(self, observations: ArrayLike) -> Array:
-        """Actions (N, 1) in [-1, 1], for observations (N, D)."""
+        """Answer one tick's observations. A policy may remember, so call it once a tick.
+
+        Args:
+            observations: Those of N rigs, (N, D).
+
+        Returns:
+            Actions from -1 to 1, (N, 1).
+        """
         values = np.asarray(observations, dtype=np.float32)
         if values.shape[1:] != (self._width,):
             raise ValueError(
@@ -80,6 +93,11 @@ class Policy(Controller):
         return len(observation_fields(self.contract))
 
     def reset(self, ended: Array | None = None) -> None:
+        """Forget the past, as an episode starts.
+
+        Args:
+            ended: A boolean mask (N,) of the rigs to forget. Without it, all are, and N may change.
+        """
         if reset := getattr(self.controller, "reset", None):
             reset() if ended is None else reset(ended)
 

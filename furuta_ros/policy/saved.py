@@ -29,7 +29,17 @@ def find_policy(path: str | Path) -> Path:
 
 
 def load(path: str | Path) -> Policy:
-    """The policy in a folder. For a training run, that is its best. Raises `UserError`."""
+    """Load a saved policy. It runs on NumPy alone.
+
+    Args:
+        path: Its folder, or `adaptive` or `robust`. A training run's folder holds its best policy.
+
+    Returns:
+        A policy that maps observations (N, D) to actions (N, 1).
+
+    Raises:
+        UserError: The folder is missing, damaged or from a newer release.
+    """
     folder = find_policy(path)
     contract = read_contract(folder)
     tensors = read_policy_tensors(folder)

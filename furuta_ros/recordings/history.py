@@ -35,6 +35,10 @@ class History:
     def endings(self) -> Sequence[Ending]:
         return self._log.endings
 
+    @property
+    def has_forgotten(self) -> bool:
+        return self._count > len(self._rows)
+
     def add(self, tick: Tick) -> None:
         """Note a tick. A node hears its status and its sample apart, and notes each by itself."""
         self.add_status(tick)

@@ -164,7 +164,7 @@ class Recording:
         return fit_motion([each.samples for each in self.episodes])
 
     def scores(self) -> Scores:
-        """The contract's scores."""
+        """Compute the scores over all episodes. The pauses between them do not count."""
         return summarize(self.episode_stats())
 
     def episode_stats(self) -> list[EpisodeStats]:
@@ -176,7 +176,11 @@ class Recording:
         return np.concatenate([np.diff(each.samples.time_s) for each in self.episodes])
 
     def timing(self) -> dict[str, float | None]:
-        """Statistics of the ticks and of the latency. Those that were not recorded are None."""
+        """Compute the statistics of the ticks and of the latency.
+
+        Returns:
+            The figures by name, with their units in the names. One that was not recorded is None.
+        """
         ticks_s = self.ticks_s()
         latency_s = np.concatenate([each.latency_s for each in self.episodes])
         return {

@@ -102,6 +102,7 @@ def test_other_rates_and_modes(keys):
     assert_recovers(calibrate(recording).rig, true)
 
 
+@pytest.mark.long
 def test_a_rough_rig_with_a_spike():
     rough = {"tick_jitter_s": 0.006, "ramp_skip_steps": 0.5, "vibration_rad": 0.003}
     rig = HIDDEN.replace(tilt_forward_rad=0.04, **rough)
@@ -136,6 +137,7 @@ def test_a_bent_angle_is_measured_and_named(bend_deg, phase_rad):
     assert_recovers(found, rig)
 
 
+@pytest.mark.long
 def test_a_zero_that_was_taken_aside_is_named():
     contract = Contract(control_freq_hz=50, domain_randomization=False)
     recording, _ = record(DEFAULT.replace(sensor_bias_rad=0.26), contract, shaking(), 5)
@@ -222,6 +224,7 @@ def test_no_rig_file_comes_of_a_fit_that_cannot_be_trusted(tmp_path, flaw, words
     assert [path.name for path in tmp_path.iterdir()] == ["run.npz"]
 
 
+@pytest.mark.long
 @pytest.mark.filterwarnings("ignore::furuta_ros.errors.UserNotice")
 def test_the_rig_file_keeps_the_recording_s_wiring_unless_another_is_named(shaken, tmp_path):
     for name, is_reversed in (("reversed.npz", True), ("usual.npz", False)):
@@ -237,6 +240,7 @@ def test_the_rig_file_keeps_the_recording_s_wiring_unless_another_is_named(shake
     assert not read_rig(tmp_path / "b.yaml").reverse_motor
 
 
+@pytest.mark.long
 def test_free_swings_between_episodes_show_the_friction(bags, tmp_path):
     rig = DEFAULT.replace(viscous_friction_nm_s=3e-5, dry_friction_nm=9e-5)
     contract = Contract(control_freq_hz=50, obs_history_len=4, domain_randomization=False)
@@ -285,6 +289,7 @@ def test_the_twin_predicts_the_policy_that_balances(rig_data, real_rigs, tmp_pat
     assert scores_in(rig, policy, 3, 256)["time_to_upright_s"] == pytest.approx(0.88, abs=0.4)
 
 
+@pytest.mark.long
 def test_the_twin_predicts_the_policy_that_keeps_falling(rig_data, real_rigs, tmp_path):
     scores = scores_in(
         real_rigs / "partial.yaml", imported(rig_data, "partial", 5, tmp_path), 30, 16
@@ -292,6 +297,7 @@ def test_the_twin_predicts_the_policy_that_keeps_falling(rig_data, real_rigs, tm
     assert scores["upright_fraction"] == pytest.approx(0.441, abs=0.15)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["balances", "partial", "swings"])
 @pytest.mark.parametrize("policy", ["adaptive", "robust"])
 def test_the_bundled_policy_holds_the_real_rigs(real_rigs, name, policy):

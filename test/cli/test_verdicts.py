@@ -19,6 +19,7 @@ def long_pendulum(launch):
     return graph
 
 
+@pytest.mark.long
 def test_an_unlike_rig_is_named_and_the_next_command_measures_it(long_pendulum, call, printed):
     assert "Verdict:" in long_pendulum.output and "its pendulum is longer" in long_pendulum.output
     figures = json.loads(call("report", "first", "--json", "--rig", "rig.yaml")[1])

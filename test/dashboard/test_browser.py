@@ -60,6 +60,7 @@ def test_the_twin_goes_up_is_pushed_over_recovers_and_takes_new_values(
     browser.wait_for_state("the graph has ended")
 
 
+@pytest.mark.long
 def test_a_controller_s_error_stays_text(browser, launch, tmp_path):
     (tmp_path / "mine.py").write_text(
         "import os\n"
@@ -90,6 +91,7 @@ def test_the_demo_adapts_to_a_longer_pendulum_and_stops_and_starts(browser, star
     assert demo.interrupt() == 0 and len(demo.output.splitlines()) == 1
 
 
+@pytest.mark.long
 def test_a_recording_plays_pauses_and_seeks(browser, start, tmp_path):
     bag = shutil.copytree(Path(__file__).parents[1] / "fixtures/bag", tmp_path / MARKUP)
     page = browser.open(start(*FURUTA, "view", bag, "--web-port", 0, "--no-browser"))

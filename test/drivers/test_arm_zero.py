@@ -37,6 +37,7 @@ class Reckless:
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("episodes", [6, pytest.param(30, marks=pytest.mark.long)])
 def test_episodes_with_falls_keep_the_true_arm_within_127_degrees(make_setup, tmp_path, episodes):
     (tmp_path / "mine.py").write_text(TO_THE_LIMIT)
@@ -114,6 +115,7 @@ def test_a_run_ends_damped_and_centred_within_5_s(make_setup, caplog, firmware, 
     assert "centre" not in caplog.text
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("rig", POPULATIONS["home-built"].draw_many(4, 0))
 def test_a_rig_that_no_file_describes_is_parked(make_setup, rig):
     setup = make_setup(flaws=SLIDING, **rig.model_dump(exclude_defaults=True))

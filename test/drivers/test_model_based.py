@@ -11,6 +11,7 @@ from furuta_ros.contract.frame import SOFT_LIMIT_RAD, UPRIGHT_RAD
 from furuta_ros.recordings.tick import RigState
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("com_m", [0.04, 0.08, 0.13])
 def test_the_default_policy_balances_a_pendulum_that_it_is_not_told(make_setup, com_m):
     keys = {"pendulum_com_m": com_m, "pendulum_inertia_kg_m2": 0.014 * (0.47 * com_m) ** 2}
@@ -20,6 +21,7 @@ def test_the_default_policy_balances_a_pendulum_that_it_is_not_told(make_setup, 
     assert found_rad_s == pytest.approx(RigParams(**keys).swing_freq_rad_s, rel=0.08)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("example", ["lqr.py:Lqr", "pid.py:Pid"])
 def test_an_example_swings_up_and_holds(make_setup, examples, example):
     run = make_setup().launch(duration=6, policy=str(examples / example))

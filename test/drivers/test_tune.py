@@ -43,6 +43,7 @@ def recordings(out):
     return {path.name: path.read_bytes() for path in sorted((out / "recordings").iterdir())}
 
 
+@pytest.mark.long
 def test_a_reversed_motor_and_a_long_pendulum_are_found_and_balanced(plug_in, run):
     true = RigParams(pendulum_com_m=0.08, reverse_motor=True)
     rig = plug_in(**true.model_dump())
@@ -141,6 +142,7 @@ def test_it_finds_the_wiring(plug_in, run, monkeypatch, keys, wiring):
     assert read_rig(run.out / "rig.yaml").wiring == RigParams(**wiring).wiring
 
 
+@pytest.mark.long
 def test_a_motor_without_power_is_named_and_the_next_run_sways_anew(plug_in, run, no_practice):
     rig = plug_in(flaws={"motor_torque_nm": 0})
     done = run("--yes")

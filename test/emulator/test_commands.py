@@ -35,6 +35,7 @@ def test_doctor_passes_the_emulated_rig_whose_log_shows_the_move(
     assert true["arm_rad"].max() == pytest.approx(0.2, abs=0.01)
 
 
+@pytest.mark.long
 @pytest.mark.realtime
 def test_doctor_asks_at_a_terminal_and_writes_the_rig_file(
     emulated_rig, furuta, tmp_path, unless_busy
@@ -91,10 +92,9 @@ def optiboot(folder, signature="0x0F"):
     return folder / "boot.hex"
 
 
+@pytest.mark.long
 @pytest.mark.realtime
-@pytest.mark.parametrize(
-    "bootloader", ["new", pytest.param("old", marks=pytest.mark.long), "328PB"]
-)
+@pytest.mark.parametrize("bootloader", ["new", "old", "328PB"])
 def test_flash_programs_a_blank_board_through_its_bootloader(
     emulated_rig, furuta, student_folder, tmp_path, printed, bootloader
 ):
@@ -113,6 +113,7 @@ def test_flash_programs_a_blank_board_through_its_bootloader(
         assert "ok   firmware" in furuta(*printed(done.stdout)).stdout
 
 
+@pytest.mark.long
 @pytest.mark.realtime
 def test_when_no_bootloader_answers_each_one_s_error_is_shown(emulated_rig, furuta, tmp_path):
     done = furuta("flash", "--port", emulated_rig(optiboot(tmp_path, "0x87")).link)

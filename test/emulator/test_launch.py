@@ -31,6 +31,7 @@ def assert_parked(rig):
     return np.abs(theta_of(pendulum_rad[enabled == 1]))
 
 
+@pytest.mark.long
 def test_a_swapped_plug_is_named_with_the_motor_off_within_3_s(emulated_rig, launch, unless_busy):
     rig = emulated_rig(reverse_motor=True)
     graph = launch("real", port=rig.link, duration=5)
@@ -77,6 +78,7 @@ def interface(probe, name, namespace):
     return {line.replace(path, "~").replace(f"/{namespace}/", "") for line in seen}
 
 
+@pytest.mark.long
 def test_the_twin_and_the_driver_offer_the_same_interface(emulated_rig, launch, probe):
     heard = [probe.listen(topics.JOINT_STATES, namespace) for namespace in ("twin", "real")]
     launch("sim", namespace="twin")
@@ -174,6 +176,7 @@ def test_a_failing_controller_stops_the_motor(swing, tmp_path, failure, words):
     assert "Traceback" not in run.graph.output
 
 
+@pytest.mark.long
 def test_killing_an_external_node_stops_the_motor(swing, start, examples):
     node = start(sys.executable, examples / "external_node.py")
     run = swing(policy="external")
@@ -200,6 +203,7 @@ def test_a_second_ctrl_c_stops_at_once(run, unless_busy):
     assert run.graph.wait() == 0 and "centre it by hand" in run.graph.output
 
 
+@pytest.mark.long
 def test_ctrl_z_stops_the_motor_and_it_stays_off_until_engaged(run):
     launcher = run.graph.popen.pid
     os.killpg(launcher, signal.SIGTSTP)
@@ -268,12 +272,14 @@ def test_a_lost_zero_is_diagnosed_and_rig_engage_does_not_override_it(run, attri
     assert run.rig.chip.counters.pulses == pulses and not run.rig.bench.enabled
 
 
+@pytest.mark.long
 def test_an_unplugged_port_is_diagnosed(run):
     run.rig.unplug()
     run.wait_for_diagnosis("port lost")
     assert run.graph.interrupt() == 0 and "Traceback" not in run.graph.output
 
 
+@pytest.mark.long
 def test_ctrl_c_ends_the_wait_for_a_swinging_pendulum(emulated_rig, launch):
     rig = emulated_rig(pendulum_rad=2.0)
     graph = launch("real", port=rig.link)

@@ -28,6 +28,7 @@ def workplace(tmp_path, monkeypatch):
     Path("silent.py").write_text(SILENT)
 
 
+@pytest.mark.long
 def test_episodes_that_all_end_in_a_fault_exit_1_and_are_listed(launch, furuta):
     graph = launch("sim", policy="silent.py:Silent", strict_timing=True, episodes=3, record="bag")
     assert graph.wait() == 1 and "No episode of this run was completed" in graph.output

@@ -13,6 +13,7 @@ from furuta_ros.nodes import topics
 from furuta_ros.resources import bundled_policy
 
 
+@pytest.mark.long
 def test_emulate_swings_up_with_nothing_on_the_port(furuta, student_folder, tmp_path):
     link, log = tmp_path / "nano", tmp_path / "true.csv"
     done = furuta(
@@ -31,6 +32,7 @@ def test_a_policy_that_is_no_student_is_one_message(furuta, tmp_path, words):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.long
 @pytest.mark.realtime
 def test_a_launch_watches_records_takes_over_and_stops(
     emulated_rig, launch, probe, furuta, student_folder, tmp_path, unless_busy

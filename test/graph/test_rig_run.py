@@ -77,6 +77,7 @@ def test_an_empty_truncated_or_oversized_file_is_named(folder, name, size):
         describe("learner", {"out": str(folder)})
 
 
+@pytest.mark.long
 def test_a_kill_at_any_moment_loses_at_most_the_current_episode(tmp_path):
     script = Path(__file__).with_name("kill_during_saves.py")
     closed = subprocess.check_output([sys.executable, script, STORED, tmp_path], text=True).split()

@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -14,6 +15,7 @@ MANIFEST = ElementTree.parse(CHECKOUT / "package.xml").getroot()
 DECLARED = {entry.text for entry in MANIFEST if entry.tag in ("depend", "exec_depend")}
 
 
+@pytest.mark.long
 def test_colcon_builds_a_graph_that_runs_without_torch(ros_builder, copy_source, domain, tmp_path):
     copy_source(tmp_path / "src" / "furuta_ros")
     prefixes = [f"{name}_PREFIX_PATH={ros_builder.prefix}" for name in ("AMENT", "CMAKE")]

@@ -176,10 +176,12 @@ def test_the_learner_solves_cartpole(furuta, tmp_path):
     assert refused.returncode == 2 and "CartPole" in refused.stderr
 
 
+@pytest.mark.long
 def test_the_classical_controller_is_a_sound_baseline(furuta):
     assert scores_of(furuta, "classical", "--episodes", 96)["success_rate"] >= 0.9
 
 
+@pytest.mark.long
 def test_the_sweep_shows_the_bundled_policy_s_margins(furuta, tmp_path):
     plot = tmp_path / "margins.png"
     words = ("--sweep", "--episodes", 2, "--duration", 6.5, "--out", plot)
@@ -201,6 +203,7 @@ def test_the_adaptive_preset_trains_and_resumes(furuta, tmp_path, monkeypatch):
     assert refused.returncode == 2 and "takes no --rig" in refused.stderr
 
 
+@pytest.mark.long
 def test_a_population_gets_its_scores_and_a_new_plot_each_time(furuta, tmp_path):
     rates = {}
     for name in ("adaptive", "robust"):

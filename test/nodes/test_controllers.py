@@ -92,6 +92,7 @@ def test_a_controller_is_reset_once_an_episode(run_node, probe, code):
     assert [8 * each.action for each in actions] == [1, 2, 3, 1, 2, 1]
 
 
+@pytest.mark.long
 def test_the_default_policy_s_findings_are_in_the_diagnostics(launch, probe):
     launch("sim", lockstep=True, rig="qube-servo-2", domain_randomization=False)
     probe.diagnosis("policy", lambda values: values["swing_freq_rad_s"])
@@ -101,6 +102,7 @@ def test_the_default_policy_s_findings_are_in_the_diagnostics(launch, probe):
     assert abs(float(values["balance_offset_rad"])) < 0.02
 
 
+@pytest.mark.long
 def test_too_much_friction_and_a_fall_are_said_in_words(launch, probe, tmp_path):
     (tmp_path / "stiff.yaml").write_text("viscous_friction_nm_s: 4e-4")
     stiff = launch("sim", lockstep=True, rig=tmp_path / "stiff.yaml", duration=7, namespace="stiff")
@@ -115,6 +117,7 @@ def test_too_much_friction_and_a_fall_are_said_in_words(launch, probe, tmp_path)
     assert stiff.wait() == 0 and stiff.output.count("friction is too high") == 1
 
 
+@pytest.mark.long
 def test_the_rig_says_why_it_ignores_answers(launch, probe):
     graph = launch("sim", policy="external", lockstep=True)
     seen = probe.listen(topics.OBSERVATION)

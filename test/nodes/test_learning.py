@@ -113,6 +113,7 @@ def test_learning_from_nothing_repeats_exactly(launch, tmp_path):
     assert np.abs(learned - opening.action).max() > 0.01
 
 
+@pytest.mark.long
 def test_a_learner_killed_during_a_save_leaves_the_pendulum_balancing(launch, probe, tmp_path):
     out, scores = tmp_path / "run", probe.listen(topics.EPISODE)
     graph = launch("sim", out=out, domain_randomization=False, duration=6, episodes=3, **LEARN)

@@ -60,6 +60,7 @@ def test_the_nodes_do_not_outlive_a_killed_launch(graph, probe):
     assert "Traceback" not in graph.output
 
 
+@pytest.mark.long
 def test_nodes_start_in_any_order_and_the_rig_may_start_again(run_node, probe):
     """The launch has the rig start last. Here it is first, and the builder follows the policy."""
     statuses, scores = probe.listen(topics.STATUS), probe.listen(topics.EPISODE)

@@ -68,6 +68,7 @@ def test_two_rigs_side_by_side_repeat_each_other_and_the_environment(
     assert list((tmp_path / "report").glob("*.png"))
 
 
+@pytest.mark.long
 def test_another_contract_matches_the_environment_too(launch, probe, tmp_path):
     contract = Contract(
         control_freq_hz=35,

@@ -146,6 +146,7 @@ def test_on_a_busy_computer_the_twin_falls_behind_warns_and_goes_on(launch, prob
     assert scores[0].duration_s == pytest.approx(3, abs=0.05) and statuses[-1].missed_ticks > 30
 
 
+@pytest.mark.long
 def test_the_twin_does_not_wait_for_ever(launch, probe):
     statuses = probe.listen(topics.STATUS)
     graph = launch("sim", duration=60)
@@ -165,7 +166,7 @@ def test_a_starved_rig_node_switches_the_motor_off_and_says_why(launch, probe):
         time.sleep(0.07)
         os.kill(pid, signal.SIGCONT)
         time.sleep(0.002)
-    assert "Motor off: 3 ticks in a row were badly late" in graph.output
+    assert "Motor off: late ticks: 3 ticks in a row were badly late" in graph.output
     probe.wait_until(lambda: any("badly late" in status.reason for status in statuses))
     last = next(status for status in statuses if "badly late" in status.reason)
     assert (last.ended, last.engaged) == ("fault", False) and last.missed_ticks >= 3

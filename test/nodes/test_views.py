@@ -78,6 +78,7 @@ def test_the_rqt_layout_plots_fields_that_exist():
         assert field in dict(typestore().fielddefs[f"furuta_ros/msg/{topic.title()}"][1])
 
 
+@pytest.mark.long
 @pytest.mark.skipif(not shutil.which("xvfb-run"), reason="xvfb is not installed")
 def test_the_viewer_follows_the_graph(start, probe, monkeypatch):
     monkeypatch.delenv("MUJOCO_GL", raising=False)

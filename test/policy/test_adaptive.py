@@ -50,12 +50,14 @@ def test_it_has_the_contract_of_robust_and_gives_up_little_on_the_stock_rig():
     assert scores.mean_abs_action_change <= 0.08
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["steval-edukit01", "Piyushiitk24", "qube-servo-2"])
 def test_it_holds_a_published_rig(name):
     assert read_rig(name).swing_freq_rad_s < 0.9 * RigParams().swing_freq_rad_s
     assert scores_on([read_rig(name)] * 20).held_rate >= 0.9
 
 
+@pytest.mark.long
 def test_missed_ticks_leave_the_arm_at_the_centre_for_a_minute():
     seen = drive(load("adaptive"), [RigParams(missed_tick_share=0.05)] * 4, 3000)
     assert (seen[250:, :, -4] > 0.96).all()

@@ -68,6 +68,7 @@ def run(policy, name, count, skips=False, seed=0):
     return np.mean(upright[-200:], axis=0) >= 0.95, np.mean(offsets[-200:], axis=0)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "skips", "least"),
     [("home-built", False, 0.99), ("wide", False, 0.96), ("wide", True, 0.96)],

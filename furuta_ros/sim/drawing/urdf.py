@@ -7,7 +7,15 @@ from furuta_ros.sim.model import MOTOR_TORQUE_NM, ROD_AXIAL_SHARE, arm_inertia_k
 
 
 def build_urdf(rig: RigParams) -> str:
-    """`base_link` lies on the motor's axis at the pivot's height, with x along the arm at α = 0."""
+    """Describe a rig in URDF, ROS's format for the shape of a robot.
+
+    Args:
+        rig: Gives the lengths and the masses.
+
+    Returns:
+        The XML. `base_link` lies on the motor's axis at the pivot's height, with x along the arm
+        at α = 0.
+    """
     visuals = dict.fromkeys(("base_link", "arm", "pendulum"), "")
     for shape in shapes_of(rig):
         visuals[shape.link] += _visual(shape)
