@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 
 from furuta_ros import api
+from furuta_ros.contract import RigParams
 
 pytestmark = pytest.mark.long
 FURUTA = (sys.executable, "-Pm", "furuta_ros.cli")
@@ -26,10 +27,12 @@ LUCK = 0.03  # Two policies of one quality differ by up to this, over so many ep
 
 
 def success(folder):
-    """That of the folder's policy, or 0 if there is none yet."""
+    """That of the folder's policy, or 0 if there is none yet. The folder's own rig file changes
+    with each fit, so all are scored on the stock rig, which is the one that they learned on."""
     if not (folder / "policy.safetensors").exists():
         return 0
-    return api.evaluate(folder, episodes=EPISODES, episode_length_s=8).scores.success_rate
+    result = api.evaluate(folder, rig=RigParams(), episodes=EPISODES, episode_length_s=8)
+    return result.scores.success_rate
 
 
 @pytest.fixture
