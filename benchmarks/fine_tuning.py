@@ -37,6 +37,20 @@ SEEDS = range(5)
 Trial = Callable[[Path, Path, int], str]
 
 
+class Nobody:
+    """Stands in for the person who runs `furuta tune`."""
+
+    def tell(self, words: str) -> None:
+        pass
+
+    def follow(self, shares: Iterator[float]) -> None:
+        for _ in shares:
+            pass
+
+    def allow_the_motor(self) -> None:
+        pass
+
+
 def success(policy: Path, rig: Path) -> float:
     return float(evaluate(policy, "--rig", rig)["success_rate"])
 
@@ -52,7 +66,7 @@ def learn(out: Path, rig: Path, seed: int, episodes: int, *more: str) -> float:
 def tuned(out: Path, rig: Path, seed: int) -> str:
     """`furuta tune` on a twin with noisy sensors. The emulated board cannot have a long delay."""
     from furuta_ros.learning.tuning.folder import TuneFolder
-    from furuta_ros.learning.tuning.guide import Companion, Guide
+    from furuta_ros.learning.tuning.guide import Guide
 
     true, rng = read_rig(rig).replace(**NO_SPREADS), np.random.default_rng(seed)
 
@@ -62,12 +76,12 @@ def tuned(out: Path, rig: Path, seed: int) -> str:
 
         def _connect(self, setup: Setup, plan: RunPlan) -> nullcontext[LocalRun]:
             twin = TwinRig(setup.contract, true, rng)
-            twin.is_open_loop = True  # So that it is parked, as a real rig is.
+            twin.is_open_loop = True  # So that it is checked and parked, as a real rig is.
             runner = Runner(twin, setup.contract, setup.rig, plan)
             return nullcontext(LocalRun(runner, Recording.of_setup(setup)))
 
     folder = TuneFolder(out)
-    OnTwin("", folder, [bundled_policy()], read_rig(None), Companion(), seed).run()
+    OnTwin("", folder, [bundled_policy()], read_rig(None), Nobody(), seed).run()
     return f"{success(out, rig):.3f} ({folder.progress.rig_time_s:.1f} s)"
 
 

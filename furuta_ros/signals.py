@@ -32,26 +32,47 @@ def stop_signals() -> list[int]:
     return [signal.SIGINT, signal.SIGTERM, *([hang_up] if hang_up and is_heeded else [])]
 
 
-# After a Ctrl-C the driver parks the arm. After this signal it does not. Windows has no graph.
+# After those signals the driver parks the arm. After this one it does not. Windows has no graph.
 END_AT_ONCE = getattr(signal, "SIGUSR1", signal.SIGTERM)
 _PR_SET_PDEATHSIG = 1
 
 
-def die_with_parent() -> None:
-    """Even if the launcher is killed outright, no node goes on driving the motor."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+class StopAtOnce(KeyboardInterrupt):
+    """A second Ctrl-C, or a Ctrl-Z: the motor goes off without parking."""
+
+
+def die_with_parent(number: int = signal.SIGTERM) -> None:
+    """Get this signal if the launcher dies, so that no node goes on driving the motor."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, number)
 
 
 @contextlib.contextmanager
-def parking_on_ctrl_c() -> Iterator[threading.Event]:
-    """A first Ctrl-C sets the event. A second, or any other signal to stop, interrupts at once."""
+def parking_on_signals() -> Iterator[threading.Event]:
+    """A signal to stop sets the event. A Ctrl-C after that, or a Ctrl-Z, raises `StopAtOnce`."""
     asked = threading.Event()
+    suspension = [signal.SIGTSTP] if sys.platform != "win32" else []
 
     def on_signal(number: int, _: object) -> None:
-        if asked.is_set() or number != signal.SIGINT:
-            raise KeyboardInterrupt
+        if number in suspension or (asked.is_set() and number == signal.SIGINT):
+            raise StopAtOnce
         asked.set()
 
-    suspension = [signal.SIGTSTP] if sys.platform != "win32" else []  # Ctrl-Z.
     with handling(*stop_signals(), *suspension, by=on_signal):
         yield asked
+
+
+@contextlib.contextmanager
+def exiting_on_signals() -> Iterator[None]:
+    """In a user's script, a signal that would kill it outright raises `SystemExit` instead."""
+    unhandled = [each for each in stop_signals() if signal.getsignal(each) is signal.SIG_DFL]
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(ValueError):  # Only the main thread may set a handler.
+            for number in unhandled:
+                signal.signal(number, lambda number, _: sys.exit(128 + number))
+                stack.callback(_restore_default, number)
+        yield
+
+
+def _restore_default(number: int) -> None:
+    with contextlib.suppress(ValueError):
+        signal.signal(number, signal.SIG_DFL)

@@ -80,21 +80,25 @@ def require_unlocked(folder: Path) -> None:
 def take_lock(folder: Path) -> int:
     """Hold a folder until the descriptor that this returns is closed, or the process ends."""
     descriptor = os.open(folder / LOCK_FILE, os.O_RDWR | os.O_CREAT, 0o666)
+    # With no link left, its holder has just finished, and removed it.
+    if not (try_lock(descriptor) and os.fstat(descriptor).st_nlink):
+        os.close(descriptor)
+        raise UserError(
+            f"another learner is using {folder}; wait until it ends, or choose another folder"
+        )
+    return descriptor
+
+
+def try_lock(descriptor: int) -> bool:
+    """Lock an open file until it is closed. False if it is locked already."""
     try:
         if sys.platform != "win32":
             import fcntl
 
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if not os.fstat(descriptor).st_nlink:  # Its holder has just finished, and removed it.
-            raise BlockingIOError
-    except BlockingIOError:
-        os.close(descriptor)
-        raise UserError(
-            f"another learner is using {folder}; wait until it ends, or choose another folder"
-        ) from None
-    except OSError:  # Some network file systems have no locks, and must do without.
-        pass
-    return descriptor
+    except OSError as error:  # Some network file systems have no locks, and must do without.
+        return not isinstance(error, BlockingIOError)
+    return True
 
 
 @contextlib.contextmanager

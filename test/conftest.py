@@ -73,6 +73,12 @@ def ctrl_c():
 
 
 @pytest.fixture(autouse=True)
+def own_state(monkeypatch, tmp_path_factory):
+    """No test sees the notes of unparked arms that another has left, or that the user has."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+
+
+@pytest.fixture(autouse=True)
 def subnormals():
     """A learner makes its thread flush them to zero, which Hypothesis refuses to work with."""
     yield

@@ -92,7 +92,8 @@ def test_an_onnx_file_keeps_its_contract_and_rig():
 @pytest.mark.parametrize(("student", "version"), [("student-v1", 1), ("student-trim-v1", 2)])
 def test_a_student_still_gives_the_program_that_its_board_holds(student, version):
     policy, stored = load(FIXTURES / student), FIXTURES / f"program-v{version}.bin"
-    assert pack_program(policy.contract, RigParams(), policy.controller) == stored.read_bytes()
+    program = pack_program(policy.contract, RigParams(), policy.controller)
+    assert program.startswith(stored.read_bytes())  # The note of the rig comes after it.
 
 
 @pytest.mark.parametrize("name", ["bag-wiring-v1", "run-v1.csv"])

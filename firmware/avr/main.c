@@ -3,6 +3,7 @@
  * Sampling, braking and the command watchdog all run in the control interrupt, so the main loop
  * may take milliseconds over anything without affecting them.
  */
+#include <avr/eeprom.h>
 #include <avr/interrupt.h>
 #include <avr/sleep.h>
 #include <avr/wdt.h>
@@ -16,15 +17,18 @@
 #define TICK_COUNTS 250 /* of Timer2, at 4 us */
 #define CONTROL_INTERRUPTS (_BV(OCIE2A) | _BV(OCIE2B))
 #define RESTART_FAULT GPIOR0 /* survives a jump to the reset vector; a real reset clears it */
-#define ARM_MOVED 0x4D6F7665UL
+#define WARNED 0x5761726EUL
+#define PARKING_CELL ((uint8_t *)0) /* of the EEPROM, which reads PARKED when it is new */
+enum { UNPARKED = 1, PARKED = 0xFF };
 
 static struct controller controller;
 static struct protocol protocol;
 static struct standalone standalone;
 static struct encoder_reading reading;
 static volatile bool led_while_off;
-/* RAM outlasts a reset but not a loss of power. No bootloader uses this part of it. */
-static volatile uint32_t arm_mark __attribute__((section(".noinit")));
+/* WARNED while the LED asks for the arm to be centred. RAM outlasts a reset but not a loss of
+ * power, so only a reset answers that. No bootloader uses this part of it. */
+static volatile uint32_t warning __attribute__((section(".noinit")));
 static volatile uint8_t ticks;
 static uint16_t i2c_khz;
 
@@ -64,7 +68,7 @@ ISR(TIMER2_COMPA_vect) {
         if (led_while_off) PORTB |= LED_PIN;
         else PORTB &= ~LED_PIN;
     } else {
-        arm_mark = ARM_MOVED;
+        warning = 0;
         stepper_follow(controller.motion.position, controller.config.reverse & REVERSE_MOTOR);
         PORTB |= LED_PIN;
     }
@@ -144,6 +148,8 @@ static void run_standalone(void) {
     uint32_t time_us = controller.time_us;
     resume_control();
     if (due && standalone.phase == PHASE_RUNNING) answer_sample();
+    /* It writes only a change, and does not wait for that to finish. */
+    if (eeprom_is_ready()) eeprom_update_byte(PARKING_CELL, standalone.unparked ? UNPARKED : PARKED);
     led_while_off = standalone_led(&standalone, time_us);
     if (!due || !protocol.streaming) return;
     struct message message;
@@ -165,10 +171,11 @@ static void sleep_unless_work_waits(uint8_t seen_ticks) {
 
 int main(void) {
     stepper_init();
+    bool warned = warning == WARNED && !(MCUSR & (_BV(PORF) | _BV(BORF)));
     controller_init(&controller, MCUSR & _BV(WDRF) ? FAULT_WATCHDOG_RESET : RESTART_FAULT);
     start_watchdog();
-    standalone_init(&standalone, &controller, arm_mark != ARM_MOVED);
-    arm_mark = 0;
+    standalone_init(&standalone, &controller, eeprom_read_byte(PARKING_CELL) != PARKED, warned);
+    warning = standalone.unparked ? WARNED : 0;
     wdt_reset();
     DDRB |= LED_PIN;
     uart_init();

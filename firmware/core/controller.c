@@ -42,6 +42,17 @@ bool controller_configure(struct controller *controller, const struct config *co
     return true;
 }
 
+bool controller_narrow(struct controller *controller, int32_t limit_steps) {
+    const struct config *config = &controller->config;
+    if (limit_steps < 1 || limit_steps > controller->limit_steps) return false;
+    if (controller->motion.velocity || labs(controller->motion.position) > limit_steps * Q16_ONE)
+        return false;
+    controller->limit_steps = limit_steps;
+    motion_set_limits(&controller->motion, limit_steps, config->max_steps_s, config->max_steps_s2,
+                      config->stop_steps_s2);
+    return true;
+}
+
 bool controller_zero(struct controller *controller) {
     const struct encoder *encoder = &controller->encoder;
     if (controller->mode != MODE_OFF || !encoder->tracking || encoder->fault) return false;

@@ -61,6 +61,7 @@ bool controller_accepts(const struct config *config);
 
 /* Each of these returns whether it was allowed. If not, nothing has changed. */
 bool controller_configure(struct controller *controller, const struct config *config);
+bool controller_narrow(struct controller *controller, int32_t limit_steps); /* never widens */
 bool controller_zero(struct controller *controller);
 bool controller_engage(struct controller *controller);
 

@@ -5,14 +5,16 @@
 #include "frame.h"
 #include "rom.h"
 
-static bool checksum_holds(const struct seal *seal) {
-    if (seal->length > ROM_BYTES - sizeof *seal) return false;
+#define STOCK_COUPLING 1.04f
+
+static bool checksum_holds(const struct seal *seal, uint16_t offset) {
+    if (seal->length > ROM_BYTES - offset - sizeof *seal) return false;
     uint32_t crc = 0;
     uint8_t bytes[32];
     for (uint16_t done = 0; done < seal->length; done += sizeof bytes) {
         uint16_t left = seal->length - done;
         uint8_t length = left < sizeof bytes ? left : sizeof bytes;
-        rom_read(bytes, sizeof *seal + done, length);
+        rom_read(bytes, offset + sizeof *seal + done, length);
         crc = frame_crc(crc, bytes, length);
     }
     return crc == seal->checksum;
@@ -41,12 +43,23 @@ static bool answers_hold(const struct network *network, uint16_t end) {
     return true;
 }
 
+/* A program from before there were notes is taken to be for the stock rig. */
+static float read_coupling(uint16_t offset) {
+    struct seal seal;
+    struct rig_note note;
+    if (offset > ROM_BYTES - sizeof seal - sizeof note) return STOCK_COUPLING;
+    rom_read(&seal, offset, sizeof seal);
+    rom_read(&note, offset + sizeof seal, sizeof note);
+    bool sound = seal.length == sizeof note && checksum_holds(&seal, offset);
+    return sound && note.format == RIG_NOTE_FORMAT ? note.coupling : STOCK_COUPLING;
+}
+
 enum verdict program_load(struct program *program) {
     struct seal *seal = &program->seal;
     struct settings *settings = &program->settings;
     rom_read(seal, 0, sizeof *seal);
     rom_read(settings, sizeof *seal, sizeof *settings);
-    if (!checksum_holds(seal)) return PROGRAM_CORRUPT;
+    if (!checksum_holds(seal, 0)) return PROGRAM_CORRUPT;
     if (!seal->length) return PROGRAM_ABSENT;
     if (!can_run(settings)) return PROGRAM_CORRUPT;
     program->frame_length = 3 + (settings->observe & OBSERVE_VELOCITIES ? 2 : 0) +
@@ -61,6 +74,7 @@ enum verdict program_load(struct program *program) {
     };
     program->rad_per_step = (float)(2 * M_PI) / settings->config.steps_per_rev;
     program->steps_per_rad = 1 / program->rad_per_step;
+    program->coupling = read_coupling(sizeof *seal + seal->length);
     bool sound = answers_hold(&program->network, sizeof *seal + seal->length);
     return sound ? PROGRAM_SOUND : PROGRAM_CORRUPT;
 }

@@ -1,6 +1,6 @@
 /* What `furuta flash --policy` leaves in the ROM: a seal, the settings, in TRIMMED_FORMAT one byte
- * for the trim's gain, the network, and KNOWN_ANSWERS times its inputs and their output.
- * Mirrors `furuta_ros/hardware/firmware/program.py`. */
+ * for the trim's gain, the network, and KNOWN_ANSWERS times its inputs and their output. A note of
+ * the rig follows, under a seal of its own. Mirrors `furuta_ros/drivers/firmware/program.py`. */
 #pragma once
 #include <stdint.h>
 
@@ -25,12 +25,18 @@ struct __attribute__((packed)) settings {
     float rate_hz, max_accel_rad_s2, max_velocity_rad_s, position_step_rad;
 };
 
+enum { RIG_NOTE_FORMAT = 1 };
+struct __attribute__((packed)) rig_note {
+    uint8_t format;
+    float coupling; /* how far the hanging pendulum swings for each radian of a quick step */
+};
+
 struct program {
     struct seal seal;
     struct settings settings;
     struct network network;
     uint8_t frame_length, trim_gain;
-    float rad_per_step, steps_per_rad;
+    float rad_per_step, steps_per_rad, coupling;
 };
 
 enum verdict { PROGRAM_ABSENT, PROGRAM_CORRUPT, PROGRAM_SOUND };

@@ -5,7 +5,8 @@
 static uint8_t payload_bytes(uint8_t type) {
     if (type == REQUEST_CONFIGURE) return sizeof(struct config);
     if (type == REQUEST_TRY) return sizeof(struct question);
-    return type == REQUEST_ACCELERATE || type == REQUEST_MOVE_TO ? sizeof(int32_t) : 0;
+    bool has_value = type == REQUEST_ACCELERATE || type == REQUEST_MOVE_TO || type == REQUEST_LIMIT;
+    return has_value ? sizeof(int32_t) : 0;
 }
 
 static bool carry_out(const struct message *request, struct controller *controller) {
@@ -16,6 +17,8 @@ static bool carry_out(const struct message *request, struct controller *controll
         return controller_zero(controller);
     case REQUEST_ENGAGE:
         return controller_engage(controller);
+    case REQUEST_LIMIT:
+        return controller_narrow(controller, request->value);
     case REQUEST_STOP:
         controller_stop(controller);
         return true;
@@ -24,19 +27,19 @@ static bool carry_out(const struct message *request, struct controller *controll
     }
 }
 
-static uint8_t flags(const struct controller *controller) {
+static uint8_t flags(const struct controller *controller, const struct standalone *standalone) {
     return (controller->configured ? STATE_CONFIGURED : 0) |
-           (controller->zeroed ? STATE_ZEROED : 0);
+           (controller->zeroed ? STATE_ZEROED : 0) | (standalone->unparked ? STATE_UNPARKED : 0);
 }
 
 static uint8_t report(const struct protocol *protocol, const struct controller *controller,
-                      bool accepted, struct message *reply) {
+                      const struct standalone *standalone, bool accepted, struct message *reply) {
     reply->type = REPLY_STATE;
     reply->state = (struct state){
         .sample = controller->sample,
         .mode = controller->mode,
         .fault = controller->fault,
-        .flags = flags(controller) | (accepted ? 0 : STATE_REFUSED),
+        .flags = flags(controller, standalone) | (accepted ? 0 : STATE_REFUSED),
         .encoder_fault = controller->encoder.fault,
         .magnet_status = controller->reading.status,
         .magnet_gain = controller->reading.gain,
@@ -65,7 +68,7 @@ uint8_t protocol_handle(struct protocol *protocol, uint8_t length, struct contro
     memcpy(&request, protocol->reader.message, sizeof request);
     reply->sequence = request.sequence;
     if (length != MESSAGE_HEADER_BYTES + payload_bytes(request.type))
-        return report(protocol, controller, false, reply);
+        return report(protocol, controller, standalone, false, reply);
 
     uint8_t advance = request.sequence - protocol->sequence;
     protocol->sequence = request.sequence;
@@ -93,7 +96,7 @@ uint8_t protocol_handle(struct protocol *protocol, uint8_t length, struct contro
     }
     if (request.type == REQUEST_ACCELERATE) controller_accelerate(controller, request.value);
     else if (request.type == REQUEST_MOVE_TO) controller_move_to(controller, request.value);
-    else return report(protocol, controller, carry_out(&request, controller), reply);
+    else return report(protocol, controller, standalone, carry_out(&request, controller), reply);
     return 0;
 }
 
@@ -118,7 +121,7 @@ uint8_t protocol_tick(const struct controller *controller, const struct standalo
         .phase = standalone->phase,
         .mode = controller->mode,
         .fault = controller->fault ? controller->fault : controller->encoder.fault,
-        .flags = flags(controller),
+        .flags = flags(controller, standalone),
         .step = standalone->step,
         .action = standalone->pilot.action,
         .latency_us = standalone->latency_us,

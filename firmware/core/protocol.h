@@ -6,7 +6,7 @@
 #include "frame.h"
 #include "standalone.h"
 
-enum { PROTOCOL_VERSION = 1, FIRMWARE_VERSION = 2 };
+enum { PROTOCOL_VERSION = 1, FIRMWARE_VERSION = 3 };
 
 enum message_type {
     REQUEST_HELLO = 'H',
@@ -17,6 +17,7 @@ enum message_type {
     REQUEST_STOP = 'S',
     REQUEST_ACCELERATE = 'A',
     REQUEST_MOVE_TO = 'M',
+    REQUEST_LIMIT = 'L',
     REQUEST_DESCRIBE = 'D',
     REQUEST_GO = 'G',
     REQUEST_TRY = 'T',
@@ -27,7 +28,7 @@ enum message_type {
     STREAMED_TICK = 'k',
 };
 
-enum { STATE_CONFIGURED = 1, STATE_ZEROED = 2, STATE_REFUSED = 4 };
+enum { STATE_CONFIGURED = 1, STATE_ZEROED = 2, STATE_REFUSED = 4, STATE_UNPARKED = 8 };
 
 struct __attribute__((packed)) identity {
     char name[6];

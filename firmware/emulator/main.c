@@ -13,7 +13,7 @@
 
 #include "parts.h"
 
-enum event { EVENT_NONE, EVENT_RESET, EVENT_HANG, EVENT_HANG_WITHOUT_INTERRUPTS };
+enum event { EVENT_NONE, EVENT_RESET, EVENT_HANG, EVENT_HANG_WITHOUT_INTERRUPTS, EVENT_POWER_CUT };
 enum { EXTERNAL_RESET = 0x02, WDIE = 0x40, WDIF = 0x80 };
 enum { HANG_ADDRESS = 0x77FE, RAM_START = 0x100, PAINT = 0xC5 };
 enum { HEX_DATA, HEX_END };
@@ -82,6 +82,12 @@ static void press_reset(avr_t *avr) {
     serial_board_was_reset();
 }
 
+/* RAM is lost, and the EEPROM is kept. A bootloader may hide the cause, so it is not shown. */
+static void cut_power(avr_t *avr) {
+    memset(avr->data + RAM_START, PAINT, avr->ramend + 1 - RAM_START);
+    press_reset(avr);
+}
+
 /* Send the main loop to an instruction that jumps to itself. */
 static void hang(avr_t *avr, bool interrupts) {
     for (int i = 0; i < CYCLES_PER_MS && avr->state != cpu_Sleeping; i++) avr_run(avr);
@@ -143,6 +149,7 @@ static void serve(avr_t *avr) {
         sensor.gain = request.magnet_gain;
         sensor.angle = request.angle;
         if (request.event == EVENT_RESET) press_reset(avr);
+        else if (request.event == EVENT_POWER_CUT) cut_power(avr);
         else if (request.event != EVENT_NONE) hang(avr, request.event == EVENT_HANG);
         serial_send(avr, bytes, request.length);
         while (request.milliseconds--) {
@@ -170,13 +177,12 @@ int main(int argc, char **argv) {
     avr->frequency = CYCLES_PER_MS * 1000;
     avr->sleep = count_idle;
     for (int i = 1; i < argc; i++) avr->reset_pc = load(avr, argv[i]);
-    memset(avr->data + RAM_START, PAINT, avr->ramend + 1 - RAM_START);
     avr->io[AVR_DATA_TO_IO(TIMSK1)].w.c = write_mask;
     avr->io[AVR_DATA_TO_IO(TIMSK2)].w.c = write_mask;
     sensor_attach(avr);
     driver_attach(avr);
     serial_attach(avr);
-    press_reset(avr);
+    cut_power(avr);
     serve(avr);
     return 0;
 }

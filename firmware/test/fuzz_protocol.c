@@ -54,7 +54,7 @@ static void boot(void) {
     rom_random_program(random_config());
     if (!random_between(0, 3)) rom_seal(0);
     controller_init(&controller, FAULT_NONE);
-    standalone_init(&standalone, &controller, true);
+    standalone_init(&standalone, &controller, false, false);
     /* Half of the boots are left alone for long enough to start by themselves. */
     for (int left = random_between(0, 1) * 2000; left; left--) {
         run_2_ms(&controller, good_reading(0));

@@ -4,19 +4,25 @@
 #include "check.h"
 
 static const struct config USUAL = {1600, 1273, 38197, 38197, 400, 0};
-enum { START_MS = 600 + SIGNAL_MS, SLACK_MS = 80 };
+enum { SIGNALLED_MS = 600 + SIGNAL_MS, START_MS = SIGNALLED_MS + 770, SLACK_MS = 80 };
 
 static struct controller controller;
 static struct standalone standalone;
+static float scale; /* of the pendulum's answer to the check */
 
 static void boot(enum fault fault, bool centred) {
     controller_init(&controller, fault);
-    standalone_init(&standalone, &controller, centred);
+    standalone_init(&standalone, &controller, !centred, false);
+    scale = 1;
 }
 
 static void run(int ms, struct encoder_reading reading) {
     for (; ms > 0; ms -= 2) {
-        run_2_ms(&controller, reading);
+        struct encoder_reading answered = reading;
+        int counts = scale * controller.sample.arm_steps * ENCODER_COUNTS / USUAL.steps_per_rev;
+        if (standalone.phase == PHASE_CHECKING)
+            answered.angle = (reading.angle - counts) & (ENCODER_COUNTS - 1);
+        run_2_ms(&controller, answered);
         run_standalone(&standalone, &controller);
     }
 }
@@ -25,12 +31,32 @@ static void it_starts_after_rest_and_the_signal(void) {
     boot(FAULT_NONE, true);
     for (int swing = 0; swing < 50; swing++) run(200, good_reading(swing % 2 * (REST_COUNTS + 1)));
     CHECK(standalone.phase == PHASE_WAITING && !controller.zeroed);
-    run(START_MS - SLACK_MS, good_reading(40));
+    run(SIGNALLED_MS - SLACK_MS, good_reading(40));
     CHECK(standalone.phase == PHASE_SIGNALLING && controller.zero_count == 40);
-    run(START_MS - SLACK_MS, good_reading(80)); /* touched just before the start */
+    run(SIGNALLED_MS - SLACK_MS, good_reading(80)); /* touched just before the start */
     CHECK(!controller.has_engaged && controller.zero_count == 80);
     run(2 * SLACK_MS, good_reading(80));
+    CHECK(standalone.phase == PHASE_CHECKING && standalone.unparked);
+    run(START_MS - SIGNALLED_MS, good_reading(80));
     CHECK(standalone.phase == PHASE_RUNNING && controller.mode == MODE_RUNNING);
+}
+
+static void it_refuses_a_wrong_answer_to_its_check(void) {
+    const float wrong[] = {-1, 0, 0.5f, 2, 8};
+    for (unsigned i = 0; i < sizeof wrong / sizeof *wrong; i++) {
+        boot(FAULT_NONE, true);
+        scale = wrong[i];
+        run(2 * START_MS, good_reading(0));
+        CHECK(standalone.phase == PHASE_FAILED_CHECK && controller.mode == MODE_OFF);
+        CHECK(controller.sample.arm_steps == 0 && !standalone.unparked);
+    }
+}
+
+static void limits_only_ever_narrow(void) {
+    boot(FAULT_NONE, true);
+    CHECK(!controller_narrow(&controller, 100) && controller_configure(&controller, &USUAL));
+    CHECK(controller_narrow(&controller, 100) && controller.motion.limit == 100 * Q16_ONE);
+    CHECK(!controller_narrow(&controller, 101) && !controller_narrow(&controller, -1));
 }
 
 static void it_gives_up_if_the_pendulum_never_comes_up(void) {
@@ -89,6 +115,8 @@ int main(void) {
     for (int trial = 0; trial < 6; trial++) {
         uint16_t length = rom_random_program(USUAL);
         it_starts_after_rest_and_the_signal();
+        it_refuses_a_wrong_answer_to_its_check();
+        limits_only_ever_narrow();
         it_gives_up_if_the_pendulum_never_comes_up();
         it_does_not_start_when_in_doubt();
         a_second_run_needs_the_pendulum_where_it_hung();

@@ -4,24 +4,24 @@ import math
 import statistics
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
-from furuta_ros.contract import Contract, Fault, RigFault, RigParams, Sample
+from furuta_ros.contract import Contract, Fault, RigFault, RigParams
 from furuta_ros.contract.frame import ENCODER_COUNTS
-from furuta_ros.contract.rig_file import MAX_STEPS_PER_REV, MIN_STEPS_PER_REV
 from furuta_ros.drivers.board import Board
 from furuta_ros.drivers.detect import detect_board
 from furuta_ros.drivers.firmware.board import RAD_PER_COUNT, FirmwareBoard
-from furuta_ros.drivers.lowlevel.board import LowLevelBoard
 from furuta_ros.drivers.port import Port
 from furuta_ros.drivers.rest import REST_COUNTS
 from furuta_ros.drivers.serial_rig import SerialRig, wait_for_rest
-from furuta_ros.model.regression import Motion, fit_motion
+from furuta_ros.model.regression import Motion
+from furuta_ros.runner.first_move import FirstMove, describe_zero, fits_rig_file, likely_steps
 from furuta_ros.runner.local import LocalRun
-from furuta_ros.runner.manoeuvres import SmallMove
 from furuta_ros.runner.runner import Runner, RunPlan
+from furuta_ros.signals import parking_on_signals
 
 READINGS = 80
 _LOOP_TICK_S = 0.02
@@ -38,14 +38,10 @@ _LATENCY_CURES = {
     "linux": "write 1 to /sys/bus/usb-serial/devices/*/latency_timer",
     "win32": "set Latency Timer to 1 in Device Manager, under the port's advanced settings",
 }
-_SMALL_MOVE = RunPlan(checks_wiring=False)
 SLOW_I2C_KHZ = 100
 _FLIP_READINGS = 200
 COUNTDOWN_S = 3
 TICK_S = 0.01
-MAX_MISFIT = 0.25  # A sound rig has about 0.1.
-_LEAST_SWING_RAD = 0.03
-_SURE_RATIO = 1.2  # The arm's length shows to within about a tenth.
 MAX_ZERO_ERROR_RAD = math.radians(5)  # A stiff bearing can hold a pendulum a few degrees aside.
 
 
@@ -83,27 +79,32 @@ class Bystander:
 
 
 def examine(
-    port: Port, rig: RigParams, move: bool, person: Bystander | None = None
+    port: Port,
+    rig: RigParams,
+    move: bool,
+    person: Bystander | None = None,
+    is_centred: bool = False,
 ) -> Iterator[Check]:
     """Run the checks in turn. The motor is engaged only if `move` and all else has passed."""
     contract = Contract.parse({"control_freq_hz": 1 / TICK_S, "max_velocity_rad_s": 2.0})
     yield Check("port", f"{port.name} is open")
     try:
-        board = detect_board(port, contract, rig)
-        yield Check("firmware", board.health()["firmware"])
-        try:
-            checks = _at_rest(port, board, rig)
-        except RigFault as fault:
-            if not (cause := fault.is_final and _encoder_trouble(port, board, contract, rig)):
-                raise
-            checks = [cause]
-        yield from checks
-        if move and not any(check.advice for check in checks):
-            fixed = board.steps_per_rev if isinstance(board, LowLevelBoard) else None
-            runner = Runner(SerialRig(port, board, contract, rig), contract, rig, _SMALL_MOVE)
-            yield from _moved(port, runner, person or Bystander(), fixed)
+        with closing(detect_board(port, contract, rig)) as board:
+            yield Check("firmware", board.health()["firmware"])
+            try:
+                checks = _at_rest(port, board, rig)
+            except RigFault as fault:
+                if not (cause := fault.is_final and _encoder_trouble(port, board, contract, rig)):
+                    raise
+                checks = [cause]
+            yield from checks
+            if move and not any(check.advice for check in checks):
+                zeroed, plan = SerialRig(port, board, contract, rig), RunPlan(is_centred=is_centred)
+                with closing(Runner(zeroed, contract, rig, plan)) as runner:
+                    checks = _moved(runner, person or Bystander())
+                yield from checks
     except RigFault as fault:
-        yield Check(fault.fault.label, fault.cause, fault.cure)
+        yield Check(fault.fault.label, fault.cause, fault.cure, mend=tuple(fault.mend.items()))
 
 
 def _at_rest(port: Port, board: Board, rig: RigParams, may_wait: bool = True) -> list[Check]:
@@ -175,38 +176,31 @@ def _encoder_trouble(port: Port, board: Board, contract: Contract, rig: RigParam
     return _to_set("encoder", finding, "i2c_khz", SLOW_I2C_KHZ)
 
 
-def _moved(
-    port: Port, runner: Runner, person: Bystander, fixed_steps: int | None
-) -> Iterator[Check]:
-    person.tell("Watch the arm: it should turn 11° counter-clockwise, seen from above, and back.")
-    for seconds in range(COUNTDOWN_S, 0, -1):
-        person.tell(f"{seconds}...")
-        port.sleep(1.0)
-    run = LocalRun(runner)
-    with run.stopping_on_errors():
-        runner.begin(SmallMove())
-        run.complete_manoeuvre()
-    samples = run.history.recording().pauses[0].samples
-    if trouble := trouble_in(samples, motion := fit_motion([samples])):
-        yield trouble
-    else:
-        yield _directions(motion, runner.params, person)
-        yield _scale(motion.arm_length_m, runner.params, person, fixed_steps)
-
-
-def trouble_in(samples: Sample, motion: Motion) -> Check | None:
-    """The failure that the pendulum's answer to a move shows, if it is one that no key cures."""
-    if np.abs(samples.pendulum_pos).max() <= _LEAST_SWING_RAD:
-        advice = f"{Fault.MOTOR_STALLED.cure}, and that nothing holds the pendulum"
-        return Check("directions", "the pendulum did not swing when the arm was told to", advice)
-    if (error_rad := abs(motion.zero_rad)) > MAX_ZERO_ERROR_RAD:
-        place = "upright" if error_rad > 0.8 * math.pi else f"{math.degrees(error_rad):.0f}° aside"
-        advice = "let it hang freely whenever a command starts, since that is when it is zeroed"
-        return Check("zero", f"the pendulum was {place} when it was zeroed", advice)
-    if motion.misfit > MAX_MISFIT or math.isnan(motion.arm_length_m):
-        advice = "centre the arm, see that nothing is in its way, and raise the driver's current"
-        return Check("motion", "the pendulum shows that the arm did not follow its steps", advice)
-    return None
+def _moved(runner: Runner, person: Bystander) -> list[Check]:
+    """Make the first move of every start, and go further into what it shows."""
+    run, move = LocalRun(runner), FirstMove(runner.params)
+    with parking_on_signals() as must_end, run.stopping_on_errors():
+        run.await_rest(must_end)
+        person.tell("Watch the arm: it should turn a little counter-clockwise, seen from above.")
+        for seconds in range(COUNTDOWN_S, 0, -1):
+            person.tell(f"{seconds}...")
+            for _ in range(round(1 / TICK_S)):
+                run.tick()
+                if must_end.is_set():
+                    raise KeyboardInterrupt
+        runner.begin(move)
+        try:
+            run.complete_manoeuvre()
+        except RigFault as fault:
+            if fault.fault not in (Fault.REVERSED_WIRING, Fault.WRONG_SCALE, Fault.BAD_ZERO):
+                raise
+    if must_end.is_set():
+        raise KeyboardInterrupt
+    motion, rig = move.motion, runner.params
+    if abs(motion.zero_rad) > MAX_ZERO_ERROR_RAD:
+        return [Check("zero", describe_zero(motion.zero_rad), Fault.BAD_ZERO.cure)]
+    directions = _directions(motion, rig, person)
+    return [directions, _scale(motion.arm_length_m, rig, person, runner.rig.fixed_steps_per_rev)]
 
 
 def _directions(motion: Motion, rig: RigParams, person: Bystander) -> Check:
@@ -225,13 +219,11 @@ def _scale(seeming_m: float, rig: RigParams, person: Bystander, fixed_steps: int
     """An arm that turns twice too far swings the pendulum as one of twice the length would."""
     steps, listed_m = fixed_steps or rig.steps_per_rev, rig.arm_length_m
     finding = f"the pendulum swings as on an arm of {1000 * seeming_m:.0f} mm"
-    if 1 / _SURE_RATIO < seeming_m / listed_m < _SURE_RATIO:
+    if fits_rig_file(seeming_m, rig):
         return Check("scale", f"{finding}, which fits {steps} steps a turn")
     finding += f", and the rig file has {1000 * listed_m:.0f} mm"
     measured_m = person.measures_arm_m()
-    # A driver's settings differ by factors of two.
-    real = round(steps / 2 ** round(math.log2(seeming_m / (measured_m or listed_m))))
-    real = min(max(real, MIN_STEPS_PER_REV), MAX_STEPS_PER_REV)
+    real = likely_steps(steps, seeming_m / (measured_m or listed_m))
     measure = "measure from the motor's axis to the pendulum"
     if real == steps and measured_m:
         check = _to_set("scale", finding, "arm_length_m", measured_m)

@@ -109,12 +109,7 @@ def judge(recording: Recording, steps: NextSteps | None = None) -> Verdict:
     steps, motion = steps or NextSteps(), recording.motion()
     faults = recording.faults
     if motion.coupling < 0 or any(each.fault is Fault.REVERSED_WIRING for each in faults):
-        return Verdict(
-            Code.REVERSED_WIRING,
-            "The pendulum answers the arm the wrong way round, so either the motor or the encoder "
-            "is reversed. One key in the rig file mends that.",
-            steps.check and f"{steps.check} --move",
-        )
+        return _reversed(steps)
     outcomes = list(map(_outcome, recording.episodes, recording.episode_stats()))
     failures = [code for code in outcomes if code is not Code.BALANCED]
     if not (failures or faults):
@@ -144,6 +139,8 @@ def judge_history(history: History, steps: NextSteps) -> Verdict | None:
     """The verdict on a live rig. None if it has run no episode, and has had no fault."""
     if not (recording := history.recording()).episodes:
         faults = [each for each in history.endings if each.kind == "fault"]
+        if faults and faults[-1].fault is Fault.REVERSED_WIRING:
+            return _reversed(steps)
         return Verdict(Code.FAULT, _fault_text(faults[-1]), steps.check) if faults else None
     if not history.has_forgotten:
         return judge(recording, steps)
@@ -154,6 +151,15 @@ def judge_history(history: History, steps: NextSteps) -> Verdict | None:
         recording = replace(recording, episodes=others)
     verdict = judge(recording, steps)
     return verdict._replace(text=f"In the last minute, {verdict.text[0].lower()}{verdict.text[1:]}")
+
+
+def _reversed(steps: NextSteps) -> Verdict:
+    return Verdict(
+        Code.REVERSED_WIRING,
+        "The pendulum answers the arm the wrong way round, so either the motor or the encoder is "
+        "reversed. One key in the rig file mends that.",
+        steps.check and f"{steps.check} --move",
+    )
 
 
 def _fault_text(fault: Ending) -> str:

@@ -37,7 +37,9 @@ class Demo(OpensPage, UsesRig):
         setup = resolve(self.policy, rig=self.rig)
         page = RunLink(self.web_port, setup, NextSteps.for_setup(setup), twin_dials(setup.rig))
         twin = TwinRig(setup.contract, setup.rig, np.random.default_rng(0))
-        run = LocalRun(Runner(twin, setup.contract, setup.rig, RunPlan(is_timed=False)))
+        run = LocalRun(
+            Runner(twin, setup.contract, setup.rig, RunPlan(is_timed=False, has_page=True))
+        )
         try:
             self.serve(page.address, partial(_play, run, setup.policy, page))
         finally:

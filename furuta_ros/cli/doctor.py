@@ -9,11 +9,12 @@ import click
 
 from furuta_ros.analysis.doctor import Bystander, examine
 from furuta_ros.cli.command import option
-from furuta_ros.cli.options import UsesPort
+from furuta_ros.cli.options import MovesMotor
 from furuta_ros.contract import RigParams
 from furuta_ros.drivers.port import open_port
 from furuta_ros.errors import UserError
 from furuta_ros.policy.choice import choose_rig
+from furuta_ros.runner.arm_zero import confirm_centre
 from furuta_ros.storage import free_name, require_vacant, write_atomically
 
 
@@ -34,7 +35,7 @@ class _AtTerminal(Bystander):
         return float(click.prompt(question, type=click.FloatRange(10, 1000))) / 1000
 
 
-class Doctor(UsesPort):
+class Doctor(MovesMotor):
     """Check a rig: its port, firmware, link and encoder.
 
     The motor stays off unless --move is given. Where a key of the rig file cures a failure, a new
@@ -46,7 +47,7 @@ class Doctor(UsesPort):
     """
 
     move: bool = False
-    """Also turn the arm 11° and back, to check directions and scale."""
+    """Also turn the arm a little and back, to check directions and scale."""
     out: Path | None = option("FILE")
     """Where to write a mended rig file. Default: rig.yaml, or rig-2.yaml if that exists."""
 
@@ -56,9 +57,10 @@ class Doctor(UsesPort):
         mends: dict[str, float] = {}
         if self.out:
             require_vacant(self.out)
+        is_centred = self.move and confirm_centre(self.port, self.centred)
         with contextlib.closing(open_port(self.port)) as opened:
             click.echo(chosen_rig, err=True)
-            for check in examine(opened, params, self.move, _AtTerminal()):
+            for check in examine(opened, params, self.move, _AtTerminal(), is_centred):
                 click.echo(check)
                 if check.advice:
                     failed.append(check.name)

@@ -29,6 +29,11 @@ class UsesPort(UsesRig):
     """Default: the only USB serial port."""
 
 
+class MovesMotor(UsesPort):
+    centred: bool = False
+    """The arm is at its centre, even if the last run did not park it."""
+
+
 class UsesSeed(Command):
     seed: int = option("N", 0, type=click.IntRange(0, 2**32 - 1))
     """Random seed."""

@@ -10,7 +10,7 @@ import click
 
 from furuta_ros.analysis.verdict import NextSteps, judge_history
 from furuta_ros.cli.command import argument, option, parse_pairs, without_none
-from furuta_ros.cli.options import MayHavePage, PrintsJson, PrintsScores, TakesAnyPolicy, UsesPort
+from furuta_ros.cli.options import MayHavePage, MovesMotor, PrintsJson, PrintsScores, TakesAnyPolicy
 from furuta_ros.cli.score_table import print_report
 from furuta_ros.contract.scores import describe_episode
 from furuta_ros.dashboard.link import RunLink
@@ -18,10 +18,10 @@ from furuta_ros.policy import Policy
 from furuta_ros.policy.choice import resolve
 from furuta_ros.runner.local import LocalRun, open_run
 from furuta_ros.runner.runner import RunPlan
-from furuta_ros.signals import parking_on_ctrl_c
+from furuta_ros.signals import parking_on_signals
 
 
-class RunOnRig(PrintsJson, PrintsScores, MayHavePage, TakesAnyPolicy, UsesPort):
+class RunOnRig(PrintsJson, PrintsScores, MayHavePage, TakesAnyPolicy, MovesMotor):
     """Run a policy on a rig, with no ROS.
 
     Centre the arm and let the pendulum hang first. POLICY is any that `furuta eval` takes, and is
@@ -52,7 +52,9 @@ class RunOnRig(PrintsJson, PrintsScores, MayHavePage, TakesAnyPolicy, UsesPort):
             if self.wants_page():
                 page = stack.enter_context(closing(RunLink(self.web_port, setup, steps, {})))
                 click.echo(f"The page is at {page.address}")
-            plan = RunPlan(episodes, is_timed=bool(episodes))
+            plan = RunPlan(
+                episodes, is_timed=bool(episodes), is_centred=self.centred, has_page=bool(page)
+            )
             run = stack.enter_context(open_run(setup, self.port or "", plan, self.record))
             click.echo(setup.chosen_rig)
             status = _drive(run, setup.policy, page)
@@ -66,20 +68,21 @@ class RunOnRig(PrintsJson, PrintsScores, MayHavePage, TakesAnyPolicy, UsesPort):
 def _drive(run: LocalRun, policy: Policy, page: RunLink | None) -> int:
     """Run until the end, and return the exit status. With no page, nobody could restart it."""
     runner = run.runner
-    runner.tell = lambda words, is_fault: click.echo(words)
     gc.freeze()  # Otherwise a garbage collection stops the loop to go through all of the imports.
     try:
-        with parking_on_ctrl_c() as must_end, run.stopping_on_errors():
+        with parking_on_signals() as must_end, run.stopping_on_errors():
             while runner.exit_status is None:
                 tick = run.step(policy)
                 if tick.ended:
-                    click.echo(describe_episode(tick.episode, tick.ended, run.tracker.stats))
+                    runner.tell(
+                        describe_episode(tick.episode, tick.ended, run.tracker.stats), False
+                    )
                 if page:
                     page.follow(run, tick)
-                if runner.is_parking:
-                    must_end.set()
-                elif must_end.is_set() or (runner.is_held and not page):
+                if must_end.is_set() or (runner.is_held and not page):
                     runner.finish("stopped by Ctrl-C")
+                elif runner.is_parking and (runner.is_finishing or not page):
+                    must_end.set()
     except KeyboardInterrupt:
         return 130
     run.tick()  # It tells the recording how the run has ended.

@@ -12,7 +12,7 @@ from rich import progress as rich
 from rich.console import Console
 
 from furuta_ros.cli.command import option
-from furuta_ros.cli.options import PrintsJson, UsesPort, UsesSeed
+from furuta_ros.cli.options import MovesMotor, PrintsJson, UsesSeed
 from furuta_ros.contract import RigFault, RigParams, read_rig
 from furuta_ros.drivers.port import choose_port
 from furuta_ros.errors import UserError
@@ -20,6 +20,7 @@ from furuta_ros.policy import saved
 from furuta_ros.policy.choice import choose_rig
 from furuta_ros.policy.student import Student
 from furuta_ros.resources import bundled_policy
+from furuta_ros.runner.arm_zero import confirm_centre
 from furuta_ros.storage import holding
 
 _QUESTION = (
@@ -53,7 +54,7 @@ class AtTerminal:
             raise UserError("the motor was not moved. Answer y, or give --yes, once all is clear")
 
 
-class Tune(PrintsJson, UsesSeed, UsesPort):
+class Tune(PrintsJson, UsesSeed, MovesMotor):
     """Take a freshly wired rig to a policy of its own.
 
     It checks the rig, sways the arm gently, fits the twin to what it sees, trains there, and tries
@@ -70,7 +71,7 @@ class Tune(PrintsJson, UsesSeed, UsesPort):
     policy: Path | None = option("DIR")
     """The policy to start from. Default: the bundled one that suits the rig best."""
     yes: bool = False
-    """Move the motor without asking first."""
+    """Move the motor without asking first. It does not confirm that an unparked arm is centred."""
 
     def run(self) -> None:
         from furuta_ros.learning.tuning.folder import TuneFolder
@@ -86,6 +87,7 @@ class Tune(PrintsJson, UsesSeed, UsesPort):
         chosen, device = choose_rig(self.rig, policy, drives_motor=True), choose_port(self.port)
         folder.require_same(starts[0] if policy else None, chosen.params if self.rig else None)
         guide = Guide(device, folder, starts, chosen.params, AtTerminal(self.yes), self.seed)
+        guide.is_centred = not folder.progress.passed and confirm_centre(device, self.centred)
         click.echo(f"{chosen} as a first guess.", err=True)
         again = "The same command goes on from here"
         try:

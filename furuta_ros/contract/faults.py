@@ -1,6 +1,7 @@
 """The faults: each thing that switches the motor off, with its cure and how the run goes on."""
 
 import enum
+from collections.abc import Mapping
 
 
 class Recovery(enum.Enum):
@@ -8,10 +9,11 @@ class Recovery(enum.Enum):
 
     NEXT_EPISODE = "The next episode starts after a reset."
     ENGAGE = "The motor stays off until `rig/engage`, or Start on the page."
-    RELAUNCH = "The angles cannot be trusted. Centre the arm by hand, and start again."
+    CENTRE = "The motor stays off until you have centred the arm by hand, and confirmed it."
+    RELAUNCH = "The command ends with status 2. Mend the wiring or the rig file, and start again."
 
 
-_NEXT, _ENGAGE, _RELAUNCH = Recovery
+_NEXT, _ENGAGE, _CENTRE, _RELAUNCH = Recovery
 _BUSY = "close other programs, or lower the control rate"
 _CABLE = "check the USB cable and the board's power"
 _NOISE = "centre the magnet, keep the encoder's wires from the motor's, and tie its DIR pin to GND"
@@ -21,6 +23,11 @@ _MAGNET = "fix it on the shaft, centred and 1 to 2 mm from the chip"
 _ENCODER = "check its four wires, or set i2c_khz: 100 in the rig file"
 _SCALE = "clear its way, and check steps_per_rev with `furuta doctor --move`"
 _POLICY = "the adaptive policy suits most rigs. If that ran, run `furuta doctor --move`"
+_CONFIRM = (
+    "centre it by hand, and confirm that: with Enter at a terminal, with the button on the page, "
+    "or with `centred:=true` or `--centred`"
+)
+_HANG = "let it hang freely whenever a command starts, since that is when it is zeroed"
 
 
 class Fault(enum.Enum):
@@ -30,6 +37,7 @@ class Fault(enum.Enum):
     STALE_ACTION = _NEXT, "none has come for 0.1 s", _CONTROLLER
     LATE_TICKS = _NEXT, "3 ticks in a row were badly late, so this computer is too busy", _BUSY
     GAVE_UP = _NEXT, "the pendulum has spun round 12 times without being balanced", _POLICY
+    NO_BALANCE = _ENGAGE, "the pendulum has not stood for a second in 30 s", _POLICY
     BAD_ACTION = _ENGAGE, "an action was NaN or infinite", "mend the controller"
     SECOND_RIG = _ENGAGE, "a second rig node uses these topics", "give each rig a namespace"
     COMMAND_TIMEOUT = _ENGAGE, "no action reached the board for 120 ms", _CONTROLLER
@@ -37,22 +45,44 @@ class Fault(enum.Enum):
     REFUSED = _ENGAGE, "the board did not obey", "centre the arm, and press its reset button"
     NO_REST = _ENGAGE, "the pendulum does not hang still", "steady it, and let it hang freely"
     REVERSED_WIRING = _RELAUNCH, "the motor or the encoder is reversed", "set `reverse_motor`"
-    MOTOR_STALLED = _RELAUNCH, "the pendulum does not answer the arm, or is held fast", _MOTOR
-    ARM_BLOCKED = _RELAUNCH, "the arm stopped while its steps went on", _SCALE
-    ARM_LIMIT = _RELAUNCH, "the step count passed 125 degrees", "run `furuta flash`"
-    ENCODER_LOST = _RELAUNCH, "the AS5600 does not answer", _ENCODER
-    ENCODER_NOISY = _RELAUNCH, "its readings jump", _NOISE
-    ENCODER_FROZEN = _RELAUNCH, "the angle stays while the arm moves", "check its wires"
-    MAGNET_LOST = _RELAUNCH, "the AS5600 sees no magnet, or too little of it", _MAGNET
-    BOARD_RESET = _RELAUNCH, "it has restarted", _CABLE
-    WATCHDOG_RESET = _RELAUNCH, "the firmware hung and restarted", "check the power supply"
-    PORT_LOST = _RELAUNCH, "it was closed or unplugged", _CABLE
-    BROKEN_BYTE_STREAM = _RELAUNCH, "the board is silent, garbled or has reset", _CABLE
+    WRONG_SCALE = _RELAUNCH, "the arm does not turn as far as it is told", "set `steps_per_rev`"
+    STEPS_OPPOSED = _RELAUNCH, "the board counts against its commands", "set `lowlevel_negates`"
+    NOT_PARKED = _CENTRE, "the last run did not leave the arm at its centre", _CONFIRM
+    ZERO_DOUBTFUL = _CENTRE, "the pendulum swung with the motor off, which drags the arm", _CONFIRM
+    BAD_ZERO = _CENTRE, "the pendulum was not hanging when it was zeroed", _HANG
+    MOTOR_STALLED = _CENTRE, "the pendulum does not answer the arm, or is held fast", _MOTOR
+    ARM_BLOCKED = _CENTRE, "the arm stopped while its steps went on", _SCALE
+    ARM_LIMIT = _CENTRE, "the step count passed 125 degrees", "run `furuta flash`"
+    ENCODER_LOST = _CENTRE, "the AS5600 does not answer", _ENCODER
+    ENCODER_NOISY = _CENTRE, "its readings jump", _NOISE
+    ENCODER_FROZEN = _CENTRE, "the angle stays while the arm moves", "check its wires"
+    MAGNET_LOST = _CENTRE, "the AS5600 sees no magnet, or too little of it", _MAGNET
+    BOARD_RESET = _CENTRE, "it has restarted", _CABLE
+    WATCHDOG_RESET = _CENTRE, "the firmware hung and restarted", "check the power supply"
+    PORT_LOST = _CENTRE, "it was closed or unplugged", _CABLE
+    BROKEN_BYTE_STREAM = _CENTRE, "the board is silent, garbled or has reset", _CABLE
+    GUARD_LOST = _CENTRE, "the process that guards this board has died or frozen", _BUSY
 
     def __init__(self, recovery: Recovery, cause: str, cure: str) -> None:
         self.recovery, self.cause, self.cure = recovery, cause, cure
         self.code = self.name.lower()
         self.label = self.code.replace("_", " ")
+
+    @property
+    def leaves_rig_sound(self) -> bool:
+        """Only the controller has failed, so the motor may still hold the arm or park it."""
+        return self in (
+            Fault.STALE_ACTION,
+            Fault.GAVE_UP,
+            Fault.NO_BALANCE,
+            Fault.BAD_ACTION,
+            Fault.LATE_TICKS,
+        )
+
+    @property
+    def asks_for_centring(self) -> bool:
+        """Nothing is wrong but that a person must centre the arm."""
+        return self in (Fault.NOT_PARKED, Fault.ZERO_DOUBTFUL)
 
     @classmethod
     def of_reason(cls, reason: str) -> "Fault | None":
@@ -67,14 +97,20 @@ class RigFault(RuntimeError):  # noqa: N818
         fault: Its kind.
         cause: What happened, if more is known than the kind says.
         cure: What to do, likewise.
+        mend: The keys of the rig file that are sure to be a safe cure, with their values.
     """
 
-    def __init__(self, fault: Fault, cause: str = "", cure: str = "") -> None:
-        super().__init__(fault, cause, cure)
+    def __init__(
+        self, fault: Fault, cause: str = "", cure: str = "", mend: Mapping[str, float] | None = None
+    ) -> None:
+        super().__init__(fault, cause, cure, mend)
         self.fault, self.cause, self.cure = fault, cause or fault.cause, cure or fault.cure
-        self.is_final = fault.recovery is Recovery.RELAUNCH
-        """The motor must stay off until a person has centred the arm."""
+        self.mend = dict(mend or {})
+        self.is_final = fault.recovery in (Recovery.CENTRE, Recovery.RELAUNCH)
+        """The motor must stay off until a person has been to the rig."""
 
     def __str__(self) -> str:
-        then = ". Then centre the arm by hand and start again" if self.is_final else ""
-        return f"{self.fault.label}: {self.cause}; {self.cure}{then}"
+        text = f"{self.fault.label}: {self.cause}; {self.cure}"
+        if self.fault.recovery is Recovery.CENTRE and not self.fault.asks_for_centring:
+            text += ". Then centre the arm by hand and start again"
+        return text

@@ -73,6 +73,8 @@ class RunLink(PageLink):
             elif name in ("start", "reset"):
                 if runner.is_held == (name == "start"):
                     runner.restart()
+            elif name == "centred":
+                runner.confirm_centre()
             elif name == "arm_target_rad":
                 run.arm_target_rad = value
             else:

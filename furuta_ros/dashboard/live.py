@@ -45,7 +45,8 @@ _STATES = {
 
 
 Order = tuple[str, float]
-"""What the page asks of the rig: `stop`, `start`, `reset`, `push` or a dial's name, and a value."""
+"""What the page asks of the rig: `stop`, `start`, `reset`, `centred`, `push` or a dial's name,
+and a value."""
 
 
 class LivePage:
@@ -74,6 +75,8 @@ class LivePage:
         self._facts = Facts(page.gui)
         orders = {name: partial(obey, (name.lower(), 0)) for name in ("Start", "Reset")}
         page.add_buttons("Run", orders)
+        self._centring = page.add_buttons("The arm", {"Is centred": partial(obey, ("centred", 0))})
+        self._centring.visible = False
         self._twin = page.gui.add_folder("The twin", visible=False)
         self._controller = page.gui.add_folder("The controller", visible=False)
         with self._controller:
@@ -155,7 +158,11 @@ class LivePage:
         troubles += [w for w in self.warnings.values() if not tick.reason or tick.reason not in w]
         sentences = [text[0].upper() + text[1:].rstrip(".") + "." for text in troubles if text]
         fault = Fault.of_reason(tick.reason)
-        if tick.state is RigState.FAULT and not (fault and fault.recovery is Recovery.RELAUNCH):
+        recovery = fault.recovery if fault and tick.state is RigState.FAULT else None
+        self._centring.visible = recovery is Recovery.CENTRE
+        if recovery is Recovery.CENTRE:
+            sentences.append("Once the arm is at its centre, press Is centred.")
+        elif tick.state is RigState.FAULT and recovery is not Recovery.RELAUNCH:
             sentences.append("Put that right, and then press Start.")
         hint = "Press Start to go on." if tick.state is RigState.STOPPED else ""
         if self._steps and self._told_s > self._judged_s + _VERDICT_S:

@@ -77,7 +77,7 @@ class Page:
         """The button that is always in view. `act` is called at once, in another thread."""
         self._button, self._server.on_button = label, act
 
-    def add_buttons(self, label: str, acts: Mapping[str, Callable[[], None]]) -> None:
+    def add_buttons(self, label: str, acts: Mapping[str, Callable[[], None]]) -> Any:
         """A row of buttons."""
         group = self.gui.add_button_group(label, list(acts))
 
@@ -85,6 +85,7 @@ class Page:
             self._requests.put(acts[group.value])
 
         group.on_click(on_click)
+        return group
 
     def add_slider(
         self, label: str, dial: Gain, act: Callable[[float], None], step: float = 0.0

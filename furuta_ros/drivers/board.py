@@ -42,6 +42,11 @@ class Sampler:
 class Board(Protocol):
     """A board with either firmware. After a `RigFault` from any method, call `stop`."""
 
+    is_unparked: bool = False
+    """The board remembers that its arm was left off centre."""
+    fixed_steps_per_rev: int | None = None
+    """What it takes for a turn, if the rig file cannot change that."""
+
     def read(self) -> Reading:
         """The newest sample."""
 
@@ -57,8 +62,15 @@ class Board(Protocol):
     def move_to(self, position_rad: float) -> None:
         """Take the arm to an angle, within the caps and the soft limit."""
 
+    def narrow(self, limit_rad: float) -> None:
+        """Lower the soft limit."""
+
     def stop(self) -> None:
         """Ramp to rest and switch the motor off."""
 
     def health(self) -> dict[str, str]:
         """Facts for the diagnostics; `firmware` is always among them."""
+
+    def close(self) -> None:
+        """Let go of all but the port."""
+        return

@@ -18,11 +18,25 @@ class Rig(Protocol):
     """
 
     is_open_loop: bool = False
-    """The arm's angle is only a count of its steps. So the runner holds the arm between episodes,
-    parks it last, and watches the pendulum for signs that the arm does not follow."""
+    """The arm's angle is only a count of its steps. So the runner checks the wiring first, holds
+    the arm between episodes, parks it last, and watches for signs that it does not follow."""
+    starts_itself: bool = False
+    """The board checks the wiring and runs a policy of its own, until `take_over`."""
+    port_name: str = ""
+    """Names this rig from one process to the next. Without it, nothing of the rig is remembered."""
+    is_unparked: bool = False
+    """The board itself remembers that its arm was left off centre."""
+    start_swing_rad: float = 0.0
+    """The span over which the pendulum swung before it came to rest and was zeroed."""
+    fixed_steps_per_rev: int | None = None
+    """What the board takes for a turn, if the rig file cannot change that."""
 
     def await_tick(self) -> float:
         """Wait until the next tick is due. Returns the seconds since the one before."""
+
+    def idle_s(self) -> float:
+        """The time since the last tick. A twin's time does not pass meanwhile."""
+        return 0.0
 
     def misses_tick(self) -> bool:
         """Whether this tick's action comes too late. Only a twin has to say so itself."""
@@ -40,6 +54,17 @@ class Rig(Protocol):
 
     def move_to(self, position_rad: float) -> None:
         """Take the arm to an angle, within the caps and the soft limit."""
+
+    def narrow(self, limit_rad: float) -> None:
+        """From now on keep the arm, which is at rest near its centre, within this angle."""
+
+    def take_over(self) -> None:
+        """Have a board that `starts_itself` obey our commands, until its motor goes off."""
+        return
+
+    def reopen(self) -> "Rig":
+        """This rig connected anew, with its centre where the arm stands. Raises `UserError`."""
+        return self
 
     def begin_reset(self) -> None:
         """Disengage, and start getting ready for an episode."""
@@ -70,6 +95,10 @@ class Metronome:
 
     def __post_init__(self) -> None:
         self._ticked_s = self._due_s = self.now()
+
+    def idle_s(self) -> float:
+        """The time since the last tick."""
+        return self.now() - self._ticked_s
 
     def wait(self) -> float:
         """Wait for the next tick. Returns the seconds since the one before."""

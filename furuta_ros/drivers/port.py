@@ -2,10 +2,12 @@
 
 import contextlib
 import errno
+import os
 import select
 import sys
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Protocol
 
 import serial
@@ -33,6 +35,8 @@ class Port(Protocol):
     """Bytes to and from a board, and the clock that they travel by."""
 
     name: str
+    keeps_real_time: bool
+    """Its clock is the computer's, so another process can watch over it."""
 
     def set_baud(self, baud: int) -> None: ...
 
@@ -67,14 +71,36 @@ def choose_port(device: str | None) -> str:
     return str(found[0].device)
 
 
+def identify_port(device: str) -> tuple[str, str, list[str]]:
+    """What is on a port, its USB socket, and the sockets of all others like it.
+
+    A USB adapter's name may change whenever it is plugged in. Any other port is known by its name.
+    """
+    adapters = {
+        os.path.normcase(port.device): (
+            f"usb-{port.vid}-{port.pid}-{port.serial_number or ''}",
+            port.location or port.device,
+        )
+        for port in comports()
+        if port.vid is not None
+    }
+    is_path = sys.platform != "win32"
+    own = adapters.pop(os.path.normcase(Path(device).resolve() if is_path else device), None)
+    kind, socket = own or (os.path.abspath(device) if is_path else device.upper(), "")  # noqa: PTH100
+    return kind, socket, [other for like, other in adapters.values() if like == kind]
+
+
 class SerialPort:
     """A port that no other `furuta` process can open meanwhile. Opening it resets a Nano."""
 
-    def __init__(self, device: str) -> None:
-        self.name = device
+    keeps_real_time = True
+
+    def __init__(self, device: str, shared_at_baud: int = 0) -> None:
+        """With `shared_at_baud`, it joins the process that has the port open at that rate."""
+        self.name, baud, is_alone = device, shared_at_baud or 9600, not shared_at_baud
         try:
             self._serial = serial.Serial(
-                device, timeout=0, write_timeout=WRITE_TIMEOUT_S, exclusive=True
+                device, baud, timeout=0, write_timeout=WRITE_TIMEOUT_S, exclusive=is_alone or None
             )
         except serial.SerialException as error:
             raise _why_not_open(device, error) from None

@@ -18,22 +18,22 @@ from furuta_ros.errors import UserError
 ZERO_TIMEOUT_S = 90.0
 ZERO_POLL_S = 0.01
 ZERO_NOTICE_S = 3.0
-CENTRED_RAD = 0.02
-# A motor that is switched on again this soon pulls the arm back to the step where it was.
-FREE_GRACE_S = 0.1
-DOUBTFUL_ZERO = (
-    "the arm's zero is doubtful: the pendulum swung while the motor was off, which can drag the "
-    "arm along uncounted. Watch the hard stops, and centre the arm by hand before the next start"
-)
 _Made = TypeVar("_Made")
 _log = logging.getLogger(__name__)
 
 
 def open_rig(device: str | None, contract: Contract, rig: RigParams) -> "SerialRig":
     """The zeroed rig on a port, or on the only USB serial port. Takes seconds."""
-    return connect(
-        device, lambda port: SerialRig(port, detect_board(port, contract, rig), contract, rig)
-    )
+    return connect(device, lambda port: _zeroed_rig(port, contract, rig))
+
+
+def _zeroed_rig(port: Port, contract: Contract, rig: RigParams) -> "SerialRig":
+    with contextlib.ExitStack() as on_failure:
+        board = detect_board(port, contract, rig)
+        on_failure.callback(board.close)
+        made = SerialRig(port, board, contract, rig)
+        on_failure.pop_all()
+    return made
 
 
 def connect(device: str | None, make: Callable[[Port], _Made]) -> _Made:
@@ -55,12 +55,11 @@ class SerialRig(Rig):
     is_open_loop = True
 
     def __init__(self, port: Port, board: Board, contract: Contract, rig: RigParams) -> None:
-        self._port, self._board, self._contract = port, board, contract
-        self._has_engaged = False
-        self._settled_at_s = -math.inf
-        self._free_at_s, self._is_zero_doubtful = -math.inf, False
-        if wait_for_rest(port, board, rig) > 2 * HANGING_RAD:
-            self._doubt_zero()
+        self._port, self._board, self._contract, self._rig = port, board, contract, rig
+        self.port_name, self.fixed_steps_per_rev = port.name, board.fixed_steps_per_rev
+        self._has_engaged, self._settled_at_s = False, -math.inf
+        self.is_unparked = board.is_unparked
+        self.start_swing_rad = wait_for_rest(port, board, rig)
         board.zero()
         self._rest = RestDetector(rig)
         self._reading = board.read()
@@ -70,11 +69,13 @@ class SerialRig(Rig):
     def await_tick(self) -> float:
         return self._metronome.wait()
 
+    def idle_s(self) -> float:
+        return self._metronome.idle_s()
+
     def sample(self) -> Sample:
         with self._stopping_on_faults():
             self._reading = self._board.read()
         self._rest.update(self._reading.time_s, self._reading.pendulum_rad)
-        self._check_free_arm()
         return self._sampler(self._reading)
 
     def accelerate(self, accel_rad_s2: float) -> None:
@@ -84,6 +85,13 @@ class SerialRig(Rig):
     def move_to(self, position_rad: float) -> None:
         with self._stopping_on_faults():
             self._board.move_to(_finite(position_rad))
+
+    def narrow(self, limit_rad: float) -> None:
+        self._board.narrow(limit_rad)
+
+    def reopen(self) -> Rig:
+        self.close()
+        return open_rig(self.port_name, self._contract, self._rig)
 
     def begin_reset(self) -> None:
         self.disengage()
@@ -98,11 +106,8 @@ class SerialRig(Rig):
         with self._stopping_on_faults():
             self._has_engaged = True
             self._board.engage()
-            self._check_free_arm()
-            self._free_at_s = math.inf
 
     def disengage(self) -> None:
-        self._free_at_s = min(self._free_at_s, self._port.now())
         with contextlib.suppress(RigFault):
             self._board.stop()
 
@@ -110,32 +115,18 @@ class SerialRig(Rig):
         pendulum = "moving"
         if self._rest.is_at_rest():
             pendulum = "hanging" if _hangs(self._reading) else "at rest, but not hanging"
-        zero = "doubtful" if self._is_zero_doubtful else "good"
-        own = {"port": self._port.name, "pendulum": pendulum, "arm_zero": zero}
-        return own | self._board.health()
+        return {"port": self.port_name, "pendulum": pendulum} | self._board.health()
 
     def close(self) -> None:
         self.disengage()
+        self._board.close()
         self._port.close()
-        last = self._reading
-        is_parked = abs(last.arm_rad) <= CENTRED_RAD and _hangs(last)
-        if self._is_zero_doubtful or not is_parked:
-            _log.warning("the arm may be off centre: centre it by hand before the next start")
-
-    def _check_free_arm(self) -> None:
-        if self._port.now() > self._free_at_s + FREE_GRACE_S and not _hangs(self._reading):
-            self._doubt_zero()
-
-    def _doubt_zero(self) -> None:
-        if not self._is_zero_doubtful:
-            _log.warning(DOUBTFUL_ZERO)
-        self._is_zero_doubtful = True
 
     @contextlib.contextmanager
     def _stopping_on_faults(self) -> Iterator[None]:
         try:
             yield
-        except BaseException:
+        except Exception:
             self.disengage()
             raise
 

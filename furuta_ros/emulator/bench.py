@@ -95,7 +95,7 @@ class Bench:
 class LockstepPort:
     """A port to a bench. Runs repeat exactly, however busy the machine is."""
 
-    name = "the emulated board"
+    name, keeps_real_time = "", False
 
     def __init__(self, bench: Bench) -> None:
         self.bench = bench

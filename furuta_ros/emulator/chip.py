@@ -21,6 +21,7 @@ class Event(enum.IntEnum):
     RESET = 1
     HANG = 2
     HANG_WITHOUT_INTERRUPTS = 3
+    POWER_CUT = 4
 
 
 class Bus(enum.IntEnum):

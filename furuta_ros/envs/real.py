@@ -1,20 +1,24 @@
 """`FurutaReal-v0`: the rig on a serial port."""
 
 import contextlib
+import sys
 import weakref
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 
-from furuta_ros.contract import Array
+from furuta_ros.contract import Array, Fault, RigFault
 from furuta_ros.contract.action import clip_action
 from furuta_ros.envs.shared import check_options, spaces_of
 from furuta_ros.errors import unknown_name
 from furuta_ros.policy.choice import PolicyArgument, RigArgument, resolve
-from furuta_ros.runner.local import open_run
-from furuta_ros.runner.manoeuvres import Hold, Parking
+from furuta_ros.recordings.tick import RigState
+from furuta_ros.runner.arm_zero import ask_to_centre
+from furuta_ros.runner.caretaker import Caretaker
+from furuta_ros.runner.local import LocalRun, open_run
 from furuta_ros.runner.runner import RunPlan
+from furuta_ros.signals import exiting_on_signals
 
 RESETS = ("hold", "settle")
 
@@ -22,13 +26,16 @@ RESETS = ("hold", "settle")
 class FurutaRealEnv(gymnasium.Env[Array, Array]):
     """A real rig, with all of the runner's guards.
 
-    `step` keeps to the control rate. The motor is on from an episode's first step to its last. A
-    fault, such as a pause of over 120 ms in between, stops it, and that step raises `RigFault`.
+    `step` keeps to the control rate. A fault, such as a pause of 0.1 s between two steps, ends the
+    episode, and the step raises `RigFault`. Between episodes a thread holds the arm while the
+    pendulum swings out, so you may take your time. `close` parks the arm.
 
     Args:
         port: The serial port. Without it, the only USB serial port is taken.
         reset: `"hold"` holds the arm while the pendulum swings out, and `"settle"` does not.
         record: A new folder for a bag of all that happens, or a new `.csv` file.
+        centred: The arm is at its centre, even if the last run did not park it. After a fault that
+            leaves that in doubt, `reset(options={"centred": True})` says the same.
         config, rig, policy, contract_keys: As for `FurutaVectorEnv`.
     """
 
@@ -40,31 +47,38 @@ class FurutaRealEnv(gymnasium.Env[Array, Array]):
         reset: str = "hold",
         policy: PolicyArgument = None,
         record: str | Path | None = None,
+        centred: bool = False,
         **contract_keys: Any,
     ) -> None:
         if reset not in RESETS:
             raise unknown_name("reset", reset, RESETS)
         setup = resolve(policy, config, rig, keys=contract_keys, drives_motor=True)
-        self.contract, self._holds, self._is_running = setup.contract, reset == "hold", False
+        self.contract, self._is_running = setup.contract, False
         self.observation_space, self.action_space = spaces_of(self.contract)
-        stack, path = contextlib.ExitStack(), Path(record).expanduser() if record else None
-        plan = RunPlan(reset="settle")  # The caller may take its time, so `reset` starts the hold.
-        self._run = stack.enter_context(open_run(setup, str(port or ""), plan, path))
-        self._runner = self._run.runner
-        self._close = weakref.finalize(self, stack.close)  # Also at exit, if a script never closes.
+        path = Path(record).expanduser() if record else None
+        plan = RunPlan(reset=reset, is_centred=centred)
+        with contextlib.ExitStack() as stack:
+            self._run = stack.enter_context(open_run(setup, str(port or ""), plan, path))
+            stack.enter_context(exiting_on_signals())
+            stack.callback(_park_if_moving, self._run)
+            self._runner, self._caretaker = self._run.runner, Caretaker(self._run)
+            stack.callback(self._caretaker.close)
+            # Also at exit, if a script never closes.
+            self._close = weakref.finalize(self, stack.pop_all().close)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
-        check_options(options, ())
+        check_options(options, ("centred",))
         super().reset(seed=seed)
-        self._runner.stop("reset")  # After a pause, the board may have stopped by itself.
-        if self._holds and self._runner.episode > 1 and self._runner.may_move:
-            self._runner.begin(Hold())
-        else:
-            self._runner.restart()
-        with self._run.stopping_on_errors():
-            self._run.await_rest()
+        with self._caretaker.aside():
+            if (options or {}).get("centred"):
+                self._runner.stop("the arm was centred by hand")
+                self._runner.confirm_centre()
+            elif self._runner.state is RigState.RUNNING or self._runner.is_held:
+                self._runner.restart()
+            self._run.tick()  # What it last saw may be long past.
+            self._await_episode()
         self._is_running, tracker = True, self._run.tracker
         return tracker.observation[0].copy(), {"time_s": tracker.time_s, "is_success": False}
 
@@ -72,10 +86,13 @@ class FurutaRealEnv(gymnasium.Env[Array, Array]):
         if not self._is_running:
             raise gymnasium.error.ResetNeeded("call reset() before step()")
         self._is_running = False
-        with self._run.stopping_on_errors():
-            self._runner.answer(clip_action(action, 1).item())
-            tick = self._run.tick()
-        if tick.ended == "fault" and self._runner.fault:
+        with self._caretaker.aside():
+            if is_in_time := self._runner.awaits_answer:
+                self._runner.answer(clip_action(action, 1).item())
+                tick = self._run.tick()
+        if not is_in_time:
+            raise RigFault(Fault.STALE_ACTION)
+        if self._runner.fault and (tick.ended == "fault" or self._runner.is_held):
             raise self._runner.fault
         self._is_running, tracker = not tick.ended, self._run.tracker
         terms = {name: float(each[0]) for name, each in tracker.builder.reward_terms.items()}
@@ -86,12 +103,33 @@ class FurutaRealEnv(gymnasium.Env[Array, Array]):
         return tracker.observation[0].copy(), reward, terminated, truncated, info
 
     def park(self) -> None:
-        """Damp the pendulum and centre the arm, within 5 s. Call it last, before `close`."""
+        """Damp the pendulum and centre the arm, within 5 s. `close` does this too."""
         self._is_running = False
-        self._runner.stop("parking")
-        with self._run.stopping_on_errors():
-            self._runner.begin(Parking(self.contract, self._runner.params))
+        with self._caretaker.aside():
+            self._runner.finish("parked", may_switch_on=True)
             self._run.complete_manoeuvre()
 
     def close(self) -> None:
-        self._close()
+        """Park the arm, and let go of the rig. After a Ctrl-C, a motor that is off stays off."""
+        try:
+            if self._close.alive and not isinstance(
+                sys.exception(), KeyboardInterrupt | SystemExit
+            ):
+                with contextlib.suppress(RigFault):  # Then the next start asks for the centre.
+                    self.park()
+        finally:
+            self._close()
+
+    def _await_episode(self) -> None:
+        try:
+            self._run.await_episode()
+        except RigFault as fault:
+            if not (fault.fault.asks_for_centring and ask_to_centre(fault)):
+                raise
+            self._runner.confirm_centre()
+            self._await_episode()
+
+
+def _park_if_moving(run: LocalRun) -> None:
+    with run.stopping_on_errors():
+        run.park("the environment was closed")

@@ -43,6 +43,8 @@ class Arguments(Keys):
     """The real rig's serial port."""
     standalone: bool = False
     """Real rig only: the board runs `policy`, which was flashed into it, and the graph watches."""
+    centred: bool = False
+    """Real rig only: the arm is at its centre, even if the last run did not park it."""
     duration: float | None = Field(None, ge=0.1, le=86400)
     """Seconds an episode. Without `episodes`, run one and exit."""
     episodes: int | None = Field(None, ge=1, le=1_000_000)
@@ -124,7 +126,8 @@ class GraphSetup(Setup):
     def plan(self) -> RunPlan:
         arguments = self.arguments
         episodes = arguments.episodes or (1 if arguments.duration else None)
-        return RunPlan(episodes, bool(episodes) or arguments.learn, arguments.reset)
+        is_timed = bool(episodes) or arguments.learn
+        return RunPlan(episodes, is_timed, arguments.reset, arguments.centred, arguments.web)
 
 
 def resolve_arguments(values: Mapping[str, Any], real: bool = False) -> GraphSetup:

@@ -20,10 +20,12 @@ from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive
 from furuta_ros.policy.choice import ChosenRig, Kind, choose_rig, kind_of
 from furuta_ros.resources import require_display, share_dir
+from furuta_ros.runner.arm_zero import confirm_centre
 from furuta_ros.storage import require_vacant
 
 RIG_NODES = {"sim": "sim_twin", "real": "hardware_driver"}
 GRAPHS = (*RIG_NODES, "learner")
+_ASKED_TO_END = (128 + 1, 128 + signal.SIGTERM)  # The statuses after SIGHUP and SIGTERM.
 _RIG_ONLY = {"duration", "reset", "record"}
 
 
@@ -70,6 +72,9 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
     setup = resolve_arguments(values, real=kind == "real")
     arguments = setup.arguments
     _check(kind, setup)
+    if kind == "real":
+        is_centred = confirm_centre(arguments.port, arguments.centred, arguments.web)
+        setup.arguments = arguments = arguments.replace(centred=is_centred)
     environment = dds_environment(arguments.network)
     roles: dict[str, Any] = {"sac_learner": "leader"}
     if kind != "learner":
@@ -110,7 +115,7 @@ def has_failed(node: NodeSpec, returncode: int) -> bool:
     if node.name == "sac_learner":
         # It may be killed, but an error of its own costs the rig's data.
         return returncode in (1, 2)
-    return node.role != "expendable" and returncode not in (0, -signal.SIGINT)
+    return node.role != "expendable" and returncode not in (0, -signal.SIGINT, *_ASKED_TO_END)
 
 
 def exit_status(node: NodeSpec, returncode: int) -> int | None:

@@ -15,7 +15,8 @@ from furuta_ros.policy.controller import GAIN_PREFIX
 
 ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 _KEYS = {*Arguments.model_fields, *Contract.model_fields} - {"params_file"}
-_NOT_ARGUMENTS = (*ROS_OWN, "wait_for", "params_file", "sim.")  # `ros2 param dump` writes them.
+# `ros2 param dump` writes these too. That the arm is centred is true once, so no file can say it.
+_NOT_ARGUMENTS = (*ROS_OWN, "wait_for", "params_file", "sim.", "centred")
 _SECTION = "ros__parameters"
 _MAX_VALUES, _MAX_DEPTH = 5000, 12
 

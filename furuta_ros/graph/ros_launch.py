@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import sys
 from itertools import pairwise
 from pathlib import Path
@@ -23,7 +24,6 @@ from furuta_ros.graph.description import (
     has_failed,
 )
 from furuta_ros.policy.controller import GAIN_PREFIX
-from furuta_ros.signals import END_AT_ONCE
 
 _LAUNCH_OWN = {"launch-prefix", "launch-prefix-filter"}
 
@@ -82,7 +82,8 @@ def _node(graph: Graph, spec: NodeSpec, driver: Node | None, failures: dict[str,
         if status:
             if driver and driver.process_details and driver.return_code is None:
                 with contextlib.suppress(ProcessLookupError):
-                    os.kill(driver.process_details["pid"], END_AT_ONCE)
+                    # It may be parking already, and would take the launch's Ctrl-C for haste.
+                    os.kill(driver.process_details["pid"], signal.SIGTERM)
             raise RuntimeError(f"{spec.name} ended ({event.returncode}); stopping the graph")
         return Shutdown(reason="the run is complete")
 

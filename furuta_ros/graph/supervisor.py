@@ -9,7 +9,7 @@ import threading
 import time
 
 from furuta_ros.graph.description import RIG_NODES, Graph, NodeSpec, exit_status, has_failed
-from furuta_ros.signals import END_AT_ONCE, die_with_parent
+from furuta_ros.signals import END_AT_ONCE, die_with_parent, stop_signals
 
 _POLL_S = 0.02
 _MOTOR_OFF_S = 0.25
@@ -21,11 +21,13 @@ def run(graph: Graph) -> int:
     running: list[tuple[NodeSpec, subprocess.Popen[bytes]]] = []
 
     def on_signal(number: int, _: object) -> None:
-        if stop.is_set() or number != signal.SIGINT:
-            _tell_rig_node(running, END_AT_ONCE)
+        if (
+            number == signal.SIGINT
+        ):  # If the rig node has had it from the terminal too, it counts once.
+            _tell_rig_node(running, END_AT_ONCE if stop.is_set() else number)
         stop.set()
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in stop_signals():
         signal.signal(number, on_signal)
     signal.signal(signal.SIGTSTP, lambda *_: _suspend(running))
     try:
@@ -33,11 +35,10 @@ def run(graph: Graph) -> int:
             running.append((node, _start(graph, node)))
         status = _watch(running, stop)
     finally:
-        if not stop.is_set():  # A node has ended, and nobody has pressed Ctrl-C.
-            _tell_rig_node(running, END_AT_ONCE)
-        # The rig node goes first, so that the motor is off and the others hear its last word.
-        _end(running[:1])
-        _end(running[1:])
+        stop.set()
+        # The rig node goes first, so that the arm is parked and the others hear its last word.
+        _end(running[:1], signal.SIGTERM)
+        _end(running[1:], signal.SIGINT)
     return status or int(any(has_failed(node, process.returncode) for node, process in running))
 
 
@@ -62,16 +63,17 @@ def _start(graph: Graph, node: NodeSpec) -> subprocess.Popen[bytes]:
         [*command, *node.parameter_arguments],
         stdin=subprocess.DEVNULL,
         env=environment | dict(graph.environment),
-        # Out of Ctrl-C's reach, but in one session: across sessions Linux may ignore priorities.
-        process_group=0,
+        # Whatever kills or freezes the launch's group must reach the node that drives a motor. The
+        # others are out of Ctrl-C's reach, but in one session, or Linux may ignore priorities.
+        process_group=None if node.name == RIG_NODES["real"] else 0,
         preexec_fn=functools.partial(_prepare_child, is_own=not node.command),
     )
 
 
 def _prepare_child(is_own: bool) -> None:
-    die_with_parent()
+    die_with_parent(END_AT_ONCE if is_own else signal.SIGTERM)
     if is_own:  # While Python starts, an interrupt would print a traceback.
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTSTP, END_AT_ONCE])
+        signal.pthread_sigmask(signal.SIG_BLOCK, [*stop_signals(), signal.SIGTSTP, END_AT_ONCE])
 
 
 def _watch(running: list[tuple[NodeSpec, subprocess.Popen[bytes]]], stop: threading.Event) -> int:
@@ -93,10 +95,10 @@ def _watch(running: list[tuple[NodeSpec, subprocess.Popen[bytes]]], stop: thread
     return 0
 
 
-def _end(running: list[tuple[NodeSpec, subprocess.Popen[bytes]]]) -> None:
-    """Interrupt the nodes, and kill those that linger."""
+def _end(running: list[tuple[NodeSpec, subprocess.Popen[bytes]]], number: int) -> None:
+    """Send the nodes this signal, and kill those that linger."""
     for _, process in running:
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         process.send_signal(signal.SIGCONT)
     for node, process in running:
         try:

@@ -25,6 +25,7 @@ _STRIDE = 10  # Smoothed rows that are this far apart are nearly independent.
 _MOST_S, _LEAST_ROWS = 120.0, 12
 _MOST_MISFIT, _LEAST_SIGNAL = 0.55, 8.0
 _LEAST_PUSH_RAD_S2 = 8.0  # Gentler ones drown in the arm's whole steps.
+_STUCK_RAD_S = 0.1
 _DELAYS_S = STEP_S * np.arange(40)
 _LEAST_DELAY_FIT = 0.25  # The share of the arm's acceleration that its commands must explain.
 
@@ -135,6 +136,31 @@ def fit_motion(runs: Sequence[Sample]) -> Motion:
         coupling if is_pushed and abs(coupling) > max(least[0], 0.05) else math.nan,
         math.atan2(across, along) if swings else math.nan,
         float(np.linalg.norm(fit.residuals(rows)) / np.linalg.norm(rows[:, -1])),
+    )
+
+
+def fit_small_move(samples: Sample) -> Motion:
+    """The equation that best explains a second or two in which the arm makes a few small steps.
+
+    Accelerations so small drown in noise, so the equation is integrated twice, which gives angles.
+    """
+    time_s, arm, pendulum, arm_speed, _ = samples
+    changes, turn = equation_rows(time_s, arm, pendulum), pendulum[2:] - pendulum[:-2]
+    # In so small a swing, dry friction counts too. It can even hold the pendulum against gravity.
+    is_stuck = np.abs(turn) < _STUCK_RAD_S * (time_s[2:] - time_s[:-2])
+    dry = np.sign(turn) * ~is_stuck * np.diff(time_s)[1:]
+    changes = np.column_stack((dry, changes[:, 1] * is_stuck, changes))
+    angles = np.cumsum(np.cumsum(changes, axis=0) * np.diff(time_s)[1:, None], axis=0)
+    # The angle and the speed at the start are unknown, and so is how far the motor trails.
+    unknowns = np.ones(len(angles)), time_s[2:] - time_s[0], arm_speed[2:]
+    rows = np.column_stack((angles[:, :-1], *unknowns, angles[:, -1]))
+    fit = Regression(rows.shape[1] - 1).add(rows)
+    _, _, coupling, along, _, across, *_ = fit.weights.tolist()
+    return Motion(
+        math.sqrt(math.hypot(along, across)),
+        coupling if abs(coupling) > _LEAST_SIGNAL * fit.std()[2] else math.nan,
+        math.atan2(across, along),
+        float(np.std(fit.residuals(rows))) / max(float(np.std(pendulum)), 1e-9),
     )
 
 

@@ -34,7 +34,12 @@ class Dashboard(GraphNode):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        services = {"stop": "rig/stop", "reset": "rig/reset", "poke": "sim/poke"}
+        services = {
+            "stop": "rig/stop",
+            "reset": "rig/reset",
+            "poke": "sim/poke",
+            "centred": "rig/centred",
+        }
         self._triggers = {key: self.create_client(Trigger, each) for key, each in services.items()}
         self._engage = self.create_client(SetBool, "rig/engage")
         self._setters: dict[str, Any] = {}

@@ -1,20 +1,16 @@
 """`hardware_driver`: the rig on a serial port."""
 
-import sys
-
 from std_srvs.srv import Trigger
 
 from furuta_ros.drivers.firmware.program import pack_program
-from furuta_ros.drivers.firmware.standalone import StandaloneBoard
-from furuta_ros.drivers.firmware.watched_rig import WatchedRig
+from furuta_ros.drivers.firmware.watched_rig import WatchedRig, open_watched
 from furuta_ros.drivers.interface import Rig
-from furuta_ros.drivers.serial_rig import connect, open_rig
+from furuta_ros.drivers.serial_rig import open_rig
 from furuta_ros.msg import Action
 from furuta_ros.nodes.rig_node import RigNode
-from furuta_ros.nodes.runtime.process import ENDING
+from furuta_ros.nodes.runtime.process import ending_on_signals
 from furuta_ros.policy.student import ACTION_ONE, require_student
 from furuta_ros.recordings.tick import RigState
-from furuta_ros.signals import handling
 
 _POLLS_PER_TICK = 5
 # A ceramic resonator may be 0.5% slow. Stamps may gain this much to keep up with the host's clock.
@@ -24,19 +20,20 @@ _CLOCK_TOLERANCE = 1.01
 class HardwareDriver(RigNode):
     """The rig node of a real rig. It offers what the twin does, and `rig/take_over`."""
 
-    _watched: WatchedRig | None = None
     _stamp_ns = 0
 
+    @property
+    def _watched(self) -> WatchedRig | None:
+        return self.runner.rig if isinstance(self.runner.rig, WatchedRig) else None
+
     def open_rig(self) -> Rig:
-        # Waiting for the pendulum to hang still can take a minute. The motor is off meanwhile,
-        # so a signal may end the process there and then.
         setup = self.setup
-        with handling(*ENDING, by=lambda *_: sys.exit(0)):
+        with ending_on_signals():  # Waiting for the pendulum to hang still can take a minute.
             if setup.arguments.standalone:
                 rig: Rig = self._watch()
             else:
                 rig = open_rig(setup.arguments.port, setup.contract, setup.rig)
-        health, did = rig.health(), "Watching" if self._watched else "Zeroed"
+        health, did = rig.health(), "Watching" if rig.starts_itself else "Zeroed"
         self.get_logger().info(f"{did} the rig on {health['port']}: {health['firmware']}")
         return rig
 
@@ -44,22 +41,20 @@ class HardwareDriver(RigNode):
         setup = self.setup
         student = require_student(setup.policy.controller, setup.arguments.policy or "the policy")
         program = pack_program(setup.contract, setup.rig, student)
-        board = connect(setup.arguments.port, lambda port: StandaloneBoard(port, program))
-        self._watched = WatchedRig(board, setup.contract, setup.rig)
         self.create_service(Trigger, "rig/take_over", self._on_take_over)
-        return self._watched
+        return open_watched(setup.arguments.port, program, setup.contract, setup.rig)
 
     def start(self) -> None:
         if watched := self._watched:
             self.get_logger().info("The rig starts by itself, 3 s after the pendulum hangs still")
             watched.go()
-            self.every(self.period_s / _POLLS_PER_TICK, lambda: self._follow(watched))
+            self.every(self.period_s / _POLLS_PER_TICK, self._follow)
         else:
             super().start()
 
-    def _follow(self, watched: WatchedRig) -> None:
+    def _follow(self) -> None:
         """Publish each of the board's ticks, spaced by the board's clock."""
-        while watched.next_tick():
+        while (watched := self._watched) and watched.next_tick():
             now_ns, tick_s = self.steady_time_ns(), watched.tick_s
             due_ns = self._stamp_ns + round(tick_s * _CLOCK_TOLERANCE * 1e9)
             self._stamp_ns = min(due_ns, now_ns) if self._stamp_ns else now_ns
@@ -74,7 +69,8 @@ class HardwareDriver(RigNode):
 
     def _on_take_over(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         if self._watched and self.runner.state is RigState.RUNNING:
-            self._watched.host_drives = response.success = True
+            self._watched.take_over()
+            response.success = True
             response.message = "the action topic drives the motor until this episode ends"
         else:
             response.message = "no episode is running, so there is nothing to take over"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from sensor_msgs.msg import JointState
+from std_msgs.msg import Header
 
 from furuta_ros.contract import observation_fields
 from furuta_ros.contract.frame import ARM_JOINT
@@ -21,6 +22,8 @@ from furuta_ros.policy.arm_target import ArmTarget
 from furuta_ros.policy.choice import Kind, kind_of
 from furuta_ros.policy.saved import controller_from
 from furuta_ros.policy.tensor_file import decode_tensors
+
+_FIRST_MOVE_S = 0.8  # It takes longer than this.
 
 
 class PolicyNode(GraphNode):
@@ -66,7 +69,14 @@ class PolicyNode(GraphNode):
             controller, version = self._controller, self._weights.version
             if 0 < self._weights.episode < message.episode:
                 controller, version = self._best
-            if message.step < self._step or message.episode != self._last.episode:
+            # The rig's first move comes between two offers of the same episode's first sample.
+            waited_s = _seconds(message.header) - _seconds(self._last.header)
+            is_offered_anew = not message.step and waited_s > _FIRST_MOVE_S
+            if (
+                message.step < self._step
+                or message.episode != self._last.episode
+                or is_offered_anew
+            ):
                 controller.reset()
                 self._target.reset()
             self._step = message.step
@@ -134,3 +144,7 @@ class PolicyNode(GraphNode):
     def close(self) -> None:
         if self._findings:
             self.get_logger().info(f"The policy has worked out this rig: {self._findings}")
+
+
+def _seconds(header: Header) -> float:
+    return float(header.stamp.sec + header.stamp.nanosec / 1e9)

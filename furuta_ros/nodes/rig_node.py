@@ -14,10 +14,10 @@ from std_srvs.srv import SetBool, Trigger
 from furuta_ros.contract import Fault, RigFault
 from furuta_ros.contract.frame import JOINTS
 from furuta_ros.drivers.interface import Rig
-from furuta_ros.drivers.serial_rig import DOUBTFUL_ZERO
 from furuta_ros.msg import Action, Episode, RigStatus
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode
+from furuta_ros.nodes.runtime.process import ending_on_signals
 from furuta_ros.recordings.tick import RigState, Tick
 from furuta_ros.runner.runner import Runner
 
@@ -25,6 +25,7 @@ _PEER_PATIENCE_S = 60.0
 _MATCHING_S = 0.5  # For the peers to discover each other as well as they have been discovered.
 _LINGER_S = 2.0
 _LATE = "actions are ignored because they come late: each must arrive within {:.0f} ms"
+_DOUBTFUL = f"the arm's zero is doubtful: {Fault.ZERO_DOUBTFUL.cause}"
 _UNNAMED = "actions are ignored because they name no sample: copy `header` and `sample` to each"
 
 
@@ -43,6 +44,7 @@ class RigNode(GraphNode):
         self.create_service(SetBool, "rig/engage", self._on_engage)
         self.create_service(Trigger, "rig/reset", self._on_reset)
         self.create_service(Trigger, "rig/stop", self._on_stop)
+        self.create_service(Trigger, "rig/centred", self._on_centred)
         self._status = RigStatus()
         self._joint_state: JointState | None = None
         self._ticked_s = self._diagnosed_s = time.monotonic()
@@ -181,6 +183,15 @@ class RigNode(GraphNode):
         response.success, response.message = True, "motor off until rig/engage"
         return response
 
+    def _on_centred(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        if not self.runner.is_held:
+            response.message = "the rig is in use; call rig/stop before you touch the arm"
+            return response
+        with ending_on_signals():  # The motor is off, and the pendulum may take long to hang still.
+            self.runner.confirm_centre()
+        response.success, response.message = not self.runner.is_held, self.runner.reason or "zeroed"
+        return response
+
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
         now_s, runner, latencies_s = time.monotonic(), self.runner, self._latencies_s or [0.0]
         values = {
@@ -197,21 +208,23 @@ class RigNode(GraphNode):
             self.get_logger().warning(advice)
         self._diagnosed_s, self._ticks, self._latencies_s, self._advice = now_s, 0, [], advice
         values |= runner.health()
-        doubt = DOUBTFUL_ZERO if values.get("arm_zero") == "doubtful" else ""
+        doubt = _DOUBTFUL if values.get("arm_zero") == "doubtful" else ""
         trouble = runner.reason or advice or doubt
         level = DiagnosticStatus.WARN if trouble else DiagnosticStatus.OK
         if runner.state is RigState.FAULT:
             level = DiagnosticStatus.ERROR
         return level, trouble or runner.state.name.lower(), values
 
-    def wind_down(self) -> bool:
-        if self.runner.is_parking:  # The run had ended already, so this asks for haste.
+    def wind_down(self, is_ctrl_c: bool) -> bool:
+        if (
+            is_ctrl_c and self.runner.is_parking
+        ):  # The run had ended already, so this asks for haste.
             return False
-        self.runner.finish("stopped by Ctrl-C")
+        self.runner.finish("stopped by Ctrl-C" if is_ctrl_c else "the run was told to end")
         return self.runner.is_parking
 
     def pause(self) -> None:
         self.runner.stop("stopped by Ctrl-Z; after `fg`, call rig/engage to go on, or press Ctrl-C")
 
     def close(self) -> None:
-        self.runner.rig.close()
+        self.runner.close()

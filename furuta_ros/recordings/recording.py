@@ -83,7 +83,10 @@ class EndingLog:
             self.endings.append(Ending(time_s, ended, reason))
         elif is_fault and reason != self._standing_reason:
             self.endings.append(Ending(time_s, "fault", reason))
-        self._standing_reason = reason if is_fault or ended else ""
+        is_standing = (
+            is_fault or ended or reason == self._standing_reason
+        )  # Parking may come between.
+        self._standing_reason = reason if is_standing else ""
 
 
 @dataclass(frozen=True)

@@ -3,24 +3,27 @@
 import math
 
 from furuta_ros.contract import Fault, RigFault, Sample
-from furuta_ros.contract.frame import at_hard_stop, is_balanced
+from furuta_ros.contract.frame import at_hard_stop, is_balanced, is_upright
 
 STALE_ACTION_S = 0.1
 BADLY_LATE_PERIODS, MAX_LATE_TICKS = 2.0, 3
 MAX_TURNS = 12  # In one direction, without once being balanced.
+NO_BALANCE_S, _STANDING_S = 30.0, 1.0
 
 
 class Guards:
     """Each check raises `RigFault` if the motor must go off."""
 
-    def __init__(self, period_s: float) -> None:
-        self._period_s = period_s
+    def __init__(self, period_s: float, is_timed: bool) -> None:
+        self._period_s, self._patience_s = period_s, math.inf if is_timed else NO_BALANCE_S
+        self._down_at_s = self._stood_at_s = 0.0
         self._late = self._unanswered = 0
         self._balanced_at_rad = 0.0
 
     def start_episode(self, sample: Sample) -> None:
         self._late = self._unanswered = 0
         self._balanced_at_rad = sample.pendulum_pos.item()
+        self._down_at_s = self._stood_at_s = sample.time_s.item()
 
     def check_pace(self, tick_s: float) -> None:
         """Whether the computer keeps up. Call it at each tick in which that matters."""
@@ -39,3 +42,10 @@ class Guards:
             self._balanced_at_rad = sample.pendulum_pos.item()
         if abs(sample.pendulum_pos.item() - self._balanced_at_rad) > MAX_TURNS * math.tau:
             raise RigFault(Fault.GAVE_UP)
+        time_s = sample.time_s.item()
+        if not is_upright(sample.theta)[0]:
+            self._down_at_s = time_s
+        elif time_s >= self._down_at_s + _STANDING_S:
+            self._stood_at_s = time_s
+        if time_s > self._stood_at_s + self._patience_s:
+            raise RigFault(Fault.NO_BALANCE)

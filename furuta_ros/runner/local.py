@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -16,8 +17,11 @@ from furuta_ros.policy.choice import Setup
 from furuta_ros.recordings.history import LAST_MINUTE_S, History
 from furuta_ros.recordings.recording import Recording
 from furuta_ros.recordings.tick import RigState, Tick
+from furuta_ros.runner.arm_zero import confirm_centre
 from furuta_ros.runner.episode_tracker import EpisodeTracker
+from furuta_ros.runner.first_move import FirstMove
 from furuta_ros.runner.runner import Runner, RunPlan
+from furuta_ros.signals import StopAtOnce
 
 _REST_PATIENCE_S = 90.0
 
@@ -38,16 +42,28 @@ class LocalRun:
 
     @contextlib.contextmanager
     def stopping_on_errors(self) -> Iterator[None]:
-        """If anything is raised in this block, Ctrl-C included, the motor goes off."""
+        """If anything is raised in this block, the motor goes off: if it can, after parking."""
+        runner = self.runner
         try:
             yield
         except BaseException as error:
-            if isinstance(error, UserError):
-                self.runner.fail(RigFault(Fault.BAD_ACTION, "the controller has failed"))
-            self.runner.stop("the run was cut short")
-            if not isinstance(error, OSError):  # The recording should say so, if it can be written.
-                self.tick()
+            if isinstance(error, OSError):  # The recording's file may be the cause.
+                self.listeners = [self.history.add]
+            try:
+                if isinstance(error, UserError):
+                    runner.fail(RigFault(Fault.BAD_ACTION, "the controller has failed"))
+                if not isinstance(error, StopAtOnce):
+                    self.park("the run was cut short")
+            finally:
+                runner.stop("the run was cut short")
+            self.tick()  # The recording should say so.
             raise
+
+    def park(self, reason: str) -> None:
+        """End the run, with the arm at its centre if the motor is on."""
+        self.runner.finish(reason)
+        while self.runner.is_parking:
+            self.tick()
 
     def tick(self) -> Tick:
         """Wait for the next tick, and take it in."""
@@ -74,13 +90,20 @@ class LocalRun:
         return tick
 
     def await_rest(self, stop: threading.Event | None = None) -> None:
-        """Tick until an episode can start, or `stop` is set. Raises `RigFault`."""
+        """Tick until the rig waits for an action, or `stop` is set. Raises `RigFault`."""
         waited_s = 0.0
         while not (self.runner.awaits_answer or (stop and stop.is_set())):
             waited_s += self.tick().tick_s
             if waited_s > _REST_PATIENCE_S + self.runner.contract.reset_settle_s:
                 self.runner.fail(RigFault(Fault.NO_REST))
             self.raise_any_fault()
+
+    def await_episode(self, stop: threading.Event | None = None) -> None:
+        """Like `await_rest`, but with the first move made, so an action starts an episode."""
+        self.await_rest(stop)
+        if self.runner.awaits_answer and not self.runner.is_checked:
+            self.runner.begin(FirstMove(self.runner.params))
+            self.await_rest(stop)
 
     def complete_manoeuvre(self) -> None:
         """Tick until the runner's manoeuvre is over. Raises `RigFault`."""
@@ -100,14 +123,22 @@ def open_run(
 ) -> Iterator[LocalRun]:
     """A run on the rig at `port`, once that is zeroed. With `record`, it is saved as it goes."""
     notes = Recording.of_setup(setup)
+    plan = plan._replace(is_centred=confirm_centre(port, plan.is_centred, plan.has_page))
     with contextlib.ExitStack() as stack:
         recorders = []
         if record:
             from furuta_ros.recordings.tick_recorder import TickRecorder  # It is slow to import.
 
             recorders.append(stack.enter_context(closing(TickRecorder(record, notes))).add)
-        rig = stack.enter_context(closing(open_rig(port, setup.contract, setup.rig)))
-        run = LocalRun(Runner(rig, setup.contract, setup.rig, plan), notes)
+        rig = open_rig(port, setup.contract, setup.rig)
+        runner = stack.enter_context(closing(Runner(rig, setup.contract, setup.rig, plan)))
+        runner.tell = _say
+        run = LocalRun(runner, notes)
         run.listeners += recorders
         with run.stopping_on_errors():
             yield run
+
+
+def _say(words: str, is_fault: bool = False) -> None:
+    with contextlib.suppress(OSError):  # The terminal may have been closed.
+        print(words, file=sys.stderr)

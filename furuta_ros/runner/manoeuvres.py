@@ -9,14 +9,13 @@ from typing import Protocol
 from furuta_ros.contract import Contract, RigParams, Sample
 from furuta_ros.contract.frame import HANGING_RAD
 from furuta_ros.drivers.interface import Rig
+from furuta_ros.runner.arm_zero import SLOWEST_HALF_SWING_S
 from furuta_ros.runner.damper import Damper
 
 HOLD_LIMIT_S = 60.0
 PARKING_LIMIT_S = 4.75  # The motor is then off within 5 s.
-_SLOWEST_HALF_SWING_S = 0.6
 _ARRIVAL_S = 0.1  # For the arm to make the last steps that it was told to.
 _LONGEST_GLIDE_S = 1.0
-_SMALL_MOVE_RAD, _STILL_S, _OUT_S = 0.2, 0.15, 0.5
 
 
 class Manoeuvre(Protocol):
@@ -43,7 +42,7 @@ class Hold(Manoeuvre):
         if abs(math.remainder(sample.pendulum_pos[0], math.tau)) >= 0.9 * HANGING_RAD:
             self._swung_s = elapsed_s
         rig.move_to(float(self._first.motor_pos[0]))
-        return elapsed_s - self._swung_s < _SLOWEST_HALF_SWING_S and elapsed_s < HOLD_LIMIT_S
+        return elapsed_s - self._swung_s < SLOWEST_HALF_SWING_S and elapsed_s < HOLD_LIMIT_S
 
 
 class DampedReset(Manoeuvre):
@@ -56,19 +55,6 @@ class DampedReset(Manoeuvre):
         rig.accelerate(self._damper.command(sample))
         self.is_ready = self._damper.is_done
         return not self._damper.has_timed_out
-
-
-class SmallMove(Manoeuvre):
-    """Turn the arm out and back, so that the pendulum's answer shows the wiring."""
-
-    def __init__(self) -> None:
-        self._start_s = math.inf
-
-    def drive(self, rig: Rig, sample: Sample) -> bool:
-        self._start_s = min(self._start_s, sample.time_s.item())
-        elapsed_s = float(sample.time_s[0]) - self._start_s
-        rig.move_to(_SMALL_MOVE_RAD if _STILL_S <= elapsed_s < _STILL_S + _OUT_S else 0.0)
-        return elapsed_s < _STILL_S + 3 * _OUT_S
 
 
 class Parking(Manoeuvre):

@@ -1,4 +1,4 @@
-"""Noticing a stalled, blocked or reversed arm. It has no sensor, but the pendulum shows it."""
+"""Noticing a stalled or blocked arm. It has no sensor, but the pendulum shows it."""
 
 import math
 from collections import deque
@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from furuta_ros.contract import Array, Fault, RigFault, RigParams, Sample
-from furuta_ros.contract.rig_file import reversal_cure
 from furuta_ros.model.regression import Regression, equation_rows, noise_of, robust_fit
 
 _SHORTEST_STEP_S, _LONGEST_STEP_S = 0.015, 0.07
@@ -45,8 +44,8 @@ class _Step(NamedTuple):
 class ResponseGuard:
     """A check that each change of the arm's speed moves the pendulum as it should.
 
-    It learns the pendulum as it goes, so of `rig` it needs only the wiring. Make one each time that
-    the motor comes on.
+    It learns the pendulum as it goes, so of `rig` it needs only the step size. Make one each time
+    that the motor comes on.
     """
 
     def __init__(self, rig: RigParams) -> None:
@@ -55,9 +54,8 @@ class ResponseGuard:
         self._steps: deque[_Step] = deque(maxlen=_KEPT_STEPS)
         self._long, self._short = Regression(3), Regression(3)
         self._moved_s = self._best_coupling = 0.0
-        self._is_wired_rightly = False
 
-    def check(self, sample: Sample, checks_wiring: bool) -> None:
+    def check(self, sample: Sample) -> None:
         """Take in the next sample. Raises `RigFault`."""
         time_s, arm, angle, arm_speed, _ = (column.item() for column in sample)
         step_s = time_s - self._points[-1][0] if self._points else math.inf
@@ -72,7 +70,7 @@ class ResponseGuard:
         if _was_blocked([*self._steps]):
             raise RigFault(Fault.ARM_BLOCKED)
         if self._moved_s >= _FIRST_VERDICT_S:
-            self._judge(push_rad_s, checks_wiring)
+            self._judge(push_rad_s)
 
     def _learn(self, step_s: float) -> float:
         """Returns by how much the arm's speed has lately changed across the pendulum."""
@@ -95,12 +93,8 @@ class ResponseGuard:
             self._short.add(row[None], kept=math.exp(-step_s / _SHORT_MEMORY_S))
         return abs(float(row[0]))
 
-    def _judge(self, push_rad_s: float, checks_wiring: bool) -> None:
-        (least, most), is_negative = _coupling_range(self._long), self._long.weights[0] < 0
-        # Once it has answered the right way round, no hand can make it seem reversed.
-        self._is_wired_rightly |= least > _LEAST_COUPLING and not is_negative
-        if checks_wiring and least > _LEAST_COUPLING and not self._is_wired_rightly:
-            raise RigFault(Fault.REVERSED_WIRING, cure=reversal_cure(self._rig))
+    def _judge(self, push_rad_s: float) -> None:
+        least, most = _coupling_range(self._long)
         self._best_coupling = max(self._best_coupling, least)
         # Small corrections are lost in noise, so the short memory counts only at a hard push.
         if push_rad_s > _HARD_PUSH_RAD_S:

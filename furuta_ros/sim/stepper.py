@@ -55,6 +55,7 @@ class Stepper:
         self.skip_rad = np.zeros(count)
         """A generator that ramps in whole steps cannot go slowly: at acceleration a, it jumps over
         the speeds within ±√(2·a·skip_rad). Each reversal is then a kick."""
+        self.limit_rad = _LIMIT_RAD
         self._position, self._speed, self._lagged = np.zeros((3, count))
         self._rows = np.arange(count)
         # For each coming ms, the acceleration, lowest angle and highest angle then in effect.
@@ -65,7 +66,7 @@ class Stepper:
         """Place the rigs that the mask `rows` picks, and forget their commands."""
         self._position[rows] = self._lagged[rows] = position[rows]
         self._speed[rows] = speed[rows]
-        self._timeline[:, :, rows] = np.array([0.0, -_LIMIT_RAD, _LIMIT_RAD])[:, None, None]
+        self._timeline[:, :, rows] = np.array([0.0, -self.limit_rad, self.limit_rad])[:, None, None]
 
     def allow_delay(self, delay_ms: int) -> None:
         """Make room for commands that wait this long."""
@@ -75,12 +76,12 @@ class Stepper:
 
     def accelerate(self, accel_rad_s2: Array) -> None:
         """Command accelerations (N,), to take effect after each rig's delay."""
-        limit = np.full_like(accel_rad_s2, _LIMIT_RAD)
+        limit = np.full_like(accel_rad_s2, self.limit_rad)
         self._schedule(accel_rad_s2, -limit, limit)
 
     def move_to(self, position_rad: Array) -> None:
         """Command angles (N,), to take effect after each rig's delay."""
-        goal = position_rad.clip(-_LIMIT_RAD, _LIMIT_RAD)
+        goal = position_rad.clip(-self.limit_rad, self.limit_rad)
         self._schedule(np.zeros_like(goal), goal, goal)
 
     def _schedule(self, *command: Array) -> None:

@@ -65,6 +65,9 @@ class TwinRig(Rig):
     def move_to(self, position_rad: float) -> None:
         self.twin.stepper.move_to(np.array([position_rad]))
 
+    def narrow(self, limit_rad: float) -> None:
+        self.twin.stepper.limit_rad = limit_rad
+
     def begin_reset(self) -> None:
         self.disengage()
         self.place(None)

@@ -2,13 +2,17 @@
 
 import collections
 import math
+import os
+import signal
 import struct
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from furuta_ros.cli import main
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract
 from furuta_ros.drivers.detect import detect_board
@@ -16,9 +20,9 @@ from furuta_ros.drivers.firmware.build import firmware_image, image_with
 from furuta_ros.drivers.firmware.program import pack_program, widest_network
 from furuta_ros.drivers.serial_rig import SerialRig
 from furuta_ros.emulator.bench import Bench, LockstepPort
-from furuta_ros.emulator.chip import Chip, Event, Output
+from furuta_ros.emulator.chip import Chip, Counters, Event, Output
 from furuta_ros.emulator.flaws import Flaws
-from furuta_ros.errors import UserNotice
+from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.graph.arguments import resolve_arguments
 from furuta_ros.policy import Policy, load
 from furuta_ros.policy import student as st
@@ -31,11 +35,14 @@ from furuta_ros.runner.runner import Runner, RunPlan
 class LowLevelStandIn:
     """LowLevelServer as its protocol describes it. It never brakes by itself.
 
-    Its step generator has planned the next steps already, so a moving arm obeys late. It also
-    jumps over the slowest speeds of a ramp.
+    Its step generator has planned the next steps already, so a moving arm obeys late, and those
+    steps are counted even if the motor is switched off first. It jumps over the slowest speeds of
+    a ramp. While it steps fast, it now and then misses two requests in a row.
     """
 
-    queue_ms, skip_rad = 24, 0.0021
+    queue_ms, full_speed_queue_ms, skip_rad = 24, 40, 0.0021
+    fast_reads_per_loss = 100
+    counters = Counters()
 
     def __init__(self, version, time_us=0):
         self.version, self.time_us = version, time_us
@@ -44,6 +51,8 @@ class LowLevelStandIn:
         self.engaged = self.frozen = False
         self.speed_when_disengaged = self.speed = self._accel = self._position = 0.0
         self._raw = self._zero = None
+        self.miscount_rad = self._unmade_rad = 0.0
+        self._fast_reads = 0
         self._counts = self._arm_zero = self._quiet_ms = self._ms = 0
         self._history = collections.deque([(0, 0)] * 9, maxlen=9)
         self._pending, self._queue = b"", collections.deque()
@@ -75,18 +84,26 @@ class LowLevelStandIn:
         if self._raw is not None and not self.frozen:
             self._counts += (angle_counts - self._raw + 2048) % 4096 - 2048
         self._raw = angle_counts
-        self._history.append((steps, self._counts))
+        self.miscount_rad += self._unmade_rad / 5
+        self._unmade_rad *= 4 / 5
+        counted = round((self._position + self.miscount_rad) * self.steps_per_rev / math.tau)
+        self._history.append((counted, self._counts))
         self.time_us = (self.time_us + 1000) % 2**32
         return Output([(steps, self.engaged)], reply)
 
     def _obey(self, code, payload):
         if code == 2:
-            return self._state()
+            is_fast = abs(self.speed) > 3
+            self._fast_reads += is_fast
+            is_missed = is_fast and -self._fast_reads % self.fast_reads_per_loss < 2
+            return b"" if is_missed else self._state()
         if code == 3 and self.engaged:
-            self._queue.append((self._ms + self.queue_ms, *struct.unpack("<f", payload)))
+            late_ms = self.full_speed_queue_ms if abs(self.speed) > 4.5 else self.queue_ms
+            self._queue.append((self._ms + late_ms, *struct.unpack("<f", payload)))
         if code in (4, 5):
             if self.engaged:
                 self.speed_when_disengaged = self.speed
+                self._unmade_rad += self.speed * self.queue_ms / 1000
             self.engaged, self.speed, self._accel = code == 4, 0.0, 0.0
             self._queue.clear()
         if code == 6:
@@ -140,6 +157,16 @@ class BoardSetup:
         arm, pendulum = np.transpose(states)
         return np.abs(arm), np.abs(pendulum % math.tau - math.pi)
 
+    @property
+    def has_hit(self):
+        """The true arm has been at a hard stop."""
+        return self.bench.furthest_rad > math.radians(134.5)
+
+    def centre_by_hand(self, angle_rad=0.0):
+        """And steady the pendulum. The rig must have been made with `coasting`."""
+        self.port.sleep(0.2)
+        self.bench.state[:] = angle_rad, 0, 0, 0
+
     def assert_is_off(self):
         self.port.sleep(0.2)
         assert not self.bench.enabled
@@ -178,7 +205,7 @@ class Run:
 
     def __init__(self, setup, graph, plan):
         self.setup, self.graph, self.now = setup, graph, None
-        rig = setup.connect(graph.contract)
+        rig = setup.connect(graph.contract, **graph.rig.wiring)
         self.loop = setup.runner = Runner(rig, graph.contract, graph.rig, plan)
 
     def tick(self):
@@ -189,8 +216,11 @@ class Run:
     def reset(self):
         """Tick until an episode can start. Returns the time taken."""
         start_s = self.setup.port.now()
-        while self.tick().state is not RigState.READY:
-            assert self.loop.state is RigState.RESETTING, self.loop.reason
+        while not self.loop.is_held:
+            if self.tick().state is RigState.READY:
+                if self.loop.is_checked:
+                    break
+                self.loop.answer(0.0)  # The first move.
             assert self.setup.port.now() - start_s < 60, "timed out"
         return self.setup.port.now() - start_s
 
@@ -206,6 +236,8 @@ class Run:
         """Actions reach the port `host_ms` after their samples. Returns the true |θ| by tick."""
         if self.loop.state is not RigState.READY:
             self.reset()
+        if self.loop.is_held:
+            return np.array([])
         self.graph.policy.reset()
         tracker, thetas = EpisodeTracker(self.graph.contract, self.now), []
         while True:
@@ -261,11 +293,62 @@ def plug_in(make_setup, monkeypatch):
             setup.bench.state[[1, 3]] = 0  # A hand steadies the pendulum, which saves the wait.
             return setup.port
 
-        setup.bench.step = noted
+        setup.bench.step, setup.port.name = noted, "nano"
         monkeypatch.setattr("furuta_ros.drivers.port.SerialPort", open_port)
         return setup
 
     return make
+
+
+@pytest.fixture
+def command():
+    """Runs `furuta run`, or another command, on the rig that is plugged in.
+
+    Returns its exit status and all that it has said.
+    """
+
+    def run(*words, name="run"):
+        with warnings.catch_warnings(action="ignore", category=UserNotice):
+            done = CliRunner().invoke(main.furuta, [name, "--port", "nano", *map(str, words)])
+        if isinstance(done.exception, UserError):
+            return 2, f"{done.output}{done.exception}"
+        if done.exception and not isinstance(done.exception, SystemExit):
+            raise done.exception
+        return done.exit_code, done.output
+
+    return run
+
+
+@pytest.fixture
+def killed(command):
+    """Like `command`, but its process dies once the motor has been on for so many ms.
+
+    From then on nothing that it does reaches the board or the disk.
+    """
+
+    def run(rig, after_ms, *words):
+        state, kept = Path(os.environ["XDG_STATE_HOME"]), []
+        end_ms, write = len(rig.states) + after_ms, rig.port.write
+
+        def write_or_die(data):
+            if not kept and len(rig.states) >= end_ms:
+                kept.append({note: note.read_bytes() for note in state.rglob("*.json")})
+            if not kept:
+                write(data)
+
+        rig.port.write = write_or_die
+        result = command(*words)
+        rig.port.write = write
+        if not kept:
+            return result
+        for note in state.rglob("*.json"):
+            note.unlink()
+        for note, content in kept[0].items():
+            note.write_bytes(content)
+        rig.port.sleep(2)
+        return -signal.SIGKILL, ""
+
+    return run
 
 
 @pytest.fixture(scope="session")

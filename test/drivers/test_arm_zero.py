@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from furuta_ros.contract import Fault
 from furuta_ros.emulator.chip import Bus
 from furuta_ros.envs import real
 from furuta_ros.policy import load
@@ -23,7 +24,7 @@ def zero_error_deg(setup):
 def assert_parked(setup):
     arm_rad, from_upright_rad = setup.trace(1.0)
     assert math.degrees(arm_rad.max()) < 0.5 and math.degrees(from_upright_rad.min()) > 172
-    assert setup.rig.health()["arm_zero"] == "good"
+    assert setup.runner.health()["arm_zero"] == "good"
 
 
 TO_THE_LIMIT = """import numpy as np
@@ -53,21 +54,23 @@ def test_episodes_with_falls_keep_the_true_arm_within_127_degrees(make_setup, tm
 
 
 @pytest.mark.parametrize("reset", ["hold", "damped", "settle"])
-def test_only_an_arm_that_was_left_free_slides_and_is_doubted(make_setup, caplog, reset):
+def test_only_an_arm_that_was_left_free_slides_and_is_doubted(make_setup, reset):
     setup = make_setup(flaws=SLIDING)
     run = setup.launch(episodes=2, duration=3, reset=reset)
     run.episode()
     print(f"reset in {run.reset():.1f} s, the zero is {zero_error_deg(setup):.1f} deg off")
     was_free = reset == "settle"
-    assert (zero_error_deg(setup) > 1) == was_free == ("zero is doubtful" in caplog.text)
-    assert setup.rig.health()["arm_zero"] == ("doubtful" if was_free else "good")
+    assert (zero_error_deg(setup) > 1) == was_free
+    assert setup.runner.health()["arm_zero"] == ("doubtful" if was_free else "good")
     assert setup.bench.enabled == (reset == "damped")
 
 
 def test_a_pendulum_that_swings_at_the_start_makes_the_zero_doubtful(make_setup):
     setup = make_setup(**QUICK)
     setup.bench.state[1] = 2.0
-    assert setup.connect().health()["arm_zero"] == "doubtful"
+    run = setup.launch()
+    run.reset()
+    assert run.loop.fault.fault is Fault.ZERO_DOUBTFUL and not setup.electronics.counters.pulses
 
 
 def test_the_hold_is_bounded(make_setup, monkeypatch):
@@ -97,13 +100,12 @@ def test_the_motor_is_off_within_200_ms_after_an_episode_too(make_setup, episode
         run.tick()
     assert setup.bench.time_ms - start_ms <= 200
     assert not any(run.tick() and setup.bench.enabled for _ in range(20))
-    goes_on = cause == "frozen host" and episodes == 2
-    assert (run.loop.state is RigState.RESETTING) == goes_on and run.loop.reason
+    assert run.loop.is_held and run.loop.reason  # The pendulum has dragged the arm meanwhile.
 
 
 @pytest.mark.parametrize("firmware", ["furuta", "709c181", "may"])
 @pytest.mark.parametrize("ticks", [20, 45, None], ids=["early Ctrl-C", "Ctrl-C", "normal end"])
-def test_a_run_ends_damped_and_centred_within_5_s(make_setup, caplog, firmware, ticks):
+def test_a_run_ends_damped_and_centred_within_5_s(make_setup, firmware, ticks):
     setup = make_setup(firmware, flaws=SLIDING)
     run = setup.launch(duration=3)
     run.episode(until=lambda: run.now.step == ticks)
@@ -111,8 +113,6 @@ def test_a_run_ends_damped_and_centred_within_5_s(make_setup, caplog, firmware, 
     print(f"parked in {(taken_s := run.park()):.2f} s")
     assert taken_s <= 5 and run.loop.state is RigState.STOPPED
     assert_parked(setup)
-    setup.rig.close()
-    assert "centre" not in caplog.text
 
 
 @pytest.mark.long
@@ -125,28 +125,44 @@ def test_a_rig_that_no_file_describes_is_parked(make_setup, rig):
     assert_parked(setup)
 
 
-def test_ctrl_c_between_episodes_parks_too_and_before_the_first_moves_nothing(make_setup):
-    setup = make_setup()
-    run = setup.launch(episodes=2, duration=0.5, reset="settle")
-    run.reset()
+def test_ctrl_c_never_switches_on_a_motor_that_is_off(make_setup):
+    setup = make_setup(**QUICK)
+    run = setup.launch(episodes=2, duration=0.5)
+    while run.tick().state is not RigState.READY:
+        pass
     run.loop.finish("asked to")
     assert run.loop.state is RigState.STOPPED and setup.electronics.counters.pulses == 0
     run.loop.restart()
     run.episode()
-    assert not [run.tick() and setup.bench.enabled for _ in range(10)][-1]
+    run.reset()
+    steps = setup.bench.steps
     run.loop.finish("asked to")
-    assert run.park() <= 5 and setup.bench.steps == 0
+    assert not any(run.tick().engaged or setup.bench.enabled for _ in range(50))
+    assert run.loop.exit_status == 0 and setup.bench.steps == steps != 0
 
 
-def test_ctrl_c_after_a_fault_leaves_the_motor_off(make_setup):
-    setup = make_setup()
-    run = setup.launch(episodes=2, duration=3)
-    run.episode(until=lambda: run.now.step == 20)
-    while not run.tick().ended:  # No more actions come.
+def test_ctrl_c_in_the_first_move_lets_it_return_and_damps_nothing(make_setup):
+    setup = make_setup(reverse_motor=True)
+    run = setup.launch()
+    while not setup.bench.steps:
+        if run.tick().state is RigState.READY:
+            run.loop.answer(0.0)
+    run.loop.finish("asked to")
+    assert run.park() < 2 and setup.bench.steps == 0 and setup.bench.furthest_rad < 0.25
+
+
+@pytest.mark.parametrize("firmware", ["furuta", "may"])
+@pytest.mark.parametrize("action", [None, math.nan], ids=["silent", "NaN"])
+def test_a_failed_controller_is_parked_after(make_setup, firmware, action):
+    setup = make_setup(firmware, flaws=SLIDING)
+    run = setup.launch()
+    run.episode(until=lambda: run.now.step == 40)
+    if action:
+        run.loop.answer(action)
+    while not run.tick().ended:
         pass
-    assert "stale action" in run.loop.reason and run.loop.state is RigState.RESETTING
-    run.loop.finish("asked to")
-    assert run.loop.state is RigState.STOPPED and not run.loop.engaged
+    assert run.park() <= 5 and run.loop.state is RigState.FAULT and "action" in run.loop.reason
+    assert_parked(setup)
 
 
 def test_parking_keeps_its_time_when_ticks_are_slow(make_setup):
@@ -162,13 +178,6 @@ def test_lowlevel_server_parks_at_20_hz_too(make_setup):
     assert run.park() <= 5 and run.loop.reason == "the run is complete"
 
 
-def test_a_run_that_is_cut_short_says_to_centre_the_arm(make_setup, caplog):
-    run = make_setup().launch(duration=3)
-    run.episode(until=lambda: run.now.step == 40)
-    run.setup.rig.close()
-    assert "centre it by hand" in caplog.text
-
-
 @pytest.mark.parametrize("reset", ["hold", "settle"])
 def test_the_environment_holds_the_arm_and_parks_it(plug_in, reset):
     setup, policy = plug_in(flaws=SLIDING, **QUICK), load("adaptive")
@@ -178,6 +187,7 @@ def test_the_environment_holds_the_arm_and_parks_it(plug_in, reset):
         policy.reset()
         while not ended:
             observation, _, _, ended, _ = env.step(policy(observation[None])[0])
-    env.park()
+    env.close()
     assert env._runner.health()["arm_zero"] == ("good" if reset == "hold" else "doubtful")
+    setup.port.sleep(0.1)
     assert setup.bench.steps == 0 and (reset == "settle" or zero_error_deg(setup) < 0.5)

@@ -101,9 +101,9 @@ def test_a_spinning_pendulum_ends_its_episode(make_setup, tmp_path, episodes):
     run.episode()
     now, loop = run.now, run.loop
     assert now.ended == "spinning" and now.step < 500 and "spun round 12 times" in loop.reason
-    assert loop.state is (RigState.FAULT if episodes == 1 else RigState.RESETTING)
-    setup.port.sleep(0.1)
-    assert setup.bench.enabled == (episodes > 1)  # The arm is held while the spin dies away.
+    assert run.tick().engaged and loop.is_parking == (episodes == 1)  # Or else it is held.
+    if episodes == 1:
+        assert run.park() <= 5 and (loop.state, loop.exit_status) == (RigState.FAULT, 1)
 
 
 @pytest.mark.parametrize("name", ["adaptive", "robust"])
@@ -137,6 +137,7 @@ def test_a_motor_with_no_torque_is_named(make_setup):
 def test_an_arm_against_its_stop_is_named_and_off_within_1_s(make_setup, start_deg, accel):
     setup, hit_s = make_setup(flaws={"arm_start_deg": start_deg}), math.inf
     runner = Runner(setup.connect(), setup.contract, RigParams(), RunPlan())
+    runner.is_checked = True
     runner.begin(SimpleNamespace(is_ready=False, drive=lambda rig, _: not rig.accelerate(accel)))
     runner.rig.accelerate(accel)
     for _ in range(150):
@@ -167,5 +168,5 @@ def test_no_rig_of_the_wide_population_is_taken_for_stalled():
         batch.twin.physics.state[:, 3] += 10 * (tick == 200)
         batch.step(policy(batch.observation))
         for detector, values in zip(detectors, np.transpose(batch.sample).tolist(), strict=True):
-            detector.check(Sample.single(*values), checks_wiring=True)
+            detector.check(Sample.single(*values))
     assert is_upright(batch.sample.theta).mean() > 0.9

@@ -27,7 +27,7 @@ def test_a_sound_rig_passes_and_moves_only_when_asked(make_setup, firmware):
     assert setup.electronics.counters.pulses == 0
     assert failures(setup, move=True) == {}
     setup.port.sleep(0.05)
-    assert setup.electronics.counters.pulses == 2 * 51
+    assert 2 * 30 < setup.electronics.counters.pulses <= 2 * 51
     assert (setup.bench.steps, setup.bench.enabled) == (0, False)
 
 

@@ -86,7 +86,7 @@ def test_the_host_brakes_in_time_and_keeps_the_speed_cap(make_setup, version, ra
     states += [setup.drive(rig.accelerate, a, 0.1) for a in rng.uniform(-200, 100, 20)]
     arm_rad, speed = np.concatenate(states).T
     print(f"furthest {math.degrees(np.abs(arm_rad).max()):.1f} deg")
-    assert 123 < math.degrees(arm_rad.max()) < 127 and -127 < math.degrees(arm_rad.min()) < -123
+    assert 122 < math.degrees(arm_rad.max()) < 127 and -127 < math.degrees(arm_rad.min()) < -122
     assert np.abs(speed).max() < 6.0  # The steps ripple by 0.5 rad/s; the fork's own cap is 7.14.
 
 
@@ -95,9 +95,9 @@ def test_position_mode_arrives_without_command_07(make_setup, version):
     setup = make_setup(version)
     rig = setup.connect()
     rig.engage()
-    arm_rad = setup.drive(rig.move_to, 1.0, 0.6)[:, 0]
-    assert arm_rad[17:] == pytest.approx(1.0, abs=0.015)
-    assert arm_rad.max() < 1.02
+    arm_rad = setup.drive(rig.move_to, 1.0, 0.8)[:, 0]
+    assert arm_rad[27:] == pytest.approx(1.0, abs=0.015)
+    assert arm_rad.max() < 1.06  # At full speed the sketch obeys later than the host expects.
     assert 7 not in setup.electronics.commands
 
 
@@ -183,3 +183,38 @@ def test_one_garbled_reply_is_asked_for_again_and_many_stop_the_motor(make_setup
         setup.drive(rig.accelerate, 10.0, 0.1)
     setup.port.sleep(0.002)
     assert not setup.bench.enabled
+
+
+@pytest.mark.parametrize(("version", "negates"), [("may", False), ("late", True)])
+def test_steps_that_oppose_the_command_stop_the_first_move(make_setup, version, negates):
+    setup = make_setup(version)
+    with pytest.warns(UserNotice):
+        *_, last = examine(setup.port, RigParams(lowlevel_negates=negates), move=True)
+    assert last.name == "steps opposed" and last.mend == (("lowlevel_negates", not negates),)
+    setup.assert_is_off()
+    assert math.degrees(setup.bench.furthest_rad) < 10
+
+
+def test_stops_at_any_speed_leave_the_count_true(make_setup):
+    setup, rng = make_setup("may"), np.random.default_rng(0)
+    rig = setup.connect()
+    for side in [1, -1] * 15:
+        rig.engage()
+        setup.drive(rig.accelerate, side * rng.uniform(20, 150), rng.uniform(0.04, 0.2))
+        rig.disengage()
+        setup.port.sleep(0.1)
+    print(f"the board is off by {setup.electronics.miscount_rad * 1600 / math.tau:.0f} steps")
+    assert abs(setup.electronics.miscount_rad) > math.tau / 1600
+    assert rig.sample().motor_pos[0] == pytest.approx(setup.bench.state[0], abs=3 * math.tau / 1600)
+
+
+def test_two_lost_exchanges_in_a_row_do_not_end_a_run(make_setup):
+    setup = make_setup("may")
+    setup.electronics.fast_reads_per_loss = 10
+    assert len(setup.play(load("adaptive"), seconds=4)) == 200
+    assert int(setup.rig.health()["damaged_replies"]) >= 2
+
+
+def test_the_advice_to_flash_names_the_late_sketch_s_steps(make_setup):
+    with pytest.warns(UserNotice, match="furuta flash.*steps_per_rev: 6400"):
+        detect_board(make_setup("late").port, Contract(), RigParams())

@@ -41,7 +41,7 @@ def cause_of(code, rng):
         Code.BALANCED: ({"pendulum_com_m": rng.uniform(0.047, 0.055)}, None),
         Code.NEVER_SWUNG_UP: ({}, lambda s, t, action: weakness * action - 0.02 * s.motor_vel[0]),
         Code.SPINNING: ({}, pump),
-        Code.FELL: ({}, lambda s, t, a: -0.1 * s.motor_vel[0] if 0 < t - when_s < 0.6 else a),
+        Code.FELL: ({}, lambda s, t, a: 0.02 - 0.1 * s.motor_vel[0] if 0 < t - when_s < 0.6 else a),
         Code.ARM_AT_LIMIT: ({"bias_spread_rad": 0}, partial(drift, side * bias_rad)),
         Code.REVERSED_WIRING: ({rng.choice(["reverse_motor", "reverse_encoder"]): True}, None),
         Code.UNLIKE_RIG: ({"pendulum_com_m": rng.uniform(0.1, 0.14)}, None),

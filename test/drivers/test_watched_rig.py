@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from furuta_ros.contract import Fault
 from furuta_ros.contract.frame import is_upright
 from furuta_ros.drivers.firmware.standalone import Phase, StandaloneBoard
 from furuta_ros.drivers.firmware.watched_rig import WatchedRig
@@ -48,15 +49,15 @@ class Host:
 
 
 @pytest.fixture
-def host(make_setup, program, student_folder):
+def host(plug_in, program, student_folder):
     """A quarter of a second into the swing-up."""
-    host = Host(make_setup(program=program), program, student_folder)
-    host.run(3.9)
+    host = Host(plug_in(program=program, flaws={"coasting": True}), program, student_folder)
+    host.run(4.6)
     assert host.loop.state is RigState.RUNNING and host.setup.bench.enabled
     return host
 
 
-def test_every_tick_is_seen_and_a_stop_holds_until_a_restart(host):
+def test_every_tick_is_seen_and_a_stop_holds_until_the_arm_is_centred(host):
     ticks, gaps = host.run(2)
     assert np.all(np.diff([tick.step for tick in ticks]) == 1) and len(ticks) == 100
     assert np.diff([tick.sample.time_s[0] for tick in ticks]) == pytest.approx(0.02)
@@ -72,11 +73,22 @@ def test_every_tick_is_seen_and_a_stop_holds_until_a_restart(host):
     host.run(4.5)
     assert host.setup.electronics.counters.pulses == pulses
     host.loop.restart()
-    host.run(3.9)
-    assert (host.loop.state, host.loop.episode) == (
-        RigState.RUNNING,
-        2,
-    ) and host.setup.bench.enabled
+    assert host.loop.fault.fault is Fault.ZERO_DOUBTFUL
+    host.setup.centre_by_hand()
+    host.loop.confirm_centre()
+    host.rig = host.loop.rig
+    host.run(4.6)
+    assert (host.loop.state, host.loop.episode) == (RigState.RUNNING, 2)
+
+
+def test_a_run_that_the_host_ends_is_parked_and_may_start_by_itself_again(host):
+    host.run(1)
+    host.loop.finish("asked to")
+    host.run(5)
+    assert (host.loop.exit_status, host.setup.bench.steps) == (0, 0)
+    host.setup.centre_by_hand()
+    host.setup.electronics.event = Event.POWER_CUT
+    host.setup.wait(lambda: host.setup.bench.enabled, 4)
 
 
 def test_a_stop_that_the_board_misses_is_sent_again(host):
@@ -93,7 +105,7 @@ def test_a_host_joins_a_run_takes_over_and_is_then_under_the_watchdog(
     make_setup, program, student_folder
 ):
     setup = make_setup(program=program)
-    setup.port.sleep(5.5)
+    setup.port.sleep(6.2)
     host = Host(setup, program, student_folder)  # As if opening the port did not reset the board.
     ticks, _ = host.run(0.5)
     host.rig.host_drives = True

@@ -44,6 +44,7 @@ def run_command(*words):
 def by_the_graph(rig, policy, folder):
     run = rig.launch(policy=policy, duration=20)
     run.episode()
+    run.park()
     return run.loop.fault.fault
 
 
@@ -57,8 +58,8 @@ def by_the_environment(rig, policy, folder):
     policy, ended = api.load_policy(policy), False
     keys = {"port": "nano", "policy": policy, "episode_length_s": 20}
     with gymnasium.make("furuta_ros.envs:FurutaReal-v0", **keys) as env:
-        seen, _ = env.reset()
         with contextlib.suppress(RigFault):
+            seen, _ = env.reset()
             while not ended:
                 seen, _, _, ended, _ = env.step(policy(seen[None])[0])
         return env.unwrapped._runner.fault.fault
@@ -67,18 +68,20 @@ def by_the_environment(rig, policy, folder):
 def by_a_trial_of_tune(rig, policy, folder):
     person = SimpleNamespace(allow_the_motor=lambda: None)
     guide = Guide("nano", TuneFolder(folder), [bundled_policy()], RigParams(), person, 0)
-    with contextlib.suppress(RigFault):
+    try:
         guide._move("trial", api.load_policy(policy), 20)
+    except RigFault as fault:
+        return fault.fault
     return read_recording(next(folder.glob("recordings/*"))).endings[0].fault
 
 
 def unplug_the_encoder(rig):
-    if len(rig.states) > 500:
+    if len(rig.states) > 2000:
         rig.electronics.bus = Bus.UNPLUGGED
 
 
 def freeze_the_computer(rig):
-    if len(rig.states) == 500:
+    if len(rig.states) == 2000:
         rig.port.sleep(0.3)
 
 
@@ -89,6 +92,7 @@ def freeze_the_computer(rig):
     ("fault", "keys", "mishap"),
     [
         (Fault.REVERSED_WIRING, {"reverse_motor": True}, None),
+        (Fault.WRONG_SCALE, {"steps_per_rev": 200}, None),
         (Fault.MOTOR_STALLED, {"flaws": {"motor_torque_nm": 0}}, None),
         (Fault.GAVE_UP, {}, None),
         (Fault.ENCODER_LOST, {}, unplug_the_encoder),
@@ -102,6 +106,7 @@ def test_each_guard_stops_the_motor_by_each_way_in(plug_in, tmp_path, way, fault
     policy = f"{tmp_path}/spin.py:Spin" if fault is Fault.GAVE_UP else "robust"
     assert way(rig, policy, tmp_path / "out") is fault
     rig.assert_is_off()
+    assert not rig.has_hit
 
 
 def test_furuta_run_gives_the_graph_s_transitions_and_actions(
@@ -115,7 +120,7 @@ def test_furuta_run_gives_the_graph_s_transitions_and_actions(
 
     def noted(run):
         if (now := tick(run)).step or now.state is RigState.READY:
-            ticks.append(now)
+            ticks[:] = [*ticks, now] if now.step else [now]  # The first move follows the first.
             ours.extend([run.tracker.transition] if now.step else [])
         return now
 
@@ -144,7 +149,7 @@ def test_furuta_run_gives_the_graph_s_transitions_and_actions(
 @pytest.mark.parametrize("name", ["bag", "run.csv"])
 def test_a_run_with_a_fault_reads_alike_from_every_kind_of_file(plug_in, furuta, tmp_path, name):
     rig = plug_in(reverse_encoder=True)
-    rig.each_ms = lambda: len(rig.states) > 2500 and unplug_the_encoder(rig)
+    rig.each_ms = lambda: len(rig.states) > 4000 and unplug_the_encoder(rig)
     (wiring := tmp_path / "rig.yaml").write_text("reverse_encoder: true")
     done = run_command("robust", "--rig", wiring, "--record", tmp_path / name, "--json")
     live = json.loads(done.stdout)

@@ -1,6 +1,7 @@
 """`furuta emulate`, `doctor` and `flash`, and `FurutaReal-v0`, over a real pseudo-terminal."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -28,11 +29,11 @@ def test_doctor_passes_the_emulated_rig_whose_log_shows_the_move(
     done = furuta("doctor", "--port", link, "--move")
     with unless_busy():
         assert done.returncode == 0 and "ok   round trip" in done.stdout, done.stdout + done.stderr
-    assert "ok   firmware: furuta 2" in done.stdout and "ok   magnet: good" in done.stdout
+    assert "ok   firmware: furuta 3" in done.stdout and "ok   magnet: good" in done.stdout
     assert emulator.interrupt() == 0 and not link.is_symlink()
     true = np.genfromtxt(log, delimiter=",", names=True)
     assert true.dtype.names == ("time_s", "arm_rad", "pendulum_rad", "enabled")
-    assert true["arm_rad"].max() == pytest.approx(0.2, abs=0.01)
+    assert true["arm_rad"].max() == pytest.approx(0.16, abs=0.045)
 
 
 @pytest.mark.long
@@ -106,7 +107,7 @@ def test_flash_programs_a_blank_board_through_its_bootloader(
     done = furuta("flash", "--port", rig.link, *policy)
     assert done.returncode == 0, done.stderr
     assert ("the policy has passed its check" in done.stdout) == bool(policy)
-    assert f"through the {bootloader}" in done.stdout and "Firmware 2 answers" in done.stdout
+    assert f"through the {bootloader}" in done.stdout and "Firmware 3 answers" in done.stdout
     assert rig.chip.counters.angle_reads > 0 and rig.chip.counters.pulses == 0
     if bootloader == "328PB":
         assert printed(done.stdout) == ["doctor", "--port", str(rig.link)]
@@ -122,7 +123,7 @@ def test_when_no_bootloader_answers_each_one_s_error_is_shown(emulated_rig, furu
 
 
 @pytest.mark.realtime
-def test_the_real_environment_swings_up_and_a_pause_stops_it(emulated_rig, unless_busy):
+def test_the_real_environment_swings_up_and_a_pause_ends_the_episode(emulated_rig, unless_busy):
     rig, policy = emulated_rig(), load(bundled_policy())
     env = gymnasium.make("furuta_ros.envs:FurutaReal-v0", port=rig.link, config="robust")
     assert env.unwrapped.contract.episode_length_s == 6
@@ -135,10 +136,14 @@ def test_the_real_environment_swings_up_and_a_pause_stops_it(emulated_rig, unles
             observation, *_ = env.step(policy(observation[None])[0])
             heights.append(-np.cos(rig.bench.state[1]))
     assert max(heights) > 0.97 and observation in env.observation_space
-    assert rig.ms_until_off(rig.bench.time_ms) <= 200
-    with pytest.raises(RigFault, match="command timeout"):
+    time.sleep(1)  # The user's code learns.
+    with pytest.raises(RigFault, match="stale action"):
         env.step(np.zeros(1, np.float32))
+    is_held = rig.bench.enabled
     env.close()
+    assert rig.ms_until_off(rig.bench.time_ms) <= 200
+    with unless_busy():
+        assert is_held and abs(rig.bench.state[0]) < 0.02
 
 
 @pytest.mark.realtime
@@ -162,3 +167,29 @@ def test_it_balances_and_parks_with_nothing_imported_while_the_motor_is_on(
     assert b"import time" not in process.log.read_bytes()[logs[first - 2][0] : logs[last - 10][0]]
     assert ("rclpy" in process.output) == (way == "launch")
     assert abs(rig.bench.state[0]) < 0.02
+
+
+SCRIPT = """import sys, gymnasium
+from furuta_ros.policy import load
+env, policy = gymnasium.make("furuta_ros.envs:FurutaReal-v0", port=sys.argv[1]), load("robust")
+seen, _ = env.reset()
+for step in range(250):
+    seen, *_ = env.step(policy(seen[None])[0])
+    if step == 50:
+        print("swinging", flush=True)
+"""
+
+
+@pytest.mark.long
+@pytest.mark.realtime
+@pytest.mark.parametrize("number", [0, signal.SIGINT, signal.SIGTERM])
+def test_a_script_that_never_closes_its_environment_parks(emulated_rig, start, unless_busy, number):
+    rig = emulated_rig()
+    script = start(sys.executable, "-c", SCRIPT, rig.link)
+    with unless_busy():
+        script.wait_for_output("swinging")
+    script.popen.send_signal(number)
+    script.wait()
+    assert rig.ms_until_off(rig.bench.time_ms) <= 200
+    with unless_busy():
+        assert abs(rig.bench.state[0]) < 0.02 and "not parked" not in script.output

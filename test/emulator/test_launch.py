@@ -95,7 +95,7 @@ class Run:
     """The graph in the middle of a swing-up."""
 
     def __init__(self, rig, launch, probe, unless_busy, **values):
-        self.rig, self.probe = rig, probe
+        self.rig, self.probe, self._unless_busy = rig, probe, unless_busy
         self._diagnostics = probe.listen(topics.DIAGNOSTICS)
         self.graph = launch("real", port=rig.link, reset_settle_s=0, **values)
         with unless_busy():
@@ -103,7 +103,7 @@ class Run:
 
     def _is_swinging(self):
         assert "Motor off" not in self.graph.output
-        return self.rig.bench.enabled and abs(self.rig.bench.state[2]) > 3
+        return self.rig.bench.enabled and abs(self.rig.bench.state[1]) > 0.6
 
     def wait_for_diagnosis(self, words, level=DiagnosticStatus.ERROR):
         def said():
@@ -117,6 +117,19 @@ class Run:
         print(f"off after {off_ms} ms")
         assert off_ms <= 200
 
+    def assert_parks_in_time(self):
+        """The motor is off in 5 s in any case. The arm is parked if the computer has kept up."""
+        start_ms = self.rig.bench.time_ms
+        assert self.rig.ms_until_off(start_ms + 5000) == 0
+        with self._unless_busy():
+            assert_parked(self.rig)
+
+    def centre_and_go_on(self):
+        assert not self.probe.call("rig/engage", True).success
+        self.wait_for_diagnosis("zero doubtful")
+        assert self.probe.call("rig/centred").success
+        self.probe.wait_until(lambda: self.rig.bench.enabled)
+
 
 @pytest.fixture
 def swing(emulated_rig, launch, probe, unless_busy):
@@ -128,21 +141,47 @@ def run(swing):
     return swing()
 
 
-@pytest.mark.parametrize("node", ["hardware_driver", "policy"])
-def test_a_killed_node_stops_the_motor_and_the_graph(run, node):
-    os.kill(run.graph.nodes()[node], signal.SIGKILL)
+def test_a_killed_driver_stops_the_motor_and_the_next_launch_asks(run, launch):
+    os.kill(run.graph.nodes()["hardware_driver"], signal.SIGKILL)
     run.assert_stops_in_time()
+    assert run.graph.wait() != 0
+    pulses, again = run.rig.chip.counters.pulses, launch("real", port=run.rig.link)
+    assert again.wait() == 2 and "centred:=true" in again.output
+    assert run.rig.chip.counters.pulses == pulses
+
+
+def test_a_killed_launch_stops_the_motor(run):
+    run.graph.popen.kill()
+    run.assert_stops_in_time()
+
+
+def test_a_killed_policy_is_parked_after(run):
+    os.kill(run.graph.nodes()["policy"], signal.SIGKILL)
+    run.assert_parks_in_time()
     assert run.graph.wait() != 0
 
 
 @pytest.mark.parametrize(
-    ("node", "fault"), [("hardware_driver", "command timeout"), ("policy", "action")]
+    "number", [signal.SIGTERM, pytest.param(signal.SIGHUP, marks=pytest.mark.long)]
+)
+def test_a_signal_to_end_parks(run, number):
+    os.killpg(run.graph.popen.pid, number)
+    run.assert_parks_in_time()
+    assert run.graph.wait() == 0
+
+
+@pytest.mark.parametrize(
+    ("node", "fault"),
+    [
+        ("hardware_driver", "command timeout"),
+        pytest.param("policy", "action", marks=pytest.mark.long),
+    ],
 )
 def test_a_frozen_node_stops_the_motor_and_is_diagnosed(run, node, fault):
     pid = run.graph.nodes()[node]
     os.kill(pid, signal.SIGSTOP)
     try:
-        run.assert_stops_in_time()
+        run.assert_parks_in_time() if node == "policy" else run.assert_stops_in_time()
     finally:
         os.kill(pid, signal.SIGCONT)
     run.wait_for_diagnosis(fault)
@@ -163,25 +202,25 @@ class Fragile(SwingUp):
     ("failure", "words"),
     [
         ("raise KeyError('k')", "line 6: KeyError: 'k'"),
-        ("time.sleep(99)", "line 6: it has not returned"),
+        pytest.param("time.sleep(99)", "line 6: it has not returned", marks=pytest.mark.long),
         pytest.param("return [[float('nan')]]", "line 4: it returned NaN", marks=pytest.mark.long),
     ],
 )
-def test_a_failing_controller_stops_the_motor(swing, tmp_path, failure, words):
+def test_a_failing_controller_is_parked_after(swing, tmp_path, failure, words):
     (tmp_path / "mine.py").write_text(FRAGILE.format(failure))
     run = swing(policy=tmp_path / "mine.py:Fragile")
     (tmp_path / "mine.py.fail").touch()
-    run.assert_stops_in_time()
+    run.assert_parks_in_time()
     assert run.graph.wait() == 2 and f"mine.py, {words}" in run.graph.output
     assert "Traceback" not in run.graph.output
 
 
 @pytest.mark.long
-def test_killing_an_external_node_stops_the_motor(swing, start, examples):
+def test_a_killed_external_node_is_parked_after(swing, start, examples):
     node = start(sys.executable, examples / "external_node.py")
     run = swing(policy="external")
     node.popen.kill()
-    run.assert_stops_in_time()
+    run.assert_parks_in_time()
     run.wait_for_diagnosis("action")
 
 
@@ -215,8 +254,7 @@ def test_ctrl_z_stops_the_motor_and_it_stays_off_until_engaged(run):
     run.wait_for_diagnosis("Ctrl-Z", DiagnosticStatus.WARN)
     run.rig.steady_the_pendulum()
     assert not run.rig.bench.enabled
-    assert run.probe.call("rig/engage", True).success
-    run.probe.wait_until(lambda: run.rig.bench.enabled)
+    run.centre_and_go_on()
     assert run.graph.interrupt() == 0
 
 
@@ -237,7 +275,7 @@ def test_a_jump_of_the_wall_clock_disturbs_neither_the_loop_nor_the_bag(
     for jump in (is_back.touch, is_back.unlink):  # Back, and then forward.
         time.sleep(2)
         jump()
-    assert graph.wait() == 0 and assert_parked(rig)[5900:7900].max() < UPRIGHT_RAD
+    assert graph.wait() == 0 and assert_parked(rig)[7200:9200].max() < UPRIGHT_RAD
     said = re.search(r"worked out this rig: swing frequency ([\d.]+)", graph.output)
     assert float(said[1]) == pytest.approx(RigParams().swing_freq_rad_s, rel=0.08)
     timing = read_recording(tmp_path / "bag").timing()
@@ -246,14 +284,13 @@ def test_a_jump_of_the_wall_clock_disturbs_neither_the_loop_nor_the_bag(
     assert metadata["rosbag2_bagfile_information"]["duration"]["nanoseconds"] < 60e9
 
 
-def test_rig_stop_holds_until_rig_engage(run):
+def test_rig_stop_holds_until_the_arm_is_centred(run):
     assert run.probe.call("rig/stop").success
     run.assert_stops_in_time()
     run.wait_for_diagnosis("rig/stop", DiagnosticStatus.WARN)
     run.rig.steady_the_pendulum()
     assert not run.rig.bench.enabled
-    assert run.probe.call("rig/engage", True).success
-    run.probe.wait_until(lambda: run.rig.bench.enabled)
+    run.centre_and_go_on()
     assert run.graph.interrupt() == 0 and "Traceback" not in run.graph.output
     run.assert_stops_in_time()
 
@@ -306,6 +343,26 @@ def test_stop_on_the_page_has_the_motor_off_within_200_ms(
     assert off_ms <= 200
     with unless_busy():
         assert off_ms > 0
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("way", ["launch", "run"])
+def test_the_page_confirms_the_centre(swing, launch, start, browser, unless_busy, way):
+    run = swing()
+    run.graph.popen.kill()
+    run.rig.steady_the_pendulum()
+    pulses, link = run.rig.chip.counters.pulses, run.rig.link
+    if way == "launch":
+        again = launch("real", port=link, web=True, web_port=0, duration=60)
+    else:
+        words = ("run", "--port", link, "--web", "--web-port", 0)
+        again = start(sys.executable, "-Pm", "furuta_ros.cli", *words)
+    browser.open(again).get_by_text("did not leave the arm at its centre").wait_for()
+    assert run.rig.chip.counters.pulses == pulses
+    run.rig.bench.state[:] = 0
+    browser.press("Is centred")
+    with unless_busy():
+        browser.wait_for_state("Motor on")
 
 
 @pytest.mark.long

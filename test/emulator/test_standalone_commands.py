@@ -17,12 +17,12 @@ from furuta_ros.resources import bundled_policy
 def test_emulate_swings_up_with_nothing_on_the_port(furuta, student_folder, tmp_path):
     link, log = tmp_path / "nano", tmp_path / "true.csv"
     done = furuta(
-        "emulate", "--link", link, "--policy", student_folder, "--duration", 8, "--log", log
+        "emulate", "--link", link, "--policy", student_folder, "--duration", 9, "--log", log
     )
     assert done.returncode == 0, done.stderr
     true = np.genfromtxt(log, delimiter=",", names=True)
     running = true["pendulum_rad"][true["enabled"] == 1]
-    assert len(running) > 2500 and np.abs(theta_of(running[2000:])).max() < UPRIGHT_RAD
+    assert len(running) > 3300 and np.abs(theta_of(running[2800:])).max() < UPRIGHT_RAD
 
 
 @pytest.mark.parametrize("words", [("flash", "--port"), ("emulate", "--link")])

@@ -10,9 +10,10 @@ from furuta_ros.analysis.identification.measurement import measure
 from furuta_ros.analysis.identification.prediction import MAX_ERROR_RAD, Prediction, predict
 from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
+from furuta_ros.runner.first_move import fits_rig_file, likely_steps, limit_for
 from furuta_ros.storage import write_together
 
-_GAIN_TOLERANCE = 0.3
+_GAIN_TOLERANCE, _SURE_SHARE = 0.3, 0.15
 
 
 class RigFit(NamedTuple):
@@ -57,6 +58,8 @@ def fit_rig(runs: Sequence[Run], base: RigParams, keeps_wiring: bool = False) ->
             "pendulum would. Record a run in which it swings; if it did, check the encoder with "
             "`furuta doctor`"
         )
+    if any(run.recording.wiring for run in runs):  # Ours, so its arm's angle is a count of steps.
+        _require_true_scale(runs, base, calibration.rig)
     if keeps_wiring:
         calibration.rig = calibration.rig.replace(**base.wiring)
     prediction = predict(runs, timeline, calibration.rig, held_out)
@@ -71,6 +74,39 @@ def fit_rig(runs: Sequence[Run], base: RigParams, keeps_wiring: bool = False) ->
         doubt = f"the fitted rig predicts badly ({prediction.summary()}). {cause}"
     name = runs[timeline.source[held_out[0]]].recording.name
     return RigFit(calibration, prediction, name, doubt)
+
+
+def true_steps(runs: Sequence[Run], rig: RigParams, seeming_m: float) -> int:
+    """The driver's steps a turn, if the arm seems this long. Raises `UserError` if it is open."""
+    if fits_rig_file(seeming_m, rig):
+        return rig.steps_per_rev
+    scale, sigma = measure(runs, rig, doubts_scale=True).estimates["arm_scale"]
+    steps = likely_steps(rig.steps_per_rev, scale)
+    if sigma > _SURE_SHARE * max(scale, 1):
+        if seeming_m < rig.arm_length_m or not limit_for(seeming_m):  # The limits are then safe.
+            return rig.steps_per_rev
+        raise UserError(
+            f"either the arm is {1000 * seeming_m:.0f} mm long, or the driver takes fewer than "
+            f"{rig.steps_per_rev} steps a turn. Measure from the motor's axis to the pendulum, "
+            "and give that as arm_length_m in a --rig file, with steps_per_rev if you know it"
+        )
+    if steps > rig.steps_per_rev:  # A wrong rise would put the limits beyond the stops.
+        raise UserError(
+            f"the arm turns only {scale:.2f} times as far as it is told to. If it was free and the "
+            f"driver's jumpers agree, give `steps_per_rev: {steps}` in a --rig file"
+        )
+    return steps
+
+
+def _require_true_scale(runs: Sequence[Run], base: RigParams, fitted: RigParams) -> None:
+    """The first move trusts a rig file's long arm, so none is written that coarse steps explain."""
+    if fitted.arm_length_m > base.arm_length_m and limit_for(fitted.arm_length_m):
+        base = base.replace(steps_per_rev=fitted.steps_per_rev)
+        if (steps := true_steps(runs, base, fitted.arm_length_m)) < base.steps_per_rev:
+            raise UserError(
+                "the arm turns further than it is told to: check the driver's mode pins, or put "
+                f"`steps_per_rev: {steps}` in your rig file, and record again"
+            )
 
 
 def _likely_cause(runs: Sequence[Run], is_the_arm: bool) -> str:

@@ -5,7 +5,7 @@ import math
 from furuta_ros.contract import Contract, Fault, RigFault, RigParams
 from furuta_ros.contract.frame import ENCODER_COUNTS
 from furuta_ros.contract.velocity import FIRMWARE_WINDOW_MS
-from furuta_ros.drivers.board import CLOCK_WRAP_US, Reading
+from furuta_ros.drivers.board import CLOCK_WRAP_US, Board, Reading
 from furuta_ros.drivers.firmware import messages
 from furuta_ros.drivers.firmware.link import Link
 from furuta_ros.drivers.firmware.messages import BoardState, Mode, RawSample, fault_of
@@ -17,7 +17,7 @@ ENCODER_VERDICT_S = 0.1
 STOP_WAIT_S = 0.1
 
 
-class FirmwareBoard:
+class FirmwareBoard(Board):
     """A board with our firmware. It is configured here, with its motor off."""
 
     def __init__(self, port: Port, version: int, contract: Contract, rig: RigParams) -> None:
@@ -29,6 +29,7 @@ class FirmwareBoard:
         self._elapsed_us = 0
         self.state = self._link.ask(messages.STOP)
         """The board's last answer."""
+        self.is_unparked = bool(self.state.flags & messages.UNPARKED)
         port.sleep(STOP_WAIT_S)
         if self._link.ask(messages.CONFIGURE, config).flags & messages.REFUSED:
             cause = "the board has already moved with another steps_per_rev or reverse_motor"
@@ -59,6 +60,16 @@ class FirmwareBoard:
 
     def move_to(self, position_rad: float) -> None:
         self._link.send(messages.MOVE_TO, messages.pack_value(position_rad / self._rad_per_step))
+
+    def narrow(self, limit_rad: float) -> None:
+        steps = messages.pack_value(math.floor(limit_rad / self._rad_per_step))
+        if self._link.ask(messages.LIMIT, steps).flags & messages.REFUSED:
+            raise RigFault(
+                Fault.WRONG_SCALE,
+                f"the arm may turn further than it is told, and firmware {self._version} cannot "
+                "keep it to narrower limits",
+                "give arm_length_m and steps_per_rev in a rig file, or run `furuta flash`",
+            )
 
     def stop(self) -> None:
         # If this is lost, the command watchdog does the same.

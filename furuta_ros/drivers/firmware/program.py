@@ -19,6 +19,8 @@ KNOWN_ANSWERS = 3
 ACTION_MODES = ("accel", "position_delta", "velocity")
 SEAL = struct.Struct("<IH")
 _SETTINGS = struct.Struct("<B15sHHBBBBBffff")
+# After the program, for the board's first move. Firmware 2 does not read it.
+RIG_NOTE_FORMAT, _RIG_NOTE = 1, struct.Struct("<Bf")
 _KNOWN_INPUT_BOUND = 1024  # Within the bounds of every input.
 
 
@@ -68,7 +70,7 @@ def pack_program(contract: Contract, rig: RigParams, network: Student) -> bytes:
     count = np.arange(1, KNOWN_ANSWERS * inputs + 1).reshape(KNOWN_ANSWERS, inputs)
     questions = 397 * count**2 % (2 * _KNOWN_INPUT_BOUND + 1) - _KNOWN_INPUT_BOUND
     body += np.column_stack((questions, network.outputs(questions))).astype("<i2").tobytes()
-    return seal(body)
+    return seal(body) + seal(_RIG_NOTE.pack(RIG_NOTE_FORMAT, rig.coupling))
 
 
 def seal(body: bytes) -> bytes:

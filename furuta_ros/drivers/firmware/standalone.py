@@ -33,6 +33,8 @@ class Phase(enum.IntEnum):
     RUNNING = 5
     FAULT = 6
     GAVE_UP = 7
+    CHECKING = 8
+    FAILED_CHECK = 9
 
 
 class Description(NamedTuple):
@@ -70,7 +72,7 @@ class StandaloneBoard:
 
     def __init__(self, port: Port, program: bytes) -> None:
         """Raises `UserError` if it holds anything else."""
-        self.version = await_firmware(port)
+        self.version, self.program = await_firmware(port), program
         self.port, self._link = port, Link(port)
         self._heard_s = math.inf
         held = self.describe() if self.version >= FIRST_VERSION else None
@@ -86,6 +88,11 @@ class StandaloneBoard:
                 f"the board on {port.name} {problem}; put the student on it with `furuta flash "
                 f"--port {port.name} --policy DIR`, where DIR is the student's folder"
             )
+
+    def is_unparked(self) -> bool:
+        """Whether it remembers that its arm was left off centre. Not while a run is under way."""
+        state = self._link.ask(messages.POLL)
+        return bool(state.flags & messages.UNPARKED) and state.mode == messages.Mode.OFF
 
     def describe(self) -> Description:
         """Like any request but `go`, this holds a board that is about to start."""

@@ -11,21 +11,27 @@ from furuta_ros.drivers.firmware.board import to_reading
 from furuta_ros.drivers.firmware.messages import Mode, fault_of
 from furuta_ros.drivers.firmware.standalone import BoardTick, Phase, StandaloneBoard
 from furuta_ros.drivers.interface import Rig
+from furuta_ros.drivers.serial_rig import connect
+
+_UNDER_WAY = Phase.WAITING, Phase.SIGNALLING, Phase.CHECKING, Phase.RUNNING
+_CHECK = "check the motor's power, and run `furuta doctor --move`"
 
 
 class WatchedRig(Rig):
     """A rig whose board keeps the time: call `go`, then `sample` after each true `next_tick`.
 
-    It also zeroes and engages by itself. Commands are ignored until `host_drives` is set.
+    It also zeroes and engages by itself. Commands are ignored until `take_over`.
     """
 
+    is_open_loop = starts_itself = True
+
     def __init__(self, board: StandaloneBoard, contract: Contract, rig: RigParams) -> None:
+        self.port_name, self.is_unparked = board.port.name, board.is_unparked()
         self.host_drives = False
-        """Set it to take the running episode over."""
         self.tick: BoardTick | None = None
         self.tick_s = self._period_s = 1 / contract.control_freq_hz
         """From the tick before `tick` to it, by the board's clock."""
-        self._board, self._contract = board, contract
+        self._board, self._contract, self._rig = board, contract, rig
         self._rad_per_step = math.tau / rig.steps_per_rev
         self._arrived: deque[BoardTick] = deque()
         self._sampler = Sampler(contract, Reading(0.0, 0.0, 0.0, 0.0, 0.0))
@@ -57,7 +63,7 @@ class WatchedRig(Rig):
         if before:
             tick_us = (self.tick.sample.time_us - before.sample.time_us) % CLOCK_WRAP_US
             self._elapsed_us, self.tick_s = self._elapsed_us + tick_us, tick_us / 1e6
-        if self._stopped and self.tick.phase in (Phase.WAITING, Phase.SIGNALLING, Phase.RUNNING):
+        if self._stopped and self.tick.phase in _UNDER_WAY:
             self.disengage()  # It has not heard, and no watchdog will stop it.
         return True
 
@@ -71,8 +77,10 @@ class WatchedRig(Rig):
         if self._lost or not tick:
             raise self._lost.with_traceback(None) if self._lost else RigFault(Fault.NO_ANSWER)
         if tick.phase == Phase.GAVE_UP:
-            cure = "check the motor's power, centre the arm by hand and start again"
-            raise RigFault(Fault.GAVE_UP, "the pendulum was not upright for 10 s", cure)
+            raise RigFault(Fault.NO_BALANCE, "the pendulum has not stood for 10 s", _CHECK)
+        if tick.phase == Phase.FAILED_CHECK:
+            cause = "the pendulum did not answer the board's first move as its rig file says"
+            raise RigFault(Fault.WRONG_SCALE, cause, _CHECK)
         if tick.phase == Phase.FAULT:
             raise fault_of(tick.fault)
         if self._engaged and tick.mode != Mode.RUNNING:
@@ -89,6 +97,18 @@ class WatchedRig(Rig):
     def move_to(self, position_rad: float) -> None:
         if self.host_drives:
             self._board.take_over(messages.MOVE_TO, position_rad / self._rad_per_step)
+
+    def narrow(self, limit_rad: float) -> None:
+        raise NotImplementedError("this board checks its own scale, and refuses one in doubt")
+
+    def take_over(self) -> None:
+        self.host_drives = True
+
+    def reopen(self) -> Rig:
+        self.close()
+        rig = open_watched(self.port_name, self._board.program, self._contract, self._rig)
+        rig.go()
+        return rig
 
     def begin_reset(self) -> None:
         """Unlike other rigs, this one leaves a run alone that began before the host came."""
@@ -132,3 +152,8 @@ class WatchedRig(Rig):
         self.disengage()  # Every time: a board that has restarted would start by itself.
         self._lost_tick_s = self._board.port.now()
         return True
+
+
+def open_watched(device: str, program: bytes, contract: Contract, rig: RigParams) -> WatchedRig:
+    """The rig on a port, whose board must hold `program`. Raises `UserError`."""
+    return connect(device, lambda port: WatchedRig(StandaloneBoard(port, program), contract, rig))

@@ -1,36 +1,42 @@
 """A board that runs LowLevelServer. The host supplies what safety it can."""
 
 import math
+from functools import partial
 
 from furuta_ros.contract import Contract, Fault, RigFault, RigParams, accel_cap, speed_cap
 from furuta_ros.contract.frame import ENCODER_COUNTS
-from furuta_ros.drivers.board import CLOCK_WRAP_US, Reading
+from furuta_ros.drivers.board import CLOCK_WRAP_US, Board, Reading
 from furuta_ros.drivers.firmware.link import RETRY_S
+from furuta_ros.drivers.guard import LONGEST_PATIENCE_S, Guard, Stop
 from furuta_ros.drivers.lowlevel import wire
 from furuta_ros.drivers.lowlevel.checks import FreezeDetector, follows
-from furuta_ros.drivers.lowlevel.motion import HostMotion
+from furuta_ros.drivers.lowlevel.motion import WORST_LATENCY_S, HostMotion
+from furuta_ros.drivers.lowlevel.stopping import SWITCH_OFF, ramp_down, stop_unattended
 from furuta_ros.drivers.port import Port
 from furuta_ros.drivers.rest import REST_COUNTS
 from furuta_ros.errors import warn
 
 COMMAND_TIMEOUT_S = 0.13
-# How long to go on asking for a sound reply. A moving arm is not braked meanwhile.
-PATIENCE_ENGAGED_S, PATIENCE_OFF_S = 0.05, 0.25
+# How long to go on asking for a sound reply. Meanwhile the arm is braked by the model alone.
+PATIENCE_ENGAGED_S, PATIENCE_OFF_S = 0.1, 0.25
 NEXT_SAMPLE_S = 0.002
-SETTLE_S = 0.025  # For the steps that the sketch has planned ahead.
+_STILL_S, _STILLING_ROUNDS = 0.012, 5
+_FIRST_STEPS_RAD = 0.006
 # The board's clock runs within 1% of the host's, and a reset costs it over a second.
 CLOCK_TOLERANCE, CLOCK_SLACK_S = 0.01, 1.0
 ZERO_ATTEMPTS = 5
 
 
-class LowLevelBoard:
+class LowLevelBoard(Board):
     """A board with LowLevelServer, driven by the commands that all three versions share."""
 
     def __init__(self, port: Port, contract: Contract, rig: RigParams) -> None:
         self._port = port
         self._version = version = wire.identify(port)
-        self.steps_per_rev = version.steps_per_rev
-        negates = version.negates if rig.lowlevel_negates is None else rig.lowlevel_negates
+        self.fixed_steps_per_rev = version.steps_per_rev
+        negates = self._negates = (
+            version.negates if rig.lowlevel_negates is None else rig.lowlevel_negates
+        )
         self._motor_sign = -1 if rig.reverse_motor else 1
         self._arm_sign = -self._motor_sign if negates else self._motor_sign
         self._pendulum_sign = -1 if negates != rig.reverse_encoder else 1
@@ -46,12 +52,19 @@ class LowLevelBoard:
         self._goal = (0.0, False)
         self._engaged = self._was_commanded = False
         self._bad_replies = self._spikes = 0
+        self._first_side = self._first_rad = self._miscount_rad = 0.0
+        self._has_obeyed, self._guard = False, None
+        if port.keeps_real_time:
+            self._guard = Guard(port.name, wire.BAUD, self._unattended_stop())
         warn(_warning(version, speed))
 
     def read(self) -> Reading:
         asked_at_s, reading = self._port.now(), self._sound_reading()
         self._advance()
         if self._engaged:
+            if self._guard:
+                self._guard.check()
+            self._check_direction(reading.arm_rad)
             self._motion.correct(reading.arm_rad, reading.arm_rad_s, self._reply_s)
             if self._freeze.is_frozen(reading):
                 raise RigFault(Fault.ENCODER_FROZEN)
@@ -85,21 +98,33 @@ class LowLevelBoard:
     def move_to(self, position_rad: float) -> None:
         self._command(position_rad, is_position=True)
 
+    def narrow(self, limit_rad: float) -> None:
+        self._motion.limit_rad = limit_rad
+
     def stop(self) -> None:
-        """Ramps by the clock, which works even if no reply can be read."""
+        was_engaged, before_rad = self._engaged, None
         try:
-            if self._engaged:  # Disengaged at speed, the board counts steps that never happened.
+            if was_engaged:
                 self._advance()
-                for accel_rad_s2, seconds in self._motion.stopping_ramp(self._stop_accel):
-                    self._send(accel_rad_s2)
-                    self._port.sleep(seconds)
-                self._send(0.0)
-                self._port.sleep(SETTLE_S)
+                self._motion.accel_rad_s2 = 0.0
+                self._report(LONGEST_PATIENCE_S)
+                ramp_down(self._port, self._motor_sign * self._motion.speed_rad_s, self._stop_accel)
+                self._motion.rest()
+                before_rad = self._come_to_rest()
         finally:
             self._engaged = False
             self._motion.rest()
-            # A board that is waiting for a payload swallows up to four bytes.
-            self._port.write(wire.DISENGAGE * 5)
+            self._port.write(SWITCH_OFF)
+            if was_engaged:
+                self._report(None)
+        if before_rad is not None:  # Steps that were still to come were counted, but never made.
+            self._port.sleep(WORST_LATENCY_S)
+            if after := self._parse(self._ask()):
+                self._miscount_rad += after.arm_rad - before_rad
+
+    def close(self) -> None:
+        if self._guard:
+            self._guard.close()
 
     def health(self) -> dict[str, str]:
         counts = {"damaged_replies": self._bad_replies, "rejected_readings": self._spikes}
@@ -113,7 +138,43 @@ class LowLevelBoard:
             self._send(self._motion.plan(goal, is_position))
 
     def _send(self, accel_rad_s2: float) -> None:
+        if not self._first_side and abs(accel_rad_s2) > 1:
+            self._first_side, self._first_rad = (
+                math.copysign(1, accel_rad_s2),
+                self._motion.position_rad,
+            )
+        self._report(self._motion.patience_s(LONGEST_PATIENCE_S))
         self._port.write(wire.pack_acceleration(self._motor_sign * accel_rad_s2))
+
+    def _report(self, patience_s: float | None) -> None:
+        if self._guard:
+            self._guard.report(self._unattended_stop(), patience_s)
+
+    def _unattended_stop(self) -> Stop:
+        motion, sign = self._motion, self._motor_sign
+        state = float(sign * motion.speed_rad_s), float(sign * motion.accel_rad_s2)
+        return partial(stop_unattended, *state, self._version.speed_cap_rad_s, self._stop_accel)
+
+    def _check_direction(self, arm_rad: float) -> None:
+        """With the wrong sign, every correction would drive the arm further off."""
+        moved_rad = self._first_side * (arm_rad - self._first_rad)
+        self._has_obeyed |= moved_rad > _FIRST_STEPS_RAD
+        if moved_rad < -_FIRST_STEPS_RAD and not self._has_obeyed:
+            key = f"lowlevel_negates: {str(not self._negates).lower()}"
+            mend = {"lowlevel_negates": not self._negates}
+            raise RigFault(Fault.STEPS_OPPOSED, cure=f"put `{key}` in your rig file", mend=mend)
+
+    def _come_to_rest(self) -> float | None:
+        """Wait for the steps to end. Returns the arm's angle if it still moves."""
+        before = self._parse(self._ask())
+        for _ in range(_STILLING_ROUNDS):
+            self._report(LONGEST_PATIENCE_S)
+            self._port.sleep(_STILL_S)
+            now = self._parse(self._ask())
+            if not (before and now) or now.arm_rad == before.arm_rad:
+                return None
+            before = now
+        return before.arm_rad if before else None
 
     def _advance(self) -> None:
         now_s = self._port.now()
@@ -136,6 +197,9 @@ class LowLevelBoard:
                 return reading
             if is_retry and self._port.now() > deadline:  # One pause of ours is not its fault.
                 raise RigFault(Fault.ENCODER_NOISY if reading else Fault.BROKEN_BYTE_STREAM)
+            if self._engaged:
+                self._advance()
+                self._send(self._motion.plan(*self._goal))
             self._port.sleep(NEXT_SAMPLE_S)
             is_retry, suspect = True, reading or suspect
 
@@ -165,15 +229,15 @@ class LowLevelBoard:
                 return None
         self._last_us, self._time_s, self._read_at_s = time_us, self._time_s + elapsed_s, now_s
         signs = (self._arm_sign, self._pendulum_sign) * 2
-        return Reading(self._time_s, *(s * v for s, v in zip(signs, values, strict=True)))
+        arm_rad, *others = (sign * value for sign, value in zip(signs, values, strict=True))
+        return Reading(self._time_s, arm_rad - self._miscount_rad, *others)
 
 
 def _warning(version: wire.Version, speed_rad_s: float) -> str:
     fate = "runs on for 200 ms" if version.has_watchdog else "drives into the hard stop for ever"
-    slower = speed_rad_s > version.speed_cap_rad_s
-    return (
-        f"the board runs {version.name}: if this process is killed or stalls, or the cable comes "
-        f"out, the arm {fate}. Stay by the power switch, or install safe firmware with "
-        f"`furuta flash`. The sketch assumes {version.steps_per_rev} steps a turn"
-        + (f" and caps the speed at {version.speed_cap_rad_s:g} rad/s." if slower else ".")
-    )
+    steps, is_slower = version.steps_per_rev, speed_rad_s > version.speed_cap_rad_s
+    text = f"the board runs {version.name}: if its cable comes out, the arm {fate}. Our firmware "
+    text += f"stops by itself: install it with `furuta flash`, and use `steps_per_rev: {steps}`."
+    if is_slower:
+        text += f" The sketch caps the speed at {version.speed_cap_rad_s:g} rad/s."
+    return text

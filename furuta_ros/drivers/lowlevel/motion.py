@@ -13,12 +13,13 @@ from furuta_ros.model.dynamics import clip
 # Plan with less than the motor has, so that a late command can still be made up for.
 BRAKING_SHARE = 0.8
 # From a sample to the arm obeying its answer: the usual, and what the limits allow for. That is a
-# reply held up by 16 ms, and 24 ms of steps that the sketch has planned ahead.
-USUAL_LATENCY_S, WORST_LATENCY_S = 0.024, 0.04
+# reply held up by 16 ms, and the steps that the sketch has planned ahead, up to 40 ms of them.
+USUAL_LATENCY_S, WORST_LATENCY_S = 0.024, 0.052
 # The speed that the positions show moves in jumps, so it only corrects the integrated commands.
 MEASURED_SPEED_SHARE = 0.3
 _SHORTEST_MEASURE_S = 0.015
 LOST_EXCHANGE_RAD = math.radians(2)  # How far past the limit one lost exchange may take the arm.
+_LAST_RESORT_SHARE = 131 / 125  # Of the limit: how far the guard lets an unattended arm go.
 RAMP_SKIP_RAD = 0.0021  # Its ramps leave out about half a step at their slow end.
 _APPROACH_S = 0.1  # Near a limit, the speed is at most the distance to it over this.
 _GENTLE_RAD_S2 = 40.0
@@ -37,6 +38,7 @@ class HostMotion:
     ) -> None:
         self.position_rad = self.speed_rad_s = self.accel_rad_s2 = 0.0
         """The speed is as commanded so far. The arm has it only after the latency."""
+        self.limit_rad = SOFT_LIMIT_RAD
         self._period_s, self._accel_cap = period_s, accel_cap
         self._speed_cap, self._board_speed_cap = speed_cap, board_speed_cap
         self._time_s = self._tick_s = self._age_s = 0.0
@@ -52,7 +54,7 @@ class HostMotion:
 
     def advance(self, seconds: float) -> None:
         """Time has passed under the present acceleration."""
-        speed = _ramp(self.speed_rad_s, self.accel_rad_s2, seconds)
+        speed = speed_after(self.speed_rad_s, self.accel_rad_s2, seconds)
         self.speed_rad_s = clip(speed, -self._board_speed_cap, self._board_speed_cap)
         self._time_s += seconds
         self._history = [*self._history[-_KEPT:], (self._time_s, self.speed_rad_s)]
@@ -79,7 +81,7 @@ class HostMotion:
         """Choose `accel_rad_s2` for a goal in rad, or else in rad/s²."""
         accel = clip(goal, -self._accel_cap, self._accel_cap)
         if is_position:
-            wanted = self._speed_towards(clip(goal, -SOFT_LIMIT_RAD, SOFT_LIMIT_RAD))
+            wanted = self._speed_towards(clip(goal, -self.limit_rad, self.limit_rad))
             accel = self._accel_to(clip(wanted, -self._speed_cap, self._speed_cap))
             if max(abs(wanted), abs(self.speed_rad_s)) < _CREEP_RAD_S:
                 accel = (wanted - self.speed_rad_s) / (self._period_s + _CREEP_S)
@@ -91,19 +93,25 @@ class HostMotion:
         self.accel_rad_s2 = self._start(accel) if self._is_standing and accel else accel
         return self.accel_rad_s2
 
-    def stopping_ramp(self, accel_rad_s2: float) -> list[tuple[float, float]]:
-        """Accelerations and their times. The last is gentle, or it would jump through zero."""
-        side, speed = -math.copysign(1, self.speed_rad_s), abs(self.speed_rad_s)
-        gentle = min(accel_rad_s2, _GENTLE_RAD_S2)
-        knee = min(speed, 1.3 * _slowest(accel_rad_s2))
-        stages = (accel_rad_s2, speed - knee), (gentle, knee - _slowest(gentle))
-        return [(side * accel, change / accel) for accel, change in stages if change > 0]
+    def patience_s(self, longest_s: float) -> float:
+        """How long the present acceleration may go on, for braking to end before the hard stop."""
+
+        def is_safe(held_s: float) -> bool:
+            for side in (-1, 1):
+                speed = side * self.speed_rad_s
+                room = self.limit_rad * _LAST_RESORT_SHARE - side * self.position_rad
+                run = self._distance_to_stop(speed, side * self.accel_rad_s2, held_s, 0.0)
+                if run + max(speed, 0.0) * WORST_LATENCY_S > room:
+                    return False
+            return True
+
+        return _highest(is_safe, min(2 * self._period_s + RETRY_S, longest_s), longest_s)
 
     def _start(self, accel: float) -> float:
         """With no steps planned the sketch obeys at once, as if it had been told a latency ago."""
         most = self._speed_cap / (self._period_s + USUAL_LATENCY_S)
         accel, self._is_standing = float(clip(accel, -most, most)), False
-        self.speed_rad_s = _ramp(0.0, accel, USUAL_LATENCY_S)
+        self.speed_rad_s = speed_after(0.0, accel, USUAL_LATENCY_S)
         self._history = [(self._time_s - USUAL_LATENCY_S, 0.0), (self._time_s, self.speed_rad_s)]
         return accel
 
@@ -112,7 +120,7 @@ class HostMotion:
         side = math.copysign(1, wanted - self.speed_rad_s)
         speed, wanted = side * self.speed_rad_s, side * wanted
         return side * _highest(
-            lambda accel: _ramp(speed, accel, self._period_s) <= wanted, 0.0, self._accel_cap
+            lambda accel: speed_after(speed, accel, self._period_s) <= wanted, 0.0, self._accel_cap
         )
 
     def _speed_before(self, age_s: float) -> float:
@@ -133,7 +141,7 @@ class HostMotion:
         tick_s, doubt = max(self._period_s, self._tick_s), max(side * self._doubt_rad_s, 0.0)
         speed = side * self.speed_rad_s + doubt
         fastest = max(speed, side * self._speed_before(WORST_LATENCY_S / 2) + doubt, 0.0)
-        gap = SOFT_LIMIT_RAD - side * self.position_rad
+        gap = self.limit_rad - side * self.position_rad
         room = gap - fastest * WORST_LATENCY_S
 
         def is_safe(accel: float) -> bool:
@@ -158,12 +166,21 @@ class HostMotion:
         return float(distance + end**2 / (2 * BRAKING_SHARE * self._accel_cap))
 
 
+def stopping_ramp(speed_rad_s: float, accel_rad_s2: float) -> list[tuple[float, float]]:
+    """Accelerations and their times. The last is gentle, or it would jump through zero."""
+    side, speed = -math.copysign(1, speed_rad_s), abs(speed_rad_s)
+    gentle = min(accel_rad_s2, _GENTLE_RAD_S2)
+    knee = min(speed, 1.3 * _slowest(accel_rad_s2))
+    stages = (accel_rad_s2, speed - knee), (gentle, knee - _slowest(gentle))
+    return [(side * accel, change / accel) for accel, change in stages if change > 0]
+
+
 def _slowest(accel_rad_s2: float) -> float:
     """The sketch jumps over the speeds below this one, in either direction."""
     return math.sqrt(2 * accel_rad_s2 * RAMP_SKIP_RAD)
 
 
-def _ramp(speed: float, accel: float, seconds: float) -> float:
+def speed_after(speed: float, accel: float, seconds: float) -> float:
     """The speed after an acceleration, as the sketch makes it."""
     side, slowest = math.copysign(1, accel), _slowest(abs(accel))
     start, end = side * speed, side * (speed + accel * seconds)

@@ -11,7 +11,7 @@ from furuta_ros.analysis.doctor import Check, examine
 from furuta_ros.analysis.identification.commands import Run
 from furuta_ros.analysis.identification.measurement import MAX_RUNS
 from furuta_ros.analysis.verdict import Code, judge
-from furuta_ros.contract import RigParams
+from furuta_ros.contract import RigFault, RigParams
 from furuta_ros.contract.scores import FINAL_WINDOW_S
 from furuta_ros.drivers.port import open_port
 from furuta_ros.errors import UserError
@@ -25,7 +25,7 @@ from furuta_ros.policy.choice import Setup, resolve
 from furuta_ros.recordings.recording import Recording
 from furuta_ros.runner.local import LocalRun, open_run
 from furuta_ros.runner.runner import RunPlan
-from furuta_ros.signals import parking_on_ctrl_c
+from furuta_ros.signals import parking_on_signals
 
 MAX_TRIALS = 5  # In one run of the command.
 TRIAL_S = 9.0
@@ -47,6 +47,9 @@ class Companion(Protocol):
 
 class Guide:
     """One run of `furuta tune`."""
+
+    is_centred = False
+    """The user has just centred the arm. That holds for the next move only."""
 
     def __init__(
         self,
@@ -99,11 +102,18 @@ class Guide:
             raise UserError(f"the rig is not ready: {', '.join(failed)}")
 
     def _find_wiring(self) -> None:
-        if not self._runs("gentle"):
+        before = self._rig.wiring
+        while not self._runs("gentle"):
             self._person.tell(f"Swaying the arm gently for {GENTLE_S:g} s.")
-            self._move("gentle", gentle_move(self._contract), GENTLE_S)
+            try:
+                self._move("gentle", gentle_move(self._contract), GENTLE_S)
+            except RigFault as fault:
+                # The first move has found a key. If it was changed before, something else is wrong.
+                if not fault.mend or any(self._rig.wiring[k] != before[k] for k in fault.mend):
+                    raise
+                self._rig = self._rig.replace(**fault.mend)
         with self._doubting_the_gentle_move():
-            before, self._rig = self._rig.wiring, find_wiring(self._runs("gentle")[-1], self._rig)
+            self._rig = find_wiring(self._runs("gentle")[-1], self._rig)
         found = [f"{k}: {v}".lower() for k, v in self._rig.wiring.items() if v != before[k]]
         self._person.tell(f"The wiring needs {', '.join(found) or 'no change'}.")
 
@@ -153,9 +163,10 @@ class Guide:
         self._person.allow_the_motor()
         setup = resolve(policy, rig=self._rig, keys={"episode_length_s": duration_s})
         folder, is_whole = self._folder, False
-        with self._connect(setup, RunPlan(checks_wiring=kind == "trial")) as run:
+        plan, self.is_centred = RunPlan(is_centred=self.is_centred), False
+        with self._connect(setup, plan) as run:
             try:
-                with parking_on_ctrl_c() as must_end, run.stopping_on_errors():
+                with parking_on_signals() as must_end, run.stopping_on_errors():
                     _run_episode(run, setup.policy, must_end)
                 if must_end.is_set():
                     raise KeyboardInterrupt
@@ -192,7 +203,7 @@ class Guide:
 def _run_episode(run: LocalRun, policy: Policy, must_end: threading.Event) -> None:
     """Until its time is up, it is a success or `must_end` is set; then park. Raises `RigFault`."""
     runner, good_ticks = run.runner, 0
-    run.await_rest(must_end)
+    run.await_episode(must_end)
     while runner.episode == 1 and good_ticks < _SURE_TICKS:
         if must_end.is_set() or runner.is_held:
             break

@@ -3,17 +3,15 @@
 import math
 from dataclasses import replace
 
-from furuta_ros.analysis.doctor import trouble_in
 from furuta_ros.analysis.identification.commands import Run
-from furuta_ros.analysis.identification.measurement import measure
+from furuta_ros.analysis.identification.rig_fit import true_steps
 from furuta_ros.contract import RigParams
-from furuta_ros.contract.rig_file import MIN_STEPS_PER_REV
 from furuta_ros.errors import UserError
 from furuta_ros.model.regression import fit_motion
 from furuta_ros.recordings.recording import Trajectory
 
-_DOUBTFUL_RATIO = 1.35
-_SURE_SHARE = 0.15
+_FOUND = ("reverse_motor", "steps_per_rev", "lowlevel_negates")  # By the first move before it.
+_MOST_MISFIT = 0.25  # A sound rig has about 0.1.
 
 
 def rewired(run: Run, rig: RigParams) -> Run:
@@ -33,28 +31,13 @@ def rewired(run: Run, rig: RigParams) -> Run:
 
 def find_wiring(move: Run, rig: RigParams) -> RigParams:
     """`rig` with the direction and step size that a gentle move shows. Raises `UserError`."""
-    samples = rewired(move, rig).recording.episodes[0].samples
-    if trouble := trouble_in(samples, motion := fit_motion([samples])):
-        raise UserError(f"{trouble.finding}; {trouble.advice}")
-    if motion.coupling < 0:  # The encoder's key would do as well, but plugs get swapped.
+    rig = rig.replace(**{key: move.recording.wiring.get(key, getattr(rig, key)) for key in _FOUND})
+    motion = fit_motion([rewired(move, rig).recording.episodes[0].samples])
+    if motion.misfit > _MOST_MISFIT or math.isnan(motion.arm_length_m):
+        raise UserError(
+            "the pendulum shows that the arm did not follow its steps; centre the arm, see that "
+            "nothing is in its way, and raise the driver's current"
+        )
+    if motion.coupling < 0:  # A release without the first move recorded it so.
         rig = rig.replace(reverse_motor=not rig.reverse_motor)
-    seeming_m = motion.arm_length_m
-    if 1 / _DOUBTFUL_RATIO < seeming_m / rig.arm_length_m < _DOUBTFUL_RATIO:
-        return rig
-
-    scale, sigma = measure([rewired(move, rig)], rig, doubts_scale=True).estimates["arm_scale"]
-    steps = max(round(rig.steps_per_rev / 2 ** round(math.log2(scale))), MIN_STEPS_PER_REV)
-    if sigma > _SURE_SHARE * max(scale, 1):
-        if seeming_m < rig.arm_length_m:  # At worst, the arm's limits are narrower than need be.
-            return rig
-        raise UserError(
-            f"either the arm is {1000 * seeming_m:.0f} mm long, or the driver takes fewer than "
-            f"{rig.steps_per_rev} steps a turn. Measure from the motor's axis to the pendulum, "
-            "and give that as arm_length_m in a --rig file, with steps_per_rev if you know it"
-        )
-    if steps > rig.steps_per_rev:  # A wrong rise would put the limits beyond the stops.
-        raise UserError(
-            f"the arm turns only {scale:.2f} times as far as it is told to. If it was free and the "
-            f"driver's jumpers agree, give `steps_per_rev: {steps}` in a --rig file"
-        )
-    return rig.replace(steps_per_rev=steps)
+    return rig.replace(steps_per_rev=true_steps([rewired(move, rig)], rig, motion.arm_length_m))

@@ -93,8 +93,8 @@ class GraphNode(Node):
         """Do a little background work between messages. True if there is more."""
         return False
 
-    def wind_down(self) -> bool:
-        """Called on a first Ctrl-C. True if the node goes on for now, and will end by itself."""
+    def wind_down(self, is_ctrl_c: bool) -> bool:
+        """Called on the first signal to stop. True if the node goes on, and will end by itself."""
         return False
 
     def pause(self) -> None:

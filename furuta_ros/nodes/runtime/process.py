@@ -12,9 +12,9 @@ from types import FrameType
 from typing import TYPE_CHECKING
 
 from furuta_ros.errors import UserError, show_notices_plainly
-from furuta_ros.signals import END_AT_ONCE
+from furuta_ros.signals import END_AT_ONCE, handling, stop_signals
 
-ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, END_AT_ONCE)
+ENDING = (*stop_signals(), END_AT_ONCE)
 _ECHO_S = 0.1  # `ros2 launch` passes a Ctrl-C on to nodes that have just had it from the terminal.
 _WAKE_S = 0.1
 _IN_FLIGHT_S = 0.3
@@ -26,10 +26,10 @@ class Signals:
 
     def __init__(self) -> None:
         self.must_end = False
-        self.is_interrupted = False
-        """A first Ctrl-C has come, and has not been acted on."""
+        self.interruption = 0
+        """The first signal to stop, until it has been acted on."""
         self.is_paused = False
-        """Likewise for Ctrl-Z. A node that it froze could not stop its motor."""
+        """Ctrl-Z has come. A node that it froze could not stop its motor."""
         self.exit_status = 0
         self._interrupted_s: float | None = None
         for number in (*ENDING, signal.SIGTSTP):
@@ -40,13 +40,18 @@ class Signals:
     def _note(self, number: int, _: FrameType | None) -> None:
         if number == signal.SIGTSTP:
             self.is_paused = True
-        elif number != signal.SIGINT:
+        elif number == END_AT_ONCE:
             self.must_end = True
-            self.exit_status = 0 if number == END_AT_ONCE else 128 + number
         elif self._interrupted_s is None:
-            self.is_interrupted, self._interrupted_s = True, time.monotonic()
-        elif time.monotonic() > self._interrupted_s + _ECHO_S:
+            self.interruption, self._interrupted_s = number, time.monotonic()
+            self.exit_status = 0 if number == signal.SIGINT else 128 + number
+        elif number == signal.SIGINT and time.monotonic() > self._interrupted_s + _ECHO_S:
             self.must_end = True
+
+
+def ending_on_signals() -> contextlib.AbstractContextManager[None]:
+    """In this block a signal ends the process there and then, so the motor must be off."""
+    return handling(*ENDING, by=lambda *_: sys.exit(0))
 
 
 if TYPE_CHECKING:
@@ -90,7 +95,7 @@ def _spin(name: str, signals: Signals) -> int:
     node_class = getattr(importlib.import_module(f"furuta_ros.nodes.{name}"), class_name)
     gc.freeze()  # Otherwise a garbage collection stops the loop to go through all of the imports.
     gc.enable()
-    if signals.must_end or signals.is_interrupted:
+    if signals.must_end or signals.interruption:
         return 0
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
@@ -102,9 +107,9 @@ def _spin(name: str, signals: Signals) -> int:
                 if signals.is_paused:
                     signals.is_paused = False
                     node.pause()
-                if signals.is_interrupted:
-                    signals.is_interrupted = False
-                    if not node.wind_down():
+                if number := signals.interruption:
+                    signals.interruption = 0
+                    if not node.wind_down(is_ctrl_c=number == signal.SIGINT):
                         break
                 executor.spin_once(0.0 if node.work() else _WAKE_S)
             if node.drains:

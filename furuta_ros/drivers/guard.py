@@ -1,0 +1,91 @@
+"""A process that stops the motor of a board with no watchdog, if its driver dies or freezes.
+
+Each of the two watches the other. The guard is in a session of its own, out of reach of whatever
+is done to the driver's process group.
+"""
+
+import contextlib
+import os
+import signal
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from furuta_ros.contract import Fault, RigFault
+from furuta_ros.drivers.port import Port, SerialPort
+from furuta_ros.errors import UserError
+from furuta_ros.processes import SPAWN, starting_helpers
+
+LONGEST_PATIENCE_S = 0.15
+_ANSWER_S, _START_S = 0.12, 60.0
+
+Stop = Callable[[Port, float], None]
+"""Stops the motor through a port, so many seconds after it was reported. It must be picklable."""
+
+
+class Guard:
+    """The driver's side. While the motor is on, `report` and `check` at least once a tick."""
+
+    def __init__(self, port_name: str, baud: int, stop: Stop) -> None:
+        """It returns once the guard is ready, and has imported what `stop` needs."""
+        self._connection, theirs = SPAWN.Pipe()
+        self._process = SPAWN.Process(target=_guard, args=(theirs, port_name, baud), daemon=True)
+        self._unanswered_s: deque[float] = deque()
+        with theirs, starting_helpers():
+            self._process.start()
+        self.report(stop, None)
+        self._connection.poll(_START_S)
+        self.check()
+
+    def report(self, stop: Stop, patience_s: float | None) -> None:
+        """Have `stop` called unless another report comes within `patience_s`. None: never."""
+        self._unanswered_s.append(time.perf_counter())
+        with contextlib.suppress(OSError):  # Then `check` says so.
+            self._connection.send((stop, patience_s))
+
+    def check(self) -> None:
+        """Raise `RigFault` if the guard has stopped the motor, or no longer could."""
+        now_s, has_stopped = time.perf_counter(), False
+        try:
+            while self._connection.poll():
+                has_stopped |= self._connection.recv()
+                self._unanswered_s.popleft()
+        except (EOFError, OSError):
+            raise RigFault(Fault.GUARD_LOST) from None
+        if has_stopped:
+            raise RigFault(Fault.COMMAND_TIMEOUT, "the driver was held up, so its guard took over")
+        if self._unanswered_s and now_s > self._unanswered_s[0] + _ANSWER_S:
+            raise RigFault(Fault.GUARD_LOST)
+
+    def close(self) -> None:
+        """The motor must be off."""
+        self._process.kill()
+        self._process.join()
+        self._connection.close()
+
+
+def _guard(connection: Any, port_name: str, baud: int) -> None:
+    port, stop, patience_s, has_stopped = None, None, None, False
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    if sys.platform != "win32":  # There a port opens only once the driver has let go of it.
+        os.setsid()
+        port = SerialPort(port_name, baud)
+
+    def stop_the_motor() -> None:
+        if stop and patience_s is not None:
+            with contextlib.suppress(RigFault, UserError):
+                stop(port or SerialPort(port_name, baud), time.perf_counter() - heard_s)
+
+    try:
+        while True:
+            if connection.poll(patience_s):
+                (stop, patience_s), heard_s = connection.recv(), time.perf_counter()
+                connection.send(has_stopped and patience_s is not None)
+                has_stopped = False
+            else:
+                stop_the_motor()
+                patience_s, has_stopped = None, True
+    except (EOFError, OSError, SystemExit):
+        stop_the_motor()

@@ -1,0 +1,65 @@
+"""The guard of a board with no watchdog, in real time. The 0.3 s are in the stand-in's time."""
+
+import os
+import signal
+import sys
+import threading
+import time
+
+import pytest
+
+from furuta_ros.emulator.realtime import Terminal, serve
+
+pytestmark = pytest.mark.realtime
+
+
+@pytest.fixture
+def board(make_setup, tmp_path):
+    """The stand-in for LowLevelServer, on the port `.link`."""
+    setup = make_setup("may")
+    setup.link = tmp_path / "nano"
+    terminal = Terminal(setup.link)
+    arguments = (setup.electronics, setup.bench, terminal, 600, None, None)
+    (thread := threading.Thread(target=serve, args=arguments)).start()
+    yield setup
+    while thread.is_alive():
+        setup.bench.time_ms = 10**9  # Past its duration.
+        thread.join(0.1)
+    terminal.close()
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+@pytest.mark.parametrize(
+    ("way", "victim"),
+    [
+        ("run", "driver"),
+        ("run", "guard"),
+        pytest.param("launch", "driver", marks=pytest.mark.long),
+        pytest.param("launch", "guard", marks=pytest.mark.long),
+        pytest.param("launch", "group", marks=pytest.mark.long),
+    ],
+)
+def test_the_motor_is_off_within_300_ms(board, start, unless_busy, way, victim, number):
+    words = (
+        ("run", "--port", board.link) if way == "run" else ("launch", "real", f"port:={board.link}")
+    )
+    process, bench = start(sys.executable, "-Pm", "furuta_ros.cli", *words), board.bench
+    with unless_busy():
+        while abs(bench.state[1]) < 1:
+            assert process.popen.poll() is None and "Motor off" not in process.output
+            time.sleep(0.005)
+        assert bench.enabled
+    (guard,) = (pid for pid in process.descendants() if os.getsid(pid) == pid)
+    driver = process.popen.pid if way == "run" else process.nodes()["hardware_driver"]
+    pid = {"driver": driver, "guard": guard, "group": -process.popen.pid}[victim]
+    os.kill(pid, number)
+    start_ms = bench.time_ms
+    while bench.enabled and bench.time_ms < start_ms + 1000:
+        time.sleep(0.002)
+    print(f"off after {(off_ms := bench.time_ms - start_ms)} ms")
+    if number == signal.SIGSTOP:
+        os.kill(pid, signal.SIGCONT)
+    assert off_ms <= 300 and not board.has_hit
+    if victim == "guard" or number == signal.SIGSTOP:
+        process.wait_for_output("guard lost" if victim == "guard" else "command timeout")
+        assert not bench.enabled
