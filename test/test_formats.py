@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 from furuta_ros import api
+from furuta_ros.contract import Fault
 from furuta_ros.contract.rig_file import RigParams, read_rig
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.drivers.firmware.program import pack_program
+from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.learning.training.folder import Checkpoint, inherit_rig
 from furuta_ros.learning.training.run import TrainingRun
@@ -19,6 +21,7 @@ from furuta_ros.learning.training.task import TrainingTask
 from furuta_ros.learning.tuning.folder import TuneFolder
 from furuta_ros.policy import load
 from furuta_ros.recordings.reading import read_recording
+from furuta_ros.runner import arm_zero
 from furuta_ros.sim.evaluation import evaluate
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -72,6 +75,7 @@ def test_a_training_run_goes_on(tmp_path):
         ("adaptive-v1.onnx", [-0.2560, -0.1986, -0.2667]),
         ("training-settings-v1", [0.2267, 0.2530, 0.2415]),
         ("policy-v1.onnx", [0.2267, 0.2530, 0.2415]),
+        ("input-range-v1", [0.1754, 0.2004, 0.1969]),
         ("tuning-v1", [-0.4967, 0.4091, 0.1287]),
     ],
 )
@@ -134,3 +138,48 @@ def test_a_learner_s_run_whose_reward_was_changed():
     contract = load(run.folder).contract
     assert contract.reward_motor_pos_weight == 1.5 and run.read_best_score().best_trials == 1
     assert [len(steps) for steps, _ in run.read_episodes(contract)] == [30, 30, 30]
+
+
+@pytest.mark.parametrize("name", ["bag-notes-v2", "run-v2.csv", "log-v2.npz"])
+def test_a_recording_keeps_its_policy_its_pauses_and_its_fault(name):
+    recording = read_recording(FIXTURES / name)
+    assert recording.policy == "robust" and recording.wiring["reverse_encoder"]
+    assert recording.contract.identity == load("robust").contract.identity
+    assert recording.timing()["samples"] == 38 and recording.pauses
+    assert recording.scores().arm_offset_rad == pytest.approx(0.329144, abs=1e-5)
+    assert [each.fault for each in recording.faults] == [Fault.ENCODER_LOST]
+
+
+def test_a_bag_whose_end_is_missing():
+    with pytest.warns(UserNotice, match="cut short"):
+        recording = read_recording(FIXTURES / "bag-killed-v2")
+    assert recording.policy == "robust" and recording.timing()["samples"] > 10
+
+
+def test_a_tuning_folder_knows_what_it_started_from(tmp_path):
+    path = shutil.copytree(FIXTURES / "tuning-v1", tmp_path / "tuned")
+    shutil.copy(FIXTURES / "tune-v2.json", path / "tune.json")
+    TuneFolder(path).require_same(None, RigParams())
+    with pytest.raises(UserError, match="that --rig"):
+        TuneFolder(path).require_same(None, RigParams(steps_per_rev=800))
+
+
+def test_a_folder_that_a_killed_training_left_takes_only_that_training(tmp_path):
+    path = shutil.copytree(FIXTURES / "unfinished-v1", tmp_path / "run")
+    assert (path / ".unfinished").read_text().endswith(api.plan_training(path).job)
+    with pytest.raises(UserError):
+        api.plan_training(path, config="classic")
+
+
+def test_a_note_of_an_unparked_arm(tmp_path):
+    note = arm_zero._note_at(str(tmp_path / "nano"), "")
+    note.parent.mkdir(parents=True)
+    shutil.copy(FIXTURES / "unparked-v1.json", note)
+    with pytest.raises(UserError, match="counted -8°"):
+        arm_zero.confirm_centre(str(tmp_path / "nano"), is_centred=False)
+
+
+def test_a_program_with_the_note_of_its_rig():
+    policy, rig = load(FIXTURES / "student-v1"), RigParams(arm_length_m=0.1)
+    stored = (FIXTURES / "program-note-v1.bin").read_bytes()
+    assert pack_program(policy.contract, rig, policy.controller) == stored

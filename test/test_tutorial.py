@@ -9,13 +9,14 @@ import pytest
 
 FURUTA = [sys.executable, "-P", "-m", "furuta_ros.cli"]
 PAGE = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text()
+ON_THE_TWIN, ON_A_RIG = PAGE.split("## 5. Connect a rig")
 # These run until Ctrl-C, and say this once they are ready.
 SERVERS = {"demo": "http://127.0.0.1", "emulate": "is on"}
 
 
-def steps():
+def steps(part):
     """Each command, and the output that the page shows straight after its block, if it is last."""
-    for commands, shown in re.findall(r"```sh\n(.*?)```\s*(?:```text\n(.*?)```)?", PAGE, re.S):
+    for commands, shown in re.findall(r"```sh\n(.*?)```\s*(?:```text\n(.*?)```)?", part, re.S):
         lines = [line for line in commands.splitlines() if not line.startswith(("make", "source"))]
         yield from ((line, shown * (line is lines[-1])) for line in lines)
 
@@ -25,10 +26,12 @@ def wording(text):
     return " ".join(re.sub(r"[-+]?\d[\d.,]*|none", "#", text).split())
 
 
-@pytest.mark.realtime
-def test_the_tutorial_runs_as_written(start, tmp_path, monkeypatch, unless_busy):
+@pytest.mark.parametrize(
+    "part", [ON_THE_TWIN, pytest.param(ON_A_RIG, marks=pytest.mark.realtime)], ids=["twin", "rig"]
+)
+def test_the_tutorial_runs_as_written(start, tmp_path, monkeypatch, unless_busy, part):
     monkeypatch.chdir(tmp_path)
-    for line, shown in steps():
+    for line, shown in steps(part):
         first, *words = shlex.split(line, comments=True)
         if first == "echo":
             Path(words[-1]).write_text(words[0])

@@ -42,6 +42,8 @@ SLOW_I2C_KHZ = 100
 _FLIP_READINGS = 200
 COUNTDOWN_S = 3
 TICK_S = 0.01
+_LOOKED_INTO = Fault.REVERSED_WIRING, Fault.WRONG_SCALE, Fault.BAD_ZERO
+_MOST_MISFIT = 0.14  # A sound rig has under 0.1.
 MAX_ZERO_ERROR_RAD = math.radians(5)  # A stiff bearing can hold a pendulum a few degrees aside.
 
 
@@ -137,7 +139,7 @@ def _at_rest(port: Port, board: Board, rig: RigParams, may_wait: bool = True) ->
     trip = Check("round trip", finding, advice)
     magnet = Check("magnet", "not reported by this firmware")
     if "magnet" in after:
-        finding = f"{after['magnet']}, gain {after['magnet_gain']} (mid-range is best)"
+        finding = f"{after['magnet']}, gain {after['magnet_gain']} (best is 128, or 64 at 3.3 V)"
         magnet = Check("magnet", finding, warning=MAGNET_ADVICE.get(after["magnet"], ""))
     spikes = rise("rejected_readings")
     most_spikes = MAX_SPIKES if isinstance(board, FirmwareBoard) else _MAX_LOWLEVEL_SPIKES
@@ -189,18 +191,26 @@ def _moved(runner: Runner, person: Bystander) -> list[Check]:
                 if must_end.is_set():
                     raise KeyboardInterrupt
         runner.begin(move)
-        try:
-            run.complete_manoeuvre()
-        except RigFault as fault:
-            if fault.fault not in (Fault.REVERSED_WIRING, Fault.WRONG_SCALE, Fault.BAD_ZERO):
-                raise
+        # After a wide swing the arm is held, until the pendulum hangs where it was zeroed.
+        while runner.manoeuvre is move or (runner.manoeuvre and not _is_aside(move.motion)):
+            run.tick()
+        runner.stop("")
+    if runner.fault and runner.fault.fault not in _LOOKED_INTO:
+        raise runner.fault
     if must_end.is_set():
         raise KeyboardInterrupt
     motion, rig = move.motion, runner.params
-    if abs(motion.zero_rad) > MAX_ZERO_ERROR_RAD:
+    if _is_aside(motion):
         return [Check("zero", describe_zero(motion.zero_rad), Fault.BAD_ZERO.cure)]
+    if motion.misfit > _MOST_MISFIT:
+        advice = "centre the arm, see that nothing is in its way, and raise the driver's current"
+        return [Check("motion", "the pendulum shows that the arm did not follow its steps", advice)]
     directions = _directions(motion, rig, person)
     return [directions, _scale(motion.arm_length_m, rig, person, runner.rig.fixed_steps_per_rev)]
+
+
+def _is_aside(motion: Motion) -> bool:
+    return abs(motion.zero_rad) > MAX_ZERO_ERROR_RAD
 
 
 def _directions(motion: Motion, rig: RigParams, person: Bystander) -> Check:

@@ -76,7 +76,8 @@ class TrainingPlan:
     @property
     def job(self) -> str:
         """A text that is equal for two plans exactly when they ask for the same training."""
-        asked = [each.model_dump_json() for each in (self.contract, self.rig.params, self.settings)]
+        parts = self.contract, self.rig.params, self.settings
+        asked = [each.model_dump_json(exclude_defaults=True) for each in parts]
         asked += [str(self.resume.resolve())] if self.resume else []
         return f"train {hashlib.sha256(ascii(asked).encode()).hexdigest()[:16]}"
 

@@ -15,6 +15,7 @@ TERMS = {
     "fault": "Anything that turns the motor off for safety, such as a lost sensor or late actions.",
     "firmware": "The program on the rig's Arduino Nano, which drives the motor and reads the "
     "encoder.",
+    "first move": "A small move at each start of a real rig, which checks its direction and scale.",
     "frame": "The sensors' values at one tick. An observation holds the last few frames.",
     "gain": "A number that tunes a hand-written controller.",
     "graph": "The ROS 2 programs, called nodes, that run a policy on a rig, with the named "
@@ -25,6 +26,7 @@ TERMS = {
     "namespace": "A prefix for all the names in a graph, which lets two graphs run side by side.",
     "observation": "The numbers that a policy is given at each tick.",
     "ONNX": "A file format for trained networks, which most machine-learning libraries can write.",
+    "parking": "The end of a run on a real rig: the motor damps the pendulum and centres the arm.",
     "policy": "What decides how to move the arm: a trained neural network, or a hand-written "
     "controller. The bundled ones are `adaptive`, for any rig, and `robust`, for the stock rig.",
     "population": "Ranges of lengths, delays and flaws from which many different rigs are drawn.",

@@ -19,7 +19,7 @@ from furuta_ros.errors import UserError
 from furuta_ros.processes import SPAWN, starting_helpers
 
 LONGEST_PATIENCE_S = 0.15
-_ANSWER_S, _START_S = 0.12, 60.0
+_ANSWER_S, _START_S = 0.11, 60.0
 
 Stop = Callable[[Port, float], None]
 """Stops the motor through a port, so many seconds after it was reported. It must be picklable."""

@@ -106,7 +106,7 @@ class FurutaRealEnv(gymnasium.Env[Array, Array]):
         """Damp the pendulum and centre the arm, within 5 s. `close` does this too."""
         self._is_running = False
         with self._caretaker.aside():
-            self._runner.finish("parked", may_switch_on=True)
+            self._runner.finish("", may_switch_on=True)
             self._run.complete_manoeuvre()
 
     def close(self) -> None:
@@ -132,4 +132,4 @@ class FurutaRealEnv(gymnasium.Env[Array, Array]):
 
 def _park_if_moving(run: LocalRun) -> None:
     with run.stopping_on_errors():
-        run.park("the environment was closed")
+        run.park("")

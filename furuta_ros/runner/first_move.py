@@ -21,7 +21,7 @@ _MOST_GROWTH = 4.0
 _JOLT_S, _STILL_S, _STAGE_S, _STAGES = 0.025, 0.1, 0.11, 3
 _EARLIEST_RETURN_S, _LATEST_RETURN_S, _AFTER_RETURN_S = 0.55, 1.4, 0.35
 _LEAD_S = 0.045  # From a sample to the middle of the step that answers it.
-_MOST_ZERO_ERROR_RAD, _MOST_MISFIT = math.radians(20), 0.4
+_MOST_ZERO_ERROR_RAD, _MOST_MISFIT = math.radians(20), 0.24
 _WILD_COUPLING = 5.0  # A swing of so many times the step is a wrong scale, whatever the fit says.
 # What an arm may seem to be without a rig file that says so. Published ones are 45 to 200 mm long.
 _SHORTEST_ARM_M, _LONGEST_ARM_M = 0.036, 0.24

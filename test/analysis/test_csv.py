@@ -151,6 +151,7 @@ def test_a_recording_survives_the_way_through_csv(tmp_path):
         api.export_recording(run, tmp_path / "run.csv")
 
 
+@pytest.mark.long
 def test_a_bag_its_csv_and_its_dataset_agree(launch, probe, furuta, tmp_path, monkeypatch):
     bag, csv, heard = tmp_path / "bag", tmp_path / "run.csv", probe.listen(topics.TRANSITION)
     graph = launch("sim", rig="qube-servo-2", record=bag, duration=4, episodes=2, lockstep=True)

@@ -86,6 +86,7 @@ def test_a_noisy_run_that_mostly_balances():
     assert found.vibration_rad == found.ramp_skip_steps == 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "keys",
     [
@@ -117,6 +118,7 @@ def test_a_rough_rig_with_a_spike():
         assert getattr(found, key) == pytest.approx(getattr(rig, key), rel=0.3), key
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("bend_deg", "phase_rad"),
     [
@@ -145,6 +147,7 @@ def test_a_zero_that_was_taken_aside_is_named():
         calibrate(recording)
 
 
+@pytest.mark.long
 def test_a_free_swing_gives_friction_and_leaves_the_motor_alone():
     rig = HIDDEN.replace(viscous_friction_nm_s=3e-5, dry_friction_nm=9e-5)
     contract = Contract(control_freq_hz=50, domain_randomization=False)
@@ -206,6 +209,7 @@ def test_the_command_writes_a_rig_file_and_a_plot_once(bags, shaken, tmp_path):
         run("identify", bag, "--out", tmp_path / "mon rig.yaml")
 
 
+@pytest.mark.long
 @pytest.mark.filterwarnings("ignore::furuta_ros.errors.UserNotice")
 @pytest.mark.parametrize(
     ("flaw", "words"),

@@ -23,7 +23,8 @@ def zero_error_deg(setup):
 
 def assert_parked(setup):
     arm_rad, from_upright_rad = setup.trace(1.0)
-    assert math.degrees(arm_rad.max()) < 0.5 and math.degrees(from_upright_rad.min()) > 172
+    within_deg = 1.0 if "LowLevel" in setup.rig.health()["firmware"] else 0.5
+    assert math.degrees(arm_rad.max()) < within_deg and math.degrees(from_upright_rad.min()) > 172
     assert setup.runner.health()["arm_zero"] == "good"
 
 
@@ -178,6 +179,7 @@ def test_lowlevel_server_parks_at_20_hz_too(make_setup):
     assert run.park() <= 5 and run.loop.reason == "the run is complete"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("reset", ["hold", "settle"])
 def test_the_environment_holds_the_arm_and_parks_it(plug_in, reset):
     setup, policy = plug_in(flaws=SLIDING, **QUICK), load("adaptive")

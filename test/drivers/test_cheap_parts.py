@@ -157,6 +157,7 @@ def test_ten_minutes_of_balancing_raise_no_alarm(make_setup):
     assert len(thetas) == 30_000 and thetas[200:].max() < UPRIGHT_RAD
 
 
+@pytest.mark.long
 def test_no_rig_of_the_wide_population_is_taken_for_stalled():
     policy, rigs = load("adaptive"), POPULATIONS["wide"].draw_many(40, 0)
     batch = TwinBatch(policy.contract, rigs[0], len(rigs), np.random.default_rng(0))

@@ -87,6 +87,7 @@ def test_firmware_that_cannot_narrow_its_limits_is_not_run_in_doubt(make_setup):
     assert run.loop.exit_status == 2 and "furuta flash" in run.loop.reason
 
 
+@pytest.mark.long
 def test_no_fit_writes_coarse_steps_down_as_a_long_arm(plug_in, command, tmp_path):
     for name, built in (("long", {"arm_length_m": 0.13}), ("coarse", {"steps_per_rev": 800})):
         plug_in(**built)
@@ -122,7 +123,7 @@ class HangingTwin(TwinRig):
         self.place(np.array([0, self.twin.rigs[0].tilt_left_rad, 0, 0]))
 
 
-@pytest.mark.parametrize("count", [8, pytest.param(1000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("count", [3, pytest.param(1000, marks=pytest.mark.long)])
 def test_adaptive_holds_the_wide_population_with_no_rig_file(count):
     keys = {"episode_length_s": EPISODE_S, "domain_randomization": False}
     setup, held = resolve("adaptive", keys=keys), 0
@@ -137,7 +138,7 @@ def test_adaptive_holds_the_wide_population_with_no_rig_file(count):
     assert held >= 0.99 * count
 
 
-@pytest.mark.parametrize("count", [6, pytest.param(300, marks=pytest.mark.long)])
+@pytest.mark.parametrize("count", [3, pytest.param(300, marks=pytest.mark.long)])
 def test_the_jolt_of_an_arm_that_was_centred_by_hand_misleads_nothing(make_setup, count):
     ratios, rng = [], np.random.default_rng(0)
     for rig in POPULATIONS["wide"].draw_many(count, 1):

@@ -11,6 +11,13 @@ import pytest
 from furuta_ros.emulator.realtime import Terminal, serve
 
 pytestmark = pytest.mark.realtime
+VICTIMS = [
+    ("run", "driver"),
+    ("run", "guard"),
+    *(("launch", each) for each in ("driver", "guard", "group")),
+]
+CASES = [(*victim, number) for victim in VICTIMS for number in (signal.SIGKILL, signal.SIGSTOP)]
+QUICK = [("run", "driver", signal.SIGKILL), ("run", "guard", signal.SIGSTOP)]
 
 
 @pytest.fixture
@@ -28,16 +35,9 @@ def board(make_setup, tmp_path):
     terminal.close()
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
 @pytest.mark.parametrize(
-    ("way", "victim"),
-    [
-        ("run", "driver"),
-        ("run", "guard"),
-        pytest.param("launch", "driver", marks=pytest.mark.long),
-        pytest.param("launch", "guard", marks=pytest.mark.long),
-        pytest.param("launch", "group", marks=pytest.mark.long),
-    ],
+    ("way", "victim", "number"),
+    [case if case in QUICK else pytest.param(*case, marks=pytest.mark.long) for case in CASES],
 )
 def test_the_motor_is_off_within_300_ms(board, start, unless_busy, way, victim, number):
     words = (

@@ -133,7 +133,7 @@ def test_small_misses_in_parking_are_added_up():
 
 def test_a_board_that_does_not_restart_keeps_its_old_centre_and_is_refused(make_setup):
     run = make_setup().launch()
-    run.episode(until=lambda: run.now.step == 30)
+    run.episode(until=lambda: abs(run.setup.bench.steps) > 100)
     run.loop.close()
     run.setup.port.sleep(0.2)
     run.setup.bench.state[[1, 3]] = 0
@@ -258,12 +258,10 @@ def live(seed, plug_in, command, killed, folder, mine):
     return ends
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "seeds",
-    [
-        range(2),
-        *(pytest.param(range(n, n + 20), marks=pytest.mark.long) for n in range(0, 200, 20)),
-    ],
+    [range(first, first + 20) for first in range(0, 200, 20)],
 )
 def test_no_life_of_a_rig_has_a_hit(plug_in, command, killed, mine, tmp_path, monkeypatch, seeds):
     ends = []

@@ -71,7 +71,9 @@ def furthest_deg(setup, rate_hz, latency_timer_ms, sequences, drops=True):
     return 360 * wire.furthest_steps / setup.electronics.steps_per_rev
 
 
-@pytest.mark.parametrize("rate_hz", [20, 35, 50, 100, 200])
+@pytest.mark.parametrize(
+    "rate_hz", [50, *(pytest.param(hz, marks=pytest.mark.long) for hz in (20, 35, 100, 200))]
+)
 @pytest.mark.parametrize(
     ("version", "timer_ms"), [("may", 0), ("fork", 0), ("late", 0), ("may", 16)]
 )

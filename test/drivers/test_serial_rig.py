@@ -22,7 +22,7 @@ every_firmware = pytest.mark.parametrize("firmware", ["furuta", "709c181", "may"
 
 
 @every_firmware
-@pytest.mark.parametrize("name", ["adaptive", "robust"])
+@pytest.mark.parametrize("name", ["adaptive", pytest.param("robust", marks=pytest.mark.long)])
 def test_the_bundled_policy_swings_up_and_holds(make_setup, firmware, name):
     thetas = make_setup(firmware).play(load(bundled_policy(name)), seconds=8)
     assert len(thetas) == 400

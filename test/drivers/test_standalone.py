@@ -129,6 +129,7 @@ HARDEST = {"velocity_source": "filtered", "action_mode": "velocity", "action_smo
 FASTEST = {"steps_per_rev": 12800, "max_velocity_rad_s": 5.89, "i2c_khz": 100}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("keys", "wiring"),
     [
@@ -199,6 +200,7 @@ def test_the_check_is_safe_at_32_times_the_scale(make_setup, student_folder):
     assert not setup.has_hit
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "rig", [*POPULATIONS["wide"].draw_many(8, 1), RigParams(steps_per_rev=200)]
 )

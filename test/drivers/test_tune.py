@@ -81,6 +81,7 @@ def test_a_folder_that_has_passed_still_needs_its_rig_and_takes_no_other_policy(
     assert "that --policy" in str(run("--policy", "adaptive").exception)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("interrupted", [False, True])
 def test_practice_that_spoils_the_policy_does_not_replace_it(
     plug_in, run, no_practice, monkeypatch, interrupted
@@ -124,6 +125,7 @@ def test_a_folder_of_something_else_and_a_student_are_refused(plug_in, run, stud
     assert "another --out" in str(run("--yes").exception) and not rig.states
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("keys", "wiring"),
     [
@@ -173,6 +175,7 @@ def test_ctrl_c_in_a_trial_parks_loses_nothing_and_goes_on(plug_in, run, no_prac
     assert f"policy:={run.out}" in done.stdout
 
 
+@pytest.mark.long
 def test_a_fault_in_a_trial_stops_the_motor_and_keeps_the_recording(plug_in, run, no_practice):
     rig = plug_in()
 

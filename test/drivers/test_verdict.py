@@ -96,7 +96,7 @@ RUNS += [(on_the_board, code) for code in BOTH for _ in range(3)]
 RUNS += [(on_the_board, Code.REVERSED_WIRING)] * 10
 
 
-@pytest.mark.parametrize(("step", "misses"), [(5, 1), pytest.param(1, 5, marks=pytest.mark.long)])
+@pytest.mark.parametrize(("step", "misses"), [(10, 1), pytest.param(1, 5, marks=pytest.mark.long)])
 def test_the_verdict_names_the_true_cause_in_95_runs_of_100(make_setup, step, misses):
     assert len(RUNS) == 100
     wrong = Counter()

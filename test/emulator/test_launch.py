@@ -150,6 +150,7 @@ def test_a_killed_driver_stops_the_motor_and_the_next_launch_asks(run, launch):
     assert run.rig.chip.counters.pulses == pulses
 
 
+@pytest.mark.long
 def test_a_killed_launch_stops_the_motor(run):
     run.graph.popen.kill()
     run.assert_stops_in_time()
@@ -198,6 +199,7 @@ class Fragile(SwingUp):
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("failure", "words"),
     [
@@ -297,7 +299,10 @@ def test_rig_stop_holds_until_the_arm_is_centred(run):
 
 @pytest.mark.parametrize(
     ("attribute", "value", "fault"),
-    [("bus", Bus.UNPLUGGED, "encoder lost"), ("event", Event.RESET, "board reset")],
+    [
+        ("bus", Bus.UNPLUGGED, "encoder lost"),
+        pytest.param("event", Event.RESET, "board reset", marks=pytest.mark.long),
+    ],
 )
 def test_a_lost_zero_is_diagnosed_and_rig_engage_does_not_override_it(run, attribute, value, fault):
     setattr(run.rig.chip, attribute, value)

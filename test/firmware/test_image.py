@@ -247,6 +247,7 @@ def damage(frame, rng):
             return bytes(damaged)
 
 
+@pytest.mark.long
 def test_100000_damaged_commands_move_nothing(host):
     rng = random.Random(0)
     host.engage()

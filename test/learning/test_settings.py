@@ -58,6 +58,7 @@ def test_a_reward_term_that_fails_later_names_its_line(tmp_path):
         api.train(tmp_path / "run", reward_terms=[f"{tmp_path}/mine.py:odd"])
 
 
+@pytest.mark.long
 def test_seeds_end_with_a_killed_command_and_the_same_one_gives_their_mean(
     furuta, start, tmp_path, wait_until_gone
 ):

@@ -40,6 +40,7 @@ def scores_of(furuta, *words):
     return json.loads(done.stdout)
 
 
+@pytest.mark.long
 def test_training_from_scratch_gives_a_reliable_and_calm_policy(furuta, tmp_path):
     done = furuta("train", "--out", tmp_path / "run")
     assert done.returncode == 0 and "success" in done.stderr, done.stderr
@@ -190,6 +191,7 @@ def test_the_sweep_shows_the_bundled_policy_s_margins(furuta, tmp_path):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.long
 def test_the_adaptive_preset_trains_and_resumes(furuta, tmp_path, monkeypatch):
     monkeypatch.setattr(TrainingTask, "final_episodes", 2)
     run = tmp_path / "run"

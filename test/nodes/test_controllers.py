@@ -30,6 +30,7 @@ def code(tmp_path):
     return tmp_path / "mine.py"
 
 
+@pytest.mark.long
 def test_state_lasts_an_episode_and_every_node_has_the_same_settings(launch, code, tmp_path):
     values = {"duration": 0.1, "episodes": 2, "record": tmp_path / "bag", "gains.step": "0.125"}
     assert launch("sim", policy=f"{code}:Counter", lockstep=True, **values).wait() == 0
@@ -142,6 +143,7 @@ def test_the_rig_says_why_it_ignores_answers(launch, probe):
     graph.wait_for_output("several nodes publish actions")
 
 
+@pytest.mark.long
 def test_the_arm_s_target_is_set_at_launch_and_while_it_runs(launch, probe):
     seen = probe.listen(topics.OBSERVATION)
     launch("sim", lockstep=True, arm_target_rad=1, domain_randomization=False)

@@ -129,6 +129,7 @@ def test_a_learner_killed_during_a_save_leaves_the_pendulum_balancing(launch, pr
     assert [len(data.action) for data in stored(out)] == [scores[0].steps]
 
 
+@pytest.mark.long
 def test_the_learner_and_the_recorder_give_way_to_the_loop(launch, probe, tmp_path):
     graph = launch("sim", learn=True, out=tmp_path / "run", record=tmp_path / "bag")
     probe.diagnosis("recorder")

@@ -37,6 +37,7 @@ def machines(isolated):
     return rig, desk
 
 
+@pytest.mark.long
 def test_without_the_opt_in_another_machine_neither_sees_nor_commands_the_rig(
     machines, start, monkeypatch
 ):

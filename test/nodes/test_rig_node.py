@@ -86,6 +86,7 @@ def test_only_the_first_finite_answer_to_the_newest_sample_moves_the_motor(run_n
     assert "nan" in values["message"] and values["engaged"] == "False"
 
 
+@pytest.mark.long
 def test_foreign_rubbish_changes_nothing_and_a_second_rig_stops_both(launch, run_node, probe):
     observations, statuses = probe.listen(topics.OBSERVATION), probe.listen(topics.STATUS)
     transitions = probe.listen(topics.TRANSITION)
@@ -130,6 +131,7 @@ def test_thirty_seconds_are_held_from_the_first_catch_to_the_end(launch, probe):
     assert scores[0].longest_upright_s == pytest.approx(held_s) and held_s > 27
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("victim", ["policy", pytest.param("sim_twin", marks=pytest.mark.long)])
 def test_on_a_busy_computer_the_twin_falls_behind_warns_and_goes_on(launch, probe, victim):
     statuses, scores = probe.listen(topics.STATUS), probe.listen(topics.EPISODE)

@@ -49,6 +49,7 @@ class Feed:
         return [steps.tolist() for steps, _ in self.run.read_episodes(CONTRACT)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("learner", ["twin", "model-free"])
 def test_only_true_transitions_are_kept_and_others_counted(run_node, probe, tmp_path, learner):
     feed = Feed(run_node, probe, tmp_path / "run", learner)

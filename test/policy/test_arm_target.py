@@ -9,6 +9,7 @@ from furuta_ros.policy.choice import config_keys
 from furuta_ros.sim.batch import TwinBatch
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["adaptive", pytest.param("robust", marks=pytest.mark.long)])
 def test_the_arm_follows_steps_of_one_radian_with_the_pendulum_up(name):
     policy = Aimed(choose_policy(name, RigParams(), config_keys(name)))

@@ -20,7 +20,7 @@ COMMAND_TIMEOUT_S = 0.13
 # How long to go on asking for a sound reply. Meanwhile the arm is braked by the model alone.
 PATIENCE_ENGAGED_S, PATIENCE_OFF_S = 0.1, 0.25
 NEXT_SAMPLE_S = 0.002
-_STILL_S, _STILLING_ROUNDS = 0.012, 5
+_STILL_S, _STILLING_ROUNDS = 0.012, 2
 _FIRST_STEPS_RAD = 0.006
 # The board's clock runs within 1% of the host's, and a reset costs it over a second.
 CLOCK_TOLERANCE, CLOCK_SLACK_S = 0.01, 1.0
