@@ -47,13 +47,13 @@ def die_with_parent(number: int = signal.SIGTERM) -> None:
 
 
 @contextlib.contextmanager
-def parking_on_signals() -> Iterator[threading.Event]:
-    """A signal to stop sets the event. A Ctrl-C after that, or a Ctrl-Z, raises `StopAtOnce`."""
+def noting_signals(is_parking: Callable[[], bool]) -> Iterator[threading.Event]:
+    """A signal to stop sets the event. A Ctrl-C after that or while parking raises `StopAtOnce`."""
     asked = threading.Event()
     suspension = [signal.SIGTSTP] if sys.platform != "win32" else []
 
     def on_signal(number: int, _: object) -> None:
-        if number in suspension or (asked.is_set() and number == signal.SIGINT):
+        if number in suspension or (number == signal.SIGINT and (asked.is_set() or is_parking())):
             raise StopAtOnce
         asked.set()
 
@@ -62,17 +62,29 @@ def parking_on_signals() -> Iterator[threading.Event]:
 
 
 @contextlib.contextmanager
-def exiting_on_signals() -> Iterator[None]:
-    """In a user's script, a signal that would kill it outright raises `SystemExit` instead."""
-    unhandled = [each for each in stop_signals() if signal.getsignal(each) is signal.SIG_DFL]
-    with contextlib.ExitStack() as stack:
-        with contextlib.suppress(ValueError):  # Only the main thread may set a handler.
-            for number in unhandled:
-                signal.signal(number, lambda number, _: sys.exit(128 + number))
-                stack.callback(_restore_default, number)
-        yield
+def exiting_on_signals() -> Iterator[threading.Event]:
+    """For a user's script: a signal to stop sets the event, and raises an exception.
 
+    Ctrl-C raises `KeyboardInterrupt` as usual, and the others `SystemExit` instead of killing the
+    script outright. Signals that the script handles itself are left alone.
+    """
+    asked = threading.Event()
 
-def _restore_default(number: int) -> None:
-    with contextlib.suppress(ValueError):
-        signal.signal(number, signal.SIG_DFL)
+    def on_signal(number: int, _: object) -> None:
+        is_repeat = asked.is_set()  # A terminal that is closed often sends two.
+        asked.set()
+        if number == signal.SIGINT:
+            raise KeyboardInterrupt
+        if not is_repeat:
+            sys.exit(128 + number)
+
+    usual = signal.SIG_DFL, signal.default_int_handler
+    numbers = [number for number in stop_signals() if signal.getsignal(number) in usual]
+    stack = contextlib.ExitStack()
+    with contextlib.suppress(ValueError):  # Only the main thread may set a handler.
+        stack.enter_context(handling(*numbers, by=on_signal))
+    try:
+        yield asked
+    finally:
+        with contextlib.suppress(ValueError):
+            stack.close()

@@ -36,7 +36,9 @@ void standalone_init(struct standalone *standalone, const struct controller *con
 }
 
 void standalone_postpone(struct standalone *standalone) {
-    if (is_starting(standalone)) begin_waiting(standalone);
+    if (!is_starting(standalone)) return;
+    if (standalone->unparked) standalone->phase = PHASE_HELD;
+    else begin_waiting(standalone);
 }
 
 void standalone_hold(struct standalone *standalone, bool taking_over) {

@@ -59,7 +59,8 @@ struct standalone {
 void standalone_init(struct standalone *standalone, const struct controller *controller,
                      bool unparked, bool warned);
 
-/* Bytes have arrived, so a host may be connecting: begin the wait again. */
+/* Bytes have arrived, so a host may be connecting: begin the wait again. If the arm was not parked,
+ * hold instead: the reset came from the opening of the port, and from no person. */
 void standalone_postpone(struct standalone *standalone);
 
 /* Do not start until `standalone_go`. A run goes on, unless the host is `taking_over`. */

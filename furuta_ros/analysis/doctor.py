@@ -21,7 +21,6 @@ from furuta_ros.model.regression import Motion
 from furuta_ros.runner.first_move import FirstMove, describe_zero, fits_rig_file, likely_steps
 from furuta_ros.runner.local import LocalRun
 from furuta_ros.runner.runner import Runner, RunPlan
-from furuta_ros.signals import parking_on_signals
 
 READINGS = 80
 _LOOP_TICK_S = 0.02
@@ -181,7 +180,7 @@ def _encoder_trouble(port: Port, board: Board, contract: Contract, rig: RigParam
 def _moved(runner: Runner, person: Bystander) -> list[Check]:
     """Make the first move of every start, and go further into what it shows."""
     run, move = LocalRun(runner), FirstMove(runner.params)
-    with parking_on_signals() as must_end, run.stopping_on_errors():
+    with run.parking_on_signals() as must_end:
         run.await_rest(must_end)
         person.tell("Watch the arm: it should turn a little counter-clockwise, seen from above.")
         for seconds in range(COUNTDOWN_S, 0, -1):

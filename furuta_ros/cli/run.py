@@ -18,7 +18,6 @@ from furuta_ros.policy import Policy
 from furuta_ros.policy.choice import resolve
 from furuta_ros.runner.local import LocalRun, open_run
 from furuta_ros.runner.runner import RunPlan
-from furuta_ros.signals import parking_on_signals
 
 
 class RunOnRig(PrintsJson, PrintsScores, MayHavePage, TakesAnyPolicy, MovesMotor):
@@ -70,7 +69,7 @@ def _drive(run: LocalRun, policy: Policy, page: RunLink | None) -> int:
     runner = run.runner
     gc.freeze()  # Otherwise a garbage collection stops the loop to go through all of the imports.
     try:
-        with parking_on_signals() as must_end, run.stopping_on_errors():
+        with run.parking_on_signals() as must_end:
             while runner.exit_status is None:
                 tick = run.step(policy)
                 if tick.ended:
@@ -81,8 +80,6 @@ def _drive(run: LocalRun, policy: Policy, page: RunLink | None) -> int:
                     page.follow(run, tick)
                 if must_end.is_set() or (runner.is_held and not page):
                     runner.finish("stopped by Ctrl-C")
-                elif runner.is_parking and (runner.is_finishing or not page):
-                    must_end.set()
     except KeyboardInterrupt:
         return 130
     run.tick()  # It tells the recording how the run has ended.

@@ -24,8 +24,8 @@ _ENCODER = "check its four wires, or set i2c_khz: 100 in the rig file"
 _SCALE = "clear its way, and check steps_per_rev with `furuta doctor --move`"
 _POLICY = "the adaptive policy suits most rigs. If that ran, run `furuta doctor --move`"
 _CONFIRM = (
-    "centre it by hand, and confirm that: with Enter at a terminal, with the button on the page, "
-    "or with `centred:=true` or `--centred`"
+    "centre it by hand. Then start again, and confirm that with Enter, `centred:=true` or "
+    "`--centred`. A graph that is running takes `rig/centred`, and a page has a button"
 )
 _HANG = "let it hang freely whenever a command starts, since that is when it is zeroed"
 
@@ -114,3 +114,9 @@ class RigFault(RuntimeError):  # noqa: N818
         if self.fault.recovery is Recovery.CENTRE and not self.fault.asks_for_centring:
             text += ". Then centre the arm by hand and start again"
         return text
+
+
+def not_restarted() -> RigFault:
+    """The fault of a board whose arm is not at 0 when it is opened."""
+    cause = "the board still counts from an earlier centre, since it did not restart"
+    return RigFault(Fault.NOT_PARKED, cause, Fault.REFUSED.cure)

@@ -33,6 +33,7 @@ class Guard:
         self._connection, theirs = SPAWN.Pipe()
         self._process = SPAWN.Process(target=_guard, args=(theirs, port_name, baud), daemon=True)
         self._unanswered_s: deque[float] = deque()
+        self._outdated = 0  # Answers that are about a motor which has since gone off.
         with theirs, starting_helpers():
             self._process.start()
         self.report(stop, None)
@@ -42,6 +43,8 @@ class Guard:
     def report(self, stop: Stop, patience_s: float | None) -> None:
         """Have `stop` called unless another report comes within `patience_s`. None: never."""
         self._unanswered_s.append(time.perf_counter())
+        if patience_s is None:
+            self._outdated = len(self._unanswered_s)
         with contextlib.suppress(OSError):  # Then `check` says so.
             self._connection.send((stop, patience_s))
 
@@ -50,7 +53,8 @@ class Guard:
         now_s, has_stopped = time.perf_counter(), False
         try:
             while self._connection.poll():
-                has_stopped |= self._connection.recv()
+                has_stopped |= self._connection.recv() and not self._outdated
+                self._outdated = max(self._outdated - 1, 0)
                 self._unanswered_s.popleft()
         except (EOFError, OSError):
             raise RigFault(Fault.GUARD_LOST) from None
@@ -82,7 +86,7 @@ def _guard(connection: Any, port_name: str, baud: int) -> None:
         while True:
             if connection.poll(patience_s):
                 (stop, patience_s), heard_s = connection.recv(), time.perf_counter()
-                connection.send(has_stopped and patience_s is not None)
+                connection.send(has_stopped)
                 has_stopped = False
             else:
                 stop_the_motor()

@@ -59,7 +59,7 @@ class FurutaRealEnv(gymnasium.Env[Array, Array]):
         plan = RunPlan(reset=reset, is_centred=centred)
         with contextlib.ExitStack() as stack:
             self._run = stack.enter_context(open_run(setup, str(port or ""), plan, path))
-            stack.enter_context(exiting_on_signals())
+            self._was_interrupted = stack.enter_context(exiting_on_signals())
             stack.callback(_park_if_moving, self._run)
             self._runner, self._caretaker = self._run.runner, Caretaker(self._run)
             stack.callback(self._caretaker.close)
@@ -71,7 +71,9 @@ class FurutaRealEnv(gymnasium.Env[Array, Array]):
     ) -> tuple[Array, dict[str, Any]]:
         check_options(options, ("centred",))
         super().reset(seed=seed)
+        self._was_interrupted.clear()
         with self._caretaker.aside():
+            self._runner.is_finishing = False
             if (options or {}).get("centred"):
                 self._runner.stop("the arm was centred by hand")
                 self._runner.confirm_centre()
@@ -112,9 +114,8 @@ class FurutaRealEnv(gymnasium.Env[Array, Array]):
     def close(self) -> None:
         """Park the arm, and let go of the rig. After a Ctrl-C, a motor that is off stays off."""
         try:
-            if self._close.alive and not isinstance(
-                sys.exception(), KeyboardInterrupt | SystemExit
-            ):
+            is_raised = isinstance(sys.exception(), KeyboardInterrupt)
+            if self._close.alive and not (is_raised or self._was_interrupted.is_set()):
                 with contextlib.suppress(RigFault):  # Then the next start asks for the centre.
                     self.park()
         finally:

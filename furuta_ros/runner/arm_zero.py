@@ -14,6 +14,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from furuta_ros.contract import Fault, RigFault, Sample
+from furuta_ros.contract.faults import not_restarted
 from furuta_ros.drivers.interface import Rig
 from furuta_ros.drivers.port import choose_port, identify_port
 from furuta_ros.errors import MALFORMED, UserError
@@ -51,7 +52,7 @@ class ArmZero:
         elif rig.is_unparked:
             self._distrust("lost", RigFault(Fault.NOT_PARKED))
         if rig.start_swing_rad > 2 * DRAGGING_RAD:
-            self._distrust("doubtful", RigFault(Fault.ZERO_DOUBTFUL))
+            self.doubt()
 
     @property
     def is_off_centre(self) -> bool:
@@ -78,16 +79,20 @@ class ArmZero:
             return
         is_first, self._sample, arm_rad = not self._sample, sample, sample.motor_pos.item()
         if is_first and not self.has_moved and self.is_off_centre:
-            cause = "the board still counts from an earlier centre, since it did not restart"
-            self._distrust("lost", RigFault(Fault.NOT_PARKED, cause, Fault.REFUSED.cure))
+            self._distrust("lost", not_restarted())
         if abs(math.remainder(sample.pendulum_pos.item(), math.tau)) > DRAGGING_RAD:
             self._swung_s = sample.time_s.item()
         if not is_motor_on and self.is_swinging:
-            self._distrust("doubtful", RigFault(Fault.ZERO_DOUBTFUL))
+            self.doubt()
         if self._file and abs(math.degrees(arm_rad) - self._noted_deg) >= _NOTED_STEP_DEG:
             self._noted_deg = math.degrees(arm_rad)
             with contextlib.suppress(OSError):
                 self._note()
+
+    def doubt(self) -> None:
+        """The pendulum swings with the motor off."""
+        if self._rig.is_open_loop:
+            self._distrust("doubtful", RigFault(Fault.ZERO_DOUBTFUL))
 
     def lose(self) -> None:
         """A fault may have parted the arm from its count."""
@@ -154,7 +159,8 @@ def ask_to_centre(fault: RigFault) -> bool:
 
         termios.tcflush(sys.stdin, termios.TCIFLUSH)  # An Enter that was typed ahead is no answer.
     cause = fault.cause[0].upper() + fault.cause[1:]
-    print(f"{cause}. Centre the arm by hand, and then press Enter.", file=sys.stderr, flush=True)
+    cure = "centre the arm by hand" if fault.cure == fault.fault.cure else fault.cure
+    print(f"{cause}. Please {cure}, and then press Enter.", file=sys.stderr, flush=True)
     return sys.stdin.readline() == "\n"
 
 

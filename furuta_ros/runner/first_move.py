@@ -86,7 +86,7 @@ class FirstMove(Manoeuvre):
         if not self._stages:
             self._jolt_rad = self._swing_rad
             goal_rad = max(_FIRST_RAD, math.tau / self._rig.steps_per_rev)
-        elif self._swing_rad < _ANSWER_RAD:
+        elif self._swing_rad < _ANSWER_RAD + 2 * self._jolt_rad:  # That may be mere noise.
             goal_rad = _BLIND_RAD
         else:
             answer_rad = max(self._swing_rad - 3 * self._jolt_rad, self._swing_rad / 3)

@@ -21,7 +21,7 @@ from furuta_ros.runner.arm_zero import confirm_centre
 from furuta_ros.runner.episode_tracker import EpisodeTracker
 from furuta_ros.runner.first_move import FirstMove
 from furuta_ros.runner.runner import Runner, RunPlan
-from furuta_ros.signals import StopAtOnce
+from furuta_ros.signals import StopAtOnce, noting_signals
 
 _REST_PATIENCE_S = 90.0
 
@@ -52,12 +52,19 @@ class LocalRun:
             try:
                 if isinstance(error, UserError):
                     runner.fail(RigFault(Fault.BAD_ACTION, "the controller has failed"))
-                if not isinstance(error, StopAtOnce):
+                is_ctrl_c = isinstance(error, KeyboardInterrupt)
+                if not (isinstance(error, StopAtOnce) or (is_ctrl_c and runner.is_parking)):
                     self.park("the run was cut short")
             finally:
                 runner.stop("the run was cut short")
             self.tick()  # The recording should say so.
             raise
+
+    @contextlib.contextmanager
+    def parking_on_signals(self) -> Iterator[threading.Event]:
+        """Like `stopping_on_errors`, but a first signal to stop only sets the event."""
+        with noting_signals(lambda: self.runner.is_parking) as must_end, self.stopping_on_errors():
+            yield must_end
 
     def park(self, reason: str) -> None:
         """End the run, with the arm at its centre if the motor is on."""

@@ -388,6 +388,9 @@ class Runner:
     ) -> None:
         """Go to another state, with the motor off unless a manoeuvre follows."""
         if then is None:
+            # No tick need follow to see the pendulum fall, so that is not waited for.
+            if self.state is RigState.RUNNING or (self.engaged and self._zero.is_swinging):
+                self._zero.doubt()
             self.engaged = False
             self.rig.disengage()
         else:

@@ -5,9 +5,15 @@ import signal
 import sys
 import threading
 import time
+from contextlib import closing
+from functools import partial
 
 import pytest
 
+from furuta_ros.drivers.guard import Guard
+from furuta_ros.drivers.lowlevel.stopping import stop_unattended
+from furuta_ros.drivers.lowlevel.wire import BAUD
+from furuta_ros.drivers.port import SerialPort
 from furuta_ros.emulator.realtime import Terminal, serve
 
 pytestmark = pytest.mark.realtime
@@ -63,3 +69,15 @@ def test_the_motor_is_off_within_300_ms(board, start, unless_busy, way, victim, 
     if victim == "guard" or number == signal.SIGSTOP:
         process.wait_for_output("guard lost" if victim == "guard" else "command timeout")
         assert not bench.enabled
+
+
+def test_an_old_answer_of_the_guard_does_not_fault_the_next_episode(board):
+    stop = partial(stop_unattended, 0, 0, 5, 150)
+    with closing(SerialPort(str(board.link))), closing(Guard(str(board.link), BAUD, stop)) as guard:
+        guard.report(stop, 0.01)
+        while 5 not in board.electronics.commands:  # The guard switches the motor off.
+            time.sleep(0.01)
+        for patience_s in (10, None, 10):
+            guard.report(stop, patience_s)
+        time.sleep(0.5)
+        assert guard.check() is None

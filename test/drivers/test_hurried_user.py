@@ -1,5 +1,6 @@
 """What a hurried person does, on an arm that slides when its motor is off. All in lock-step."""
 
+import contextlib
 import errno
 import json
 import math
@@ -214,14 +215,45 @@ def test_the_arm_is_held_while_the_user_learns(plug_in, steps):
     assert is_parked(rig)
 
 
-def test_ctrl_c_between_the_environment_s_episodes_moves_nothing(plug_in):
+@pytest.mark.parametrize("is_caught", [False, True])
+def test_ctrl_c_between_the_environment_s_episodes_moves_nothing(plug_in, is_caught):
     rig = plug_in(viscous_friction_nm_s=1e-4)
-    with pytest.raises(KeyboardInterrupt), make_env() as env:
+    with contextlib.suppress(KeyboardInterrupt), make_env() as env:
         play(env, load("robust"), 30)
         env.reset()
         moved_ms = len(rig.states)
-        raise KeyboardInterrupt
+        with contextlib.suppress(*[KeyboardInterrupt] * is_caught):
+            signal.raise_signal(signal.SIGINT)
     assert len(rig.states) == moved_ms and rig.bench.steps
+
+
+def test_ctrl_c_stops_the_environment_s_parking_at_once(rig):
+    def press():
+        if len(rig.states) == end_ms:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt), make_env() as env:
+        play(env, load("robust"), 60)
+        end_ms, rig.each_ms = len(rig.states) + 300, press
+    rig.assert_is_off()
+    assert len(rig.states) < end_ms + 100
+
+
+def test_a_fall_that_nobody_saw_makes_the_zero_doubtful_until_it_is_confirmed(rig):
+    with make_env() as env:
+        play(env, load("robust"), 70)
+        with env.unwrapped._caretaker.aside():  # The whole process is frozen.
+            rig.port.sleep(1)
+            rig.bench.state[[1, 3]] = 0
+            rig.port.sleep(1)
+        with pytest.raises(RigFault):
+            env.step([0.0])
+        with pytest.raises(RigFault, match="zero doubtful"):
+            env.reset()
+        rig.centre_by_hand()
+        env.reset(options={"centred": True})
+        env.step([0.0])
+    assert is_parked(rig, within_deg=3.7)
 
 
 def live(seed, plug_in, command, killed, folder, mine):

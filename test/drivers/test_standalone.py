@@ -254,3 +254,12 @@ def test_a_host_too_asks_after_a_run_that_the_board_made_alone(plug_in, command,
     assert status and "not parked" in said and len(setup.states) == moved_ms
     setup.centre_by_hand()
     assert [command("--duration", 1, *flag)[0] for flag in (["--centred"], [])] == [0, 0]
+
+
+def test_a_program_that_probes_the_port_is_not_taken_for_the_button(make_setup, program):
+    setup = engaged(make_setup(program=program))
+    setup.port.sleep(1)
+    for event in (Event.POWER_CUT, Event.RESET):
+        setup.electronics.event = event
+        assert stays_off(setup, 1)
+    assert stays_off(setup, 0.5, b"AT\r") and stays_off(setup, 2 * START_S)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from furuta_ros.contract import Fault
+from furuta_ros.contract import Fault, RigFault
 from furuta_ros.contract.frame import is_upright
 from furuta_ros.drivers.firmware.standalone import Phase, StandaloneBoard
 from furuta_ros.drivers.firmware.watched_rig import WatchedRig
@@ -130,3 +130,11 @@ def test_a_fault_is_named_and_no_restart_overrides_it(host, attribute, value, fa
     host.loop.restart()
     host.run(0.1)
     assert host.loop.state is RigState.FAULT and fault in host.loop.reason
+
+
+def test_a_board_that_still_counts_from_its_old_centre_is_refused(host, program, student_folder):
+    host.run(0.2)
+    host.loop.close()
+    host.setup.centre_by_hand()
+    with pytest.raises(RigFault, match="reset button"):
+        Host(host.setup, program, student_folder)

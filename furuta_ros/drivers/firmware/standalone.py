@@ -9,7 +9,7 @@ from furuta_ros.contract import Fault, RigFault
 from furuta_ros.drivers.detect import await_firmware
 from furuta_ros.drivers.firmware import messages
 from furuta_ros.drivers.firmware.link import Link
-from furuta_ros.drivers.firmware.messages import RawSample
+from furuta_ros.drivers.firmware.messages import BoardState, RawSample
 from furuta_ros.drivers.firmware.program import checksum
 from furuta_ros.drivers.port import Port
 from furuta_ros.errors import UserError
@@ -89,10 +89,9 @@ class StandaloneBoard:
                 f"--port {port.name} --policy DIR`, where DIR is the student's folder"
             )
 
-    def is_unparked(self) -> bool:
-        """Whether it remembers that its arm was left off centre. Not while a run is under way."""
-        state = self._link.ask(messages.POLL)
-        return bool(state.flags & messages.UNPARKED) and state.mode == messages.Mode.OFF
+    def poll(self) -> BoardState:
+        """Its state now."""
+        return self._link.ask(messages.POLL)
 
     def describe(self) -> Description:
         """Like any request but `go`, this holds a board that is about to start."""

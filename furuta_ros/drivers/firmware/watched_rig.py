@@ -5,6 +5,7 @@ import math
 from collections import deque
 
 from furuta_ros.contract import Contract, Fault, RigFault, RigParams, Sample
+from furuta_ros.contract.faults import not_restarted
 from furuta_ros.drivers.board import CLOCK_WRAP_US, Reading, Sampler
 from furuta_ros.drivers.firmware import messages
 from furuta_ros.drivers.firmware.board import to_reading
@@ -26,7 +27,11 @@ class WatchedRig(Rig):
     is_open_loop = starts_itself = True
 
     def __init__(self, board: StandaloneBoard, contract: Contract, rig: RigParams) -> None:
-        self.port_name, self.is_unparked = board.port.name, board.is_unparked()
+        self.port_name, state = board.port.name, board.poll()
+        if state.mode == Mode.OFF:  # Otherwise a run is under way, and goes on.
+            self.is_unparked = bool(state.flags & messages.UNPARKED)
+            if abs(state.arm_steps) > rig.steps_per_rev // 256:
+                raise not_restarted()
         self.host_drives = False
         self.tick: BoardTick | None = None
         self.tick_s = self._period_s = 1 / contract.control_freq_hz

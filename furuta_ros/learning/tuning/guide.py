@@ -25,7 +25,6 @@ from furuta_ros.policy.choice import Setup, resolve
 from furuta_ros.recordings.recording import Recording
 from furuta_ros.runner.local import LocalRun, open_run
 from furuta_ros.runner.runner import RunPlan
-from furuta_ros.signals import parking_on_signals
 
 MAX_TRIALS = 5  # In one run of the command.
 TRIAL_S = 9.0
@@ -166,7 +165,7 @@ class Guide:
         plan, self.is_centred = RunPlan(is_centred=self.is_centred), False
         with self._connect(setup, plan) as run:
             try:
-                with parking_on_signals() as must_end, run.stopping_on_errors():
+                with run.parking_on_signals() as must_end:
                     _run_episode(run, setup.policy, must_end)
                 if must_end.is_set():
                     raise KeyboardInterrupt
