@@ -60,9 +60,9 @@ class DampedReset(Manoeuvre):
 class Parking(Manoeuvre):
     """The end of a run: damp the pendulum, and leave the arm at the centre for the next start."""
 
-    def __init__(self, contract: Contract, rig: RigParams) -> None:
+    def __init__(self, contract: Contract, rig: RigParams, limit_s: float) -> None:
         self._damper, self._period_s = Damper(contract, rig), 1 / contract.control_freq_hz
-        self._start_s = math.inf
+        self._start_s, self._limit_s = math.inf, limit_s
         self._glide: tuple[float, float, float] | None = None  # From where, until when, how long.
 
     def drive(self, rig: Rig, sample: Sample) -> bool:
@@ -73,7 +73,7 @@ class Parking(Manoeuvre):
             # A steady move that takes one whole swing ends by cancelling the swing that it began.
             span_s = min(self._damper.swing_s, _LONGEST_GLIDE_S)
             end_s = elapsed_s + span_s
-            if self._damper.is_done or end_s + _ARRIVAL_S + self._period_s >= PARKING_LIMIT_S:
+            if self._damper.is_done or end_s + _ARRIVAL_S + self._period_s >= self._limit_s:
                 self._glide = float(sample.motor_pos[0]), end_s, span_s
             return True
         start_rad, end_s, span_s = self._glide

@@ -20,7 +20,7 @@ from furuta_ros.recordings.tick import RigState, Tick
 from furuta_ros.runner.arm_zero import ArmZero
 from furuta_ros.runner.first_move import FirstMove, describe_limit
 from furuta_ros.runner.guards import Guards
-from furuta_ros.runner.manoeuvres import DampedReset, Hold, Manoeuvre, Parking
+from furuta_ros.runner.manoeuvres import PARKING_LIMIT_S, DampedReset, Hold, Manoeuvre, Parking
 from furuta_ros.runner.response import ResponseGuard
 
 # What an episode's last status says of the faults that it tells apart.
@@ -40,6 +40,7 @@ class RunPlan(NamedTuple):
     """A person has said that the arm is at its centre, whatever the last run left."""
     has_page: bool = False
     """Somebody can start it again from a page."""
+    parking_limit_s: float = PARKING_LIMIT_S
 
 
 class Runner:
@@ -304,7 +305,8 @@ class Runner:
         """Park the arm, and then go to `state`."""
         self._after_parking = state, reason
         shown = reason if state is RigState.FAULT else ""
-        self._leave(RigState.RESETTING, shown, ended, Parking(self.contract, self.params))
+        parking = Parking(self.contract, self.params, self.plan.parking_limit_s)
+        self._leave(RigState.RESETTING, shown, ended, parking)
         self.tell("Parking the arm at the centre; Ctrl-C now stops at once", False)
 
     def _start_episode(self, sample: Sample) -> None:

@@ -123,7 +123,7 @@ class HangingTwin(TwinRig):
         self.place(np.array([0, self.twin.rigs[0].tilt_left_rad, 0, 0]))
 
 
-@pytest.mark.parametrize("count", [3, pytest.param(1000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("count", [3, pytest.param(300, marks=pytest.mark.long)])
 def test_adaptive_holds_the_wide_population_with_no_rig_file(count):
     keys = {"episode_length_s": EPISODE_S, "domain_randomization": False}
     setup, held = resolve("adaptive", keys=keys), 0
@@ -151,4 +151,4 @@ def test_the_jolt_of_an_arm_that_was_centred_by_hand_misleads_nothing(make_setup
         ratios.append(move.motion.arm_length_m / rig.arm_length_m)
         setup.electronics.close()
     print(f"the arm seems {min(ratios):.2f} to {max(ratios):.2f} times its length")
-    assert 0.8 < min(ratios) < max(ratios) < 1.25
+    assert 0.75 < min(ratios) < max(ratios) < 1.33

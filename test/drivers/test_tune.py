@@ -53,8 +53,8 @@ def test_a_reversed_motor_and_a_long_pendulum_are_found_and_balanced(plug_in, ru
     arm, pendulum = np.transpose(rig.states)
     figures = json.loads(done.stdout)
     assert figures["passed"] and len(arm) / 1000 == pytest.approx(figures["rig_time_s"], abs=0.5)
-    assert figures["rig_time_s"] <= 16 * figures["trials"] and abs(arm[-1]) < 0.02
-    assert np.abs(arm[:2000]).max() < 0.35 and np.abs(pendulum[:2000]).max() < 1.3
+    assert figures["rig_time_s"] <= 20 * figures["trials"] and abs(arm[-1]) < 0.02
+    assert np.abs(arm[:4500]).max() < 0.35 and np.abs(pendulum[:4500]).max() < 1.3
     assert (np.abs(theta_of(pendulum)) < UPRIGHT_RAD).sum() >= 3000
 
     found, policy = read_rig(run.out / "rig.yaml"), load(run.out)
@@ -151,8 +151,8 @@ def test_a_motor_without_power_is_named_and_the_next_run_sways_anew(plug_in, run
     assert done.exit_code and "power" in done.output + str(done.exception)
     rig.assert_is_off()
     plug_in()
-    assert run("--yes", "--policy", "adaptive").exit_code == 0
-    assert list(recordings(run.out)) == ["001-gentle-unused.npz", "002-gentle.npz", "003-trial.npz"]
+    assert run("--yes", "--policy", "adaptive", "--centred").exit_code == 0
+    assert list(recordings(run.out)) == ["001-gentle.npz", "002-trial.npz"]
 
 
 def test_ctrl_c_in_a_trial_parks_loses_nothing_and_goes_on(plug_in, run, no_practice):

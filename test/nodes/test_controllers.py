@@ -133,11 +133,11 @@ def test_the_rig_says_why_it_ignores_answers(launch, probe):
         probe.diagnosis("sim_twin", lambda values: words in values["message"])
         graph.wait_for_output(words)
 
-    is_told("copy the observation's header and sample", sample=first.sample)
+    is_told("copy `header` and `sample` to each", sample=first.sample)
     actions.publish(Action(sample=first.sample, header=first.header))
     probe.wait_until(lambda: seen[-1].step == 1)
     is_told("come late: each must arrive within 20 ms", sample=first.sample, header=first.header)
-    is_told("copy the observation's header and sample", header=seen[-1].header)
+    is_told("copy `header` and `sample` to each", header=seen[-1].header)
     assert seen[-1].step == 1
     probe.publisher(topics.ACTION)
     graph.wait_for_output("several nodes publish actions")

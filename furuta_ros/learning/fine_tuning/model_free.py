@@ -20,6 +20,8 @@ FINAL_RATE_SHARE, RATE_FALL_S = 1 / 30, 160.0
 class OnlineSac(Learner):
     """A learner whose result depends on the order of transitions, not on when `work` is called."""
 
+    uses_trim = False  # With no twin to test it in, a policy changes only by what it learns.
+
     def __init__(self, contract: Contract, tensors: Tensors, seed: int, from_nothing: bool) -> None:
         recipe = recipe_for(contract) if from_nothing else fine_tuning_recipe(contract)
         super().__init__(contract, recipe, tensors, generator_on("cpu", seed), from_nothing)

@@ -28,6 +28,9 @@ RIG_SHARE, RIG_ROWS_FOR_FULL_SHARE = 0.25, 3000
 class Learner:
     """Learns from the twins' `rollouts`, from the rig's transitions in `replay`, or from both."""
 
+    uses_trim = True
+    """It gives an actor's centring a state, as a `Trim`, which does not mind missed ticks."""
+
     def __init__(
         self,
         contract: Contract,
@@ -53,7 +56,7 @@ class Learner:
         self._adaptive = controller if isinstance(controller, Adaptive) else None
         actor = self._adaptive.actor if self._adaptive else controller
         assert isinstance(actor, Actor)
-        if isinstance(actor.centring, Centring):  # A trim with state does not mind missed ticks.
+        if self.uses_trim and isinstance(actor.centring, Centring):
             actor = replace(actor, centring=Trim(*actor.centring, FRAME))
         self.sac, self._start = Sac(self.recipe, actor, self._generator), tensors
         is_ready = self.sac.load_critics(tensors) or self.from_nothing

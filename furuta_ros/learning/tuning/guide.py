@@ -28,6 +28,7 @@ from furuta_ros.runner.runner import RunPlan
 
 MAX_TRIALS = 5  # In one run of the command.
 TRIAL_S = 9.0
+_PARKING_S = 14.75  # A failed trial can leave a wild swing, and the next needs a parked arm.
 _SURE_TICKS = 5  # A trial ends once it has been a success for so long.
 
 
@@ -162,7 +163,10 @@ class Guide:
         self._person.allow_the_motor()
         setup = resolve(policy, rig=self._rig, keys={"episode_length_s": duration_s})
         folder, is_whole = self._folder, False
-        plan, self.is_centred = RunPlan(is_centred=self.is_centred), False
+        plan, self.is_centred = (
+            RunPlan(is_centred=self.is_centred, parking_limit_s=_PARKING_S),
+            False,
+        )
         with self._connect(setup, plan) as run:
             try:
                 with run.parking_on_signals() as must_end:
@@ -171,8 +175,9 @@ class Guide:
                     raise KeyboardInterrupt
                 is_whole = True
             finally:
-                if (recording := run.history.recording()).episodes:
+                if run.motor_on_s:
                     folder.note(rig_time_s=round(folder.progress.rig_time_s + run.motor_on_s, 2))
+                if (recording := run.history.recording()).episodes:
                     is_of_use = is_whole or kind == "trial"  # Half a gentle move shows too little.
                     folder.add_recording(kind if is_of_use else f"{kind}-unused", recording)
         return recording
