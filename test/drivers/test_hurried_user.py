@@ -243,9 +243,9 @@ def test_a_fall_that_nobody_saw_makes_the_zero_doubtful_until_it_is_confirmed(ri
     with make_env() as env:
         play(env, load("robust"), 70)
         with env.unwrapped._caretaker.aside():  # The whole process is frozen.
-            rig.port.sleep(1)
-            rig.bench.state[[1, 3]] = 0
-            rig.port.sleep(1)
+            for _ in range(4000):
+                rig.bench.state[3] *= 0.99
+                rig.port.step()
         with pytest.raises(RigFault):
             env.step([0.0])
         with pytest.raises(RigFault, match="zero doubtful"):
