@@ -12,7 +12,8 @@ from furuta_ros import api
 from furuta_ros.analysis.intervals import as_dicts
 from furuta_ros.api.policies import COMPARED_EPISODE_S, EPISODES, MAX_EPISODES, names_a_policy
 from furuta_ros.cli.command import argument, option
-from furuta_ros.cli.options import PrintsJson, PrintsScores, ReadsRecordings, UsesSeed, new_plot
+from furuta_ros.cli.options import PrintsJson, PrintsScores, UsesSeed, new_plot
+from furuta_ros.cli.recording_options import ReadsRecordings
 from furuta_ros.cli.score_table import print_intervals
 from furuta_ros.policy.choice import choose_rig
 from furuta_ros.storage import write_atomically

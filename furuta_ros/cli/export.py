@@ -8,7 +8,7 @@ from furuta_ros import api
 from furuta_ros.api.policies import names_a_policy
 from furuta_ros.api.recordings import FORMATS
 from furuta_ros.cli.command import argument, one_of, option
-from furuta_ros.cli.options import ReadsRecordings
+from furuta_ros.cli.recording_options import ReadsRecordings
 from furuta_ros.errors import UserError
 
 

@@ -8,7 +8,7 @@ import click
 from furuta_ros import api
 from furuta_ros.api.recordings import require_few, require_rig_outputs
 from furuta_ros.cli.command import argument, option
-from furuta_ros.cli.options import ReadsRecordings
+from furuta_ros.cli.recording_options import ReadsRecordings
 from furuta_ros.storage import free_name
 
 

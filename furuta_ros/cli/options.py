@@ -4,17 +4,13 @@ import contextlib
 import webbrowser
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import click
 
-from furuta_ros import api
-from furuta_ros.cli.command import Command, one_of, option, parse_pairs, without_none
+from furuta_ros.cli.command import Command, option
 from furuta_ros.cli.terms import SCORES
 from furuta_ros.dashboard.port import DEFAULT_PORT
 from furuta_ros.errors import UserError
-from furuta_ros.recordings.layout import ANGLE_UNITS, TIME_UNITS
-from furuta_ros.recordings.recording import Recording
 from furuta_ros.resources import has_screen
 from furuta_ros.storage import free_name, require_vacant
 
@@ -55,32 +51,6 @@ class TakesAnyPolicy(UsesRig):
     """Default: robust, or a saved policy's own."""
     gain: tuple[str, ...] = option("NAME=VALUE", multiple=True)
     """Set a declared gain."""
-
-
-class ReadsRecordings(Command):
-    namespace: str | None = option("NAME")
-    """Which rig to read, if a bag holds several."""
-    columns: str | None = option("time=HEADER,...")
-    """A CSV's own headers for time, arm, pendulum, action and so on."""
-    joints: str | None = option("arm=NAME,pendulum=NAME")
-    """A bag's own joints."""
-    angle_unit: str | None = option(type=one_of(ANGLE_UNITS))
-    """The unit, for a CSV file whose header does not say."""
-    time_unit: str | None = option(type=one_of(TIME_UNITS))
-    """The unit, for a CSV file whose header does not say."""
-
-    @property
-    def layout(self) -> dict[str, Any]:
-        """Those of these options that were given, as they were typed."""
-        return without_none(self.pick(*ReadsRecordings.model_fields))
-
-    def read(self, path: str | Path, *ignored: str) -> Recording:
-        """The recording, by these options but for the `ignored` ones."""
-        given = {name: value for name, value in self.layout.items() if name not in ignored}
-        for name in given.keys() & {"columns", "joints"}:
-            pairs = parse_pairs(given[name].split(","))
-            given[name] = {key.strip().lower(): each.strip() for key, each in pairs.items()}
-        return api.load_recording(path, **given)
 
 
 class HasPage(Command):

@@ -11,7 +11,8 @@ from furuta_ros.analysis.summary import summary
 from furuta_ros.analysis.verdict import NextSteps, judge
 from furuta_ros.api.recordings import contract_of
 from furuta_ros.cli.command import argument, option, without_none
-from furuta_ros.cli.options import PrintsJson, PrintsScores, ReadsRecordings
+from furuta_ros.cli.options import PrintsJson, PrintsScores
+from furuta_ros.cli.recording_options import ReadsRecordings
 from furuta_ros.cli.score_table import print_report
 from furuta_ros.errors import UserError
 from furuta_ros.policy.choice import choose_rig

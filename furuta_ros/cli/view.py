@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from furuta_ros.cli.command import argument, option
-from furuta_ros.cli.options import OpensPage, ReadsRecordings
+from furuta_ros.cli.options import OpensPage
+from furuta_ros.cli.recording_options import ReadsRecordings
 from furuta_ros.dashboard.port import require_page
 from furuta_ros.policy.choice import choose_rig
 
