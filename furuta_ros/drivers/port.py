@@ -2,13 +2,14 @@
 
 import contextlib
 import errno
+import math
 import os
 import select
 import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import serial
 from serial.tools.list_ports import comports
@@ -24,6 +25,7 @@ else:
     _PORT_ERRORS = (OSError, termios.error)
 
 WRITE_TIMEOUT_S = 0.05
+LEAST_CLOSED_S = 0.2  # A port that is opened again sooner may not reset its board.
 _NO_PORT_ADVICE = {
     "linux": "if it vanishes after plugging in, brltty has taken it: sudo apt remove brltty",
     "win32": "if Device Manager shows no COM port for the board, install the CH340's driver",
@@ -94,10 +96,12 @@ class SerialPort:
     """A port that no other `furuta` process can open meanwhile. Opening it resets a Nano."""
 
     keeps_real_time = True
+    _closed_s: ClassVar[float] = -math.inf
 
     def __init__(self, device: str, shared_at_baud: int = 0) -> None:
         """With `shared_at_baud`, it joins the process that has the port open at that rate."""
         self.name, baud, is_alone = device, shared_at_baud or 9600, not shared_at_baud
+        time.sleep(max(0.0, SerialPort._closed_s + LEAST_CLOSED_S - self.now()))
         try:
             self._serial = serial.Serial(
                 device, baud, timeout=0, write_timeout=WRITE_TIMEOUT_S, exclusive=is_alone or None
@@ -140,6 +144,7 @@ class SerialPort:
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._serial.close()
+        SerialPort._closed_s = self.now()
 
     @contextlib.contextmanager
     def _losing_the_port(self) -> Iterator[None]:

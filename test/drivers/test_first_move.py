@@ -31,7 +31,7 @@ def bang(tmp_path):
     return f"{tmp_path}/bang.py:Bang"
 
 
-@pytest.mark.parametrize("steps", [200, 400, 3200, 6400])
+@pytest.mark.parametrize("steps", [200, 400, 3200, pytest.param(6400, marks=pytest.mark.long)])
 def test_a_wrong_scale_is_refused_with_the_likely_steps(plug_in, command, tmp_path, steps):
     rig = plug_in(steps_per_rev=steps, coasting=True)
     status, said = command()

@@ -17,6 +17,7 @@ from furuta_ros.recordings.reading import read_recording
 from furuta_ros.resources import bundled_policy
 
 
+@pytest.mark.long
 @pytest.mark.realtime
 def test_doctor_passes_the_emulated_rig_whose_log_shows_the_move(
     start, furuta, tmp_path, unless_busy

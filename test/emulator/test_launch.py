@@ -156,6 +156,7 @@ def test_a_killed_launch_stops_the_motor(run):
     run.assert_stops_in_time()
 
 
+@pytest.mark.long
 def test_a_killed_policy_is_parked_after(run):
     os.kill(run.graph.nodes()["policy"], signal.SIGKILL)
     run.assert_parks_in_time()
@@ -234,6 +235,7 @@ def test_ctrl_c_parks_the_arm_within_5_s(run, unless_busy):
         assert_parked(run.rig)
 
 
+@pytest.mark.long
 def test_a_second_ctrl_c_stops_at_once(run, unless_busy):
     os.killpg(run.graph.popen.pid, signal.SIGINT)
     time.sleep(0.3)
@@ -330,6 +332,7 @@ def test_ctrl_c_ends_the_wait_for_a_swinging_pendulum(emulated_rig, launch):
     assert rig.chip.counters.pulses == 0
 
 
+@pytest.mark.long
 def test_stop_on_the_page_has_the_motor_off_within_200_ms(
     emulated_rig, launch, browser, unless_busy
 ):

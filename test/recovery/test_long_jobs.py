@@ -141,7 +141,8 @@ def nano(start, tmp_path):
             self.emulator.wait_for_output("is on")
 
         def tuning(self, out):
-            return "tune", "--port", self.port, "--out", out, "--policy", "robust", "--yes"
+            words = ("--policy", "robust", "--yes", "--centred")
+            return "tune", "--port", self.port, "--out", out, *words
 
     return Nano()
 
