@@ -17,7 +17,7 @@ from furuta_ros.sim.population import POPULATIONS
 
 NAMES = ("adaptive", "robust")
 EPISODES = 128
-PUBLISHED = ("steval-edukit01", "piyushiitk24", "qube-servo-2")
+PUBLISHED = ("steval-edukit01", "piyushiitk24", "qube-servo-2", "qube-servo-3", "srv02", "armandpl")
 
 
 def cases() -> Iterator[tuple[str, list[RigParams], float]]:

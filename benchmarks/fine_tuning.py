@@ -51,6 +51,16 @@ class Nobody:
         pass
 
 
+class CentredTwin(TwinRig):
+    """A twin that is parked as a real rig is, and so starts at its centre."""
+
+    is_real = True
+
+    def begin_reset(self) -> None:
+        self.disengage()
+        self.place(np.zeros(4))
+
+
 def success(policy: Path, rig: Path) -> float:
     return float(evaluate(policy, "--rig", rig)["success_rate"])
 
@@ -75,9 +85,9 @@ def tuned(out: Path, rig: Path, seed: int) -> str:
             return []
 
         def _connect(self, setup: Setup, plan: RunPlan) -> nullcontext[LocalRun]:
-            twin = TwinRig(setup.contract, true, rng)
-            twin.is_open_loop = True  # So that it is checked and parked, as a real rig is.
+            twin = CentredTwin(setup.contract, true, rng)
             runner = Runner(twin, setup.contract, setup.rig, plan)
+            runner.is_checked = True  # The twin's noise is more than the first move allows for.
             return nullcontext(LocalRun(runner, Recording.of_setup(setup)))
 
     folder = TuneFolder(out)

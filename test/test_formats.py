@@ -104,7 +104,7 @@ def test_a_student_still_gives_the_program_that_its_board_holds(student, version
 def test_a_recording_keeps_its_contract_and_wiring(name):
     recording = read_recording(FIXTURES / name)
     assert recording.contract.identity == load("robust").contract.identity
-    assert recording.wiring == RigParams(reverse_motor=True).wiring
+    assert recording.rig.wiring == RigParams(reverse_motor=True).wiring
     assert recording.timing()["samples"] == 31
     assert recording.scores().arm_offset_rad == pytest.approx(0.801879, abs=1e-6)
     assert name.endswith(".csv") or recording.made_for.longest_delay_s == 0.032

@@ -13,7 +13,7 @@ import numpy as np
 
 from furuta_ros.analysis.identification.commands import commands_of, known_contract
 from furuta_ros.contract import Contract, Fault, RigParams
-from furuta_ros.contract.frame import SOFT_LIMIT_RAD, is_upright
+from furuta_ros.contract.frame import is_upright
 from furuta_ros.contract.scores import FINAL_WINDOW_S, STREAK_S, EpisodeStats
 from furuta_ros.model.regression import Motion, fit_delay
 from furuta_ros.policy.choice import Setup
@@ -28,7 +28,7 @@ _BUSY_SHARE = 0.15
 _SPINNING_TURNS_PER_S = 0.75
 _MOST_ROWS = 3000  # Of an episode, for finding the delay.
 _MOST_ZERO_ERROR_RAD = math.radians(5)
-_NEAR_LIMIT_RAD = SOFT_LIMIT_RAD - math.radians(10)
+_NEAR_RAD = math.radians(10)  # To the soft limit.
 
 
 class Code(enum.StrEnum):
@@ -110,7 +110,8 @@ def judge(recording: Recording, steps: NextSteps | None = None) -> Verdict:
     faults = recording.faults
     if motion.coupling < 0 or any(each.fault is Fault.REVERSED_WIRING for each in faults):
         return _reversed(steps)
-    outcomes = list(map(_outcome, recording.episodes, recording.episode_stats()))
+    rig, episodes = recording.rig, zip(recording.episodes, recording.episode_stats(), strict=True)
+    outcomes = [_outcome(*each, rig.soft_limit_rad - _NEAR_RAD) for each in episodes]
     failures = [code for code in outcomes if code is not Code.BALANCED]
     if not (failures or faults):
         return Verdict(Code.BALANCED, _success_text(recording, len(outcomes)))
@@ -122,10 +123,11 @@ def judge(recording: Recording, steps: NextSteps | None = None) -> Verdict:
         return Verdict(Code.FAULT, f"{_fault_text(faults[0])}{count}", steps.check)
     code = max(failures, key=lambda each: (each is not Code.TOO_SHORT, failures.count(each)))
     what, likely = _SYMPTOMS[code]
+    likely = likely.format(motor="losing steps" if rig.has_stepper else "too weak")
     what += f" in {failures.count(code)} of {len(outcomes)} episodes" if outcomes[1:] else ""
     if code is Code.TOO_SHORT and Code.BALANCED in outcomes:
         return Verdict(code, f"{what}. The others ended balanced.")
-    if cause := _unlike(motion, recording.made_for):
+    if cause := _unlike(motion, recording.made_for, rig):
         return Verdict(Code.UNLIKE_RIG, f"{what}. {cause}", steps.adapt)
     if cause := _delay(recording):
         return Verdict(Code.DELAY, f"{what}. {cause}", steps.adapt)
@@ -169,7 +171,7 @@ def _fault_text(fault: Ending) -> str:
 _SYMPTOMS = {
     Code.NEVER_SWUNG_UP: (
         "The pendulum never came to stand upright",
-        "The policy may need more training on this rig, or the motor may be losing steps.",
+        "The policy may need more training on this rig, or the motor may be {motor}.",
     ),
     Code.SPINNING: (
         "The pendulum spun round instead of stopping at the top",
@@ -195,7 +197,7 @@ _SYMPTOMS = {
 }
 
 
-def _outcome(episode: Trajectory, stats: EpisodeStats) -> Code:
+def _outcome(episode: Trajectory, stats: EpisodeStats, near_limit_rad: float) -> Code:
     time_s, arm, pendulum, *_ = episode.samples
     if stats.ends_balanced:
         return Code.BALANCED
@@ -203,7 +205,7 @@ def _outcome(episode: Trajectory, stats: EpisodeStats) -> Code:
     # It has been upright for the last third of a second, which a passing swing is not.
     last_down_s = np.maximum.accumulate(np.where(upright, time_s[0], time_s))
     is_standing = time_s - last_down_s > STREAK_S / 3
-    if stats.hard_stop or (has_stood and (np.abs(arm[is_standing]) > _NEAR_LIMIT_RAD).any()):
+    if stats.hard_stop or (has_stood and (np.abs(arm[is_standing]) > near_limit_rad).any()):
         return Code.ARM_AT_LIMIT
     if stats.falls:
         return Code.FELL
@@ -247,7 +249,7 @@ def _lateness(recording: Recording, faults: list[Ending]) -> str:
     return f"The computer did not keep up: {share:.0%} of the ticks or their actions came late."
 
 
-def _unlike(motion: Motion, made_for: Envelope | None) -> str:
+def _unlike(motion: Motion, made_for: Envelope | None, rig: RigParams) -> str:
     if not made_for:
         return ""
     slowest, fastest, least, most, _ = made_for
@@ -258,9 +260,10 @@ def _unlike(motion: Motion, made_for: Envelope | None) -> str:
             f"at {swing:.1f} rad/s rather than {slowest:.1f} to {fastest:.1f}."
         )
     if motion.coupling < least / _COUPLING_MARGIN or motion.coupling > most * _COUPLING_MARGIN:
+        scale = "motor's steps" if rig.has_stepper else "encoder's counts"
         return (
             f"{start}: its arm moves the pendulum {2 * motion.coupling / (least + most):.1f} times "
-            "as strongly, so the arm's length or the motor's steps per turn differ."
+            f"as strongly, so the arm's length or the {scale} per turn differ."
         )
     return ""
 
@@ -268,9 +271,13 @@ def _unlike(motion: Motion, made_for: Envelope | None) -> str:
 def _delay(recording: Recording) -> str:
     longest_s = (recording.made_for or Envelope.of_rigs(RigParams.parse({}))).longest_delay_s
     contract = known_contract(recording, None)
+    if contract and contract.action_mode == "voltage":  # The quick fit needs accelerations.
+        return ""
     known = [e for e in recording.episodes if contract or np.isfinite(e.accel_rad_s2).any()]
     known = [each.rows(slice(_MOST_ROWS)) for each in known]
-    commands = [commands_of(each, contract or Contract.parse({}))[0] for each in known]
+    commands = [
+        commands_of(each, contract or Contract.parse({}), recording.rig)[0] for each in known
+    ]
     delay_s = fit_delay([each.samples for each in known], commands)
     if delay_s > longest_s + _DELAY_MARGIN_S:
         return (

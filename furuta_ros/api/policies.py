@@ -135,6 +135,8 @@ def evaluate(
     keys |= {"domain_randomization": True} | contract_keys
     if isinstance(policy, Policy) and (config or gains):
         raise UserError("config and gains are for load_policy, since this policy is loaded already")
+    if population == "dc" and not rig:  # What a hand-written controller is told that it runs on.
+        rig = "qube-servo-2"
     setup = resolve(policy, config, rig, gains, keys)
     policy, contract, chosen = setup.policy, setup.contract, setup.chosen_rig
     rigs = POPULATIONS[population].draw_many(count, seed) if population else [chosen.params] * count

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from furuta_ros.contract import Contract, RigParams, Scores, observation_fields, warn_of_lower_caps
+from furuta_ros.contract import Contract, RigParams, Scores, check_pairing, observation_fields
+from furuta_ros.contract.rig_file import require_twin
 from furuta_ros.contract.settings import (
     DEFAULT_PRESET,
     find_settings,
@@ -196,7 +197,8 @@ def plan_training(
     # The job of `--seeds` is that of its plan, with a further word.
     if not (plan._is_in_place or unfinished_job(folder) == f"{plan.job} seeds"):
         require_available(folder, plan.job, _advice_for(folder))
-    warn_of_lower_caps(contract, chosen.params)
+    check_pairing(contract, chosen.params)
+    require_twin(chosen.params)
     return plan
 
 

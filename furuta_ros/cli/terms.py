@@ -3,6 +3,7 @@
 TERMS = {
     "action": "What a policy answers at each tick: a number from -1 to 1, usually the arm's "
     "acceleration as a share of the largest.",
+    "back-EMF": "The voltage that a turning motor makes itself. It opposes the supply.",
     "bag": "ROS's format for a recording: a folder that holds every message of a run.",
     "chatter": "How much the action changes from tick to tick. Much of it is loud, and hard on a "
     "motor.",
@@ -42,6 +43,7 @@ TERMS = {
     "SAC": "Soft actor-critic, a method of reinforcement learning. One network, the actor, chooses "
     "actions, and two others, the critics, learn how much reward will follow them.",
     "seed": "The number that fixes all chance in a run, so that the run can be repeated.",
+    "servo": "A fast inner loop that makes a DC or brushless motor follow a wanted motion.",
     "student": "A small copy of a policy that fits on the Nano. Making it is called distilling.",
     "tick": "One turn of the control loop: read the sensors, and answer with an action.",
     "twin": "The simulation of a rig, in the physics engine MuJoCo.",

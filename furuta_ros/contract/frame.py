@@ -13,9 +13,13 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
-HARD_STOP_RAD = math.radians(135)
-SOFT_LIMIT_RAD = math.radians(125)
+# The stock rig's, which its boards are built for. A rig file may give others.
+HARD_STOP_DEG, STOP_MARGIN_DEG = 135.0, 10.0
+HARD_STOP_RAD = math.radians(HARD_STOP_DEG)
+SOFT_LIMIT_RAD = math.radians(HARD_STOP_DEG - STOP_MARGIN_DEG)
 ENCODER_COUNTS = 4096
+# An arm on a slip ring has no limit. This is 160,000 turns, and keeps the sums finite.
+NO_LIMIT_RAD = 1e6
 HANGING_RAD = 0.15  # Further from its zero than this, the pendulum swings or is held aside.
 UPRIGHT_RAD = math.radians(15)
 BALANCED_RAD_S = 2.0
@@ -66,6 +70,6 @@ def is_balanced(theta: Array, pendulum_vel: Array) -> Array:
     return is_upright(theta) & (np.abs(pendulum_vel) <= BALANCED_RAD_S)
 
 
-def at_hard_stop(motor_pos: Array) -> Array:
-    """True at or beyond ±135°, which is a whole number of steps: rounding must not hide it."""
-    return np.abs(motor_pos) >= HARD_STOP_RAD - 1e-6
+def at_hard_stop(motor_pos: Array, stop_rad: float) -> Array:
+    """True at or beyond a stop. That may be a whole number of steps: rounding must not hide it."""
+    return np.abs(motor_pos) >= stop_rad - 1e-6

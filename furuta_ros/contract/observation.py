@@ -40,9 +40,10 @@ def by_field(contract: Contract, values: Mapping[str, float], default: float = 1
     return np.array([values.get(name, default) for name in observation_fields(contract)])
 
 
-def observation_bounds(contract: Contract) -> Array:
-    """The largest magnitude of each value, (D,)."""
-    return by_field(contract, FRAME_BOUNDS).astype(np.float32)
+def observation_bounds(contract: Contract, stop_rad: float = HARD_STOP_RAD) -> Array:
+    """The largest magnitude of each value, (D,). An arm with wider stops is seen all the way."""
+    bounds = FRAME_BOUNDS | {"motor_pos": max(stop_rad, HARD_STOP_RAD)}
+    return by_field(contract, bounds).astype(np.float32)
 
 
 class Observations(np.ndarray[Any, np.dtype[Any]]):  # From NumPy 2.5, `Array` is no class.
@@ -95,9 +96,9 @@ class Observations(np.ndarray[Any, np.dtype[Any]]):  # From NumPy 2.5, `Array` i
 class FrameStack:
     """The last K frames of N rigs, which are their observations, (N, D) float32."""
 
-    def __init__(self, contract: Contract, count: int) -> None:
+    def __init__(self, contract: Contract, count: int, stop_rad: float = HARD_STOP_RAD) -> None:
         self._columns = np.array([NEWEST[name] for name in frame_fields(contract)])
-        self._bounds = observation_bounds(contract)[: len(self._columns)]
+        self._bounds = observation_bounds(contract, stop_rad)[: len(self._columns)]
         self._history = contract.obs_history_len
         self.observation = np.zeros((count, self._history * len(self._columns)), np.float32)
 

@@ -3,12 +3,17 @@
 import operator
 from functools import reduce
 
-from furuta_ros.contract.frame import Array, Sample, at_hard_stop, is_balanced
+from furuta_ros.contract.frame import Array, Sample, is_balanced
 from furuta_ros.contract.settings import Contract
 
 
-def reward_terms(contract: Contract, after: Sample, action: Array) -> dict[str, Array]:
-    """The weighted terms, each (N,), for the clipped `action` and the state that it led to."""
+def reward_terms(
+    contract: Contract, after: Sample, action: Array, at_stop: Array
+) -> dict[str, Array]:
+    """The weighted terms, each (N,), for the clipped `action` and the state that it led to.
+
+    `at_stop` masks the arms that have met a hard stop.
+    """
     theta = after.theta
     return {
         "alive": contract.reward_alive_offset + 0 * theta,
@@ -18,13 +23,13 @@ def reward_terms(contract: Contract, after: Sample, action: Array) -> dict[str, 
         "motor_vel": -contract.reward_motor_vel_weight * after.motor_vel**2,
         "action": -contract.reward_action_weight * action**2,
         "upright": contract.reward_upright_alive_weight * is_balanced(theta, after.pendulum_vel),
-        "hard_stop": -contract.reward_hard_stop_penalty * at_hard_stop(after.motor_pos),
+        "hard_stop": -contract.reward_hard_stop_penalty * at_stop,
     }
 
 
-def reward(contract: Contract, after: Sample, action: Array) -> Array:
+def reward(contract: Contract, after: Sample, action: Array, at_stop: Array) -> Array:
     """The reward (N,): the sum of `reward_terms`."""
-    return total(reward_terms(contract, after, action))
+    return total(reward_terms(contract, after, action, at_stop))
 
 
 def total(terms: dict[str, Array]) -> Array:

@@ -1,5 +1,6 @@
 """The rig file: the physical parameters of one rig, and how well they are known."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -7,46 +8,40 @@ import numpy as np
 import yaml
 from pydantic import Field
 
-from furuta_ros.contract.frame import Array
-from furuta_ros.contract.keys import Keys, read_keys
+from furuta_ros.contract.frame import (
+    ENCODER_COUNTS,
+    HARD_STOP_DEG,
+    NO_LIMIT_RAD,
+    STOP_MARGIN_DEG,
+    Array,
+)
+from furuta_ros.contract.keys import read_keys
+from furuta_ros.contract.motor_keys import MotorKeys
 from furuta_ros.contract.settings import Contract
 from furuta_ros.errors import UserError, unknown_name, warn
 from furuta_ros.resources import share_dir
 
 GRAVITY_M_S2 = 9.81
 RIG_VERSION = 1
-MIN_STEPS_PER_REV, MAX_STEPS_PER_REV = 200, 12800
 SYMMETRY_TOLERANCE_RAD = 0.01  # About as well as a fit can tell.
 # The keys that the driver works from. No recording of the rig's motion shows them all.
 WIRING_KEYS = frozenset(
     {"steps_per_rev", "reverse_motor", "reverse_encoder", "i2c_khz", "lowlevel_negates"}
-    | {"max_velocity_rad_s", "max_accel_rad_s2"}
+    | {"max_velocity_rad_s", "max_accel_rad_s2", "arm_limit_deg", "pendulum_counts_per_rev"}
+    | {"motor", "supply_v", "max_torque_nm", "arm_counts_per_rev", "servo_hz"}
 )
+# A motor that cannot accelerate the pivot by this share of gravity does not swing a pendulum up.
+WEAKEST_PUSH_SHARE = 0.1
+FASTEST_BOARD_HZ = 200
 
 
-class MotorFlaws(Keys):
-    """The ways in which a simulated arm can part from its step count. By default it cannot."""
-
-    coasting: bool = False
-    """The arm slides freely, against 5 mN·m of friction, while the driver is off."""
-    motor_torque_nm: float = Field(0.4, ge=0, le=10)
-    """The motor skips steps under a greater load. 0 is a motor with no power."""
-    arm_start_deg: float = Field(0.0, ge=-130, le=130)
-    """The arm starts this far from the centre, which its step count does not show."""
-
-    @property
-    def can_slip(self) -> bool:
-        """True if any of them is set."""
-        return any(getattr(self, k) != v.default for k, v in MotorFlaws.model_fields.items())
-
-
-class RigParams(MotorFlaws):
+class RigParams(MotorKeys):
     """A rig's parameters. The defaults are those of Henrique Ferrolho's 3D-printed pendulum."""
 
     arm_length_m: float = Field(0.065, ge=0.01, le=1)
     """From the motor's axis to the pendulum."""
     arm_mass_kg: float = Field(0.030, ge=0.001, le=1)
-    """The arm without the pendulum."""
+    """The arm without the pendulum. With `arm_inertia_kg_m2`, this and the next have no effect."""
     arm_com_m: float = Field(0.035, ge=0, le=1)
     """From the motor's axis to the arm's centre of mass."""
     pendulum_mass_kg: float = Field(0.014, ge=0.001, le=1)
@@ -62,8 +57,10 @@ class RigParams(MotorFlaws):
     cable_spring_nm_rad: float = Field(0.0, ge=0, le=0.01)
     """A cable across the pivot twists the pendulum back towards hanging. No fit measures it."""
 
-    steps_per_rev: int = Field(1600, ge=MIN_STEPS_PER_REV, le=MAX_STEPS_PER_REV)
-    """Microsteps in one turn of the arm."""
+    arm_limit_deg: float | None = Field(HARD_STOP_DEG, ge=45, le=720)
+    """From the centre to each hard stop. Commands keep 10° short of it. `none` with a slip ring."""
+    pendulum_counts_per_rev: int = Field(ENCODER_COUNTS, ge=100, le=2**24)
+    """The counts of the pendulum's encoder in one turn."""
     max_velocity_rad_s: float = Field(5.0, gt=0, le=20)
     """The hardware's cap on the arm's speed."""
     max_accel_rad_s2: float = Field(150.0, ge=10, le=1000)
@@ -80,8 +77,6 @@ class RigParams(MotorFlaws):
     """The base slopes down by this much towards where the arm points at +90°."""
     tick_jitter_s: float = Field(0.0, ge=0, le=0.05)
     """Standard deviation of a tick's length, from a host whose timer is coarse."""
-    ramp_skip_steps: float = Field(0.0, ge=0, le=16)
-    """Steps that the step generator leaves out at the slow end of a ramp."""
     vibration_rad: float = Field(0.0, ge=0, le=0.05)
     """Standard deviation of the pendulum's angle about its smooth path, as the frame rings."""
     missed_tick_share: float = Field(0.0, ge=0, le=0.25)
@@ -101,11 +96,11 @@ class RigParams(MotorFlaws):
     """Whether LowLevelServer reports all four values negated. Unset: as its version does."""
 
     mass_spread: float = Field(0.1, ge=0, le=0.9)
-    """Randomisation: ± this share of the pendulum's mass."""
+    """Randomisation: ± this share of the pendulum's mass, and of a DC or brushless torque."""
     com_spread: float = Field(0.1, ge=0, le=0.9)
     """Randomisation: ± this share of its centre of mass."""
     friction_factor: float = Field(2.0, ge=1, le=100)
-    """Randomisation: each bearing friction, divided or multiplied by up to this."""
+    """Randomisation: each friction, divided or multiplied by up to this."""
     delay_below_s: float = Field(0.012, ge=0, le=0.1)
     """Randomisation: the delay is up to this much shorter."""
     delay_above_s: float = Field(0.008, ge=0, le=0.05)
@@ -116,6 +111,17 @@ class RigParams(MotorFlaws):
     """Randomisation: the motor lag is up to this much longer."""
     bias_spread_rad: float = Field(0.05, ge=0, le=0.5)
     """Randomisation: ± this on the sensor's bias."""
+
+    @property
+    def hard_stop_rad(self) -> float:
+        """Where the arm meets a stop, on either side."""
+        return math.radians(self.arm_limit_deg) if self.arm_limit_deg else 2 * NO_LIMIT_RAD
+
+    @property
+    def soft_limit_rad(self) -> float:
+        """Where commands bring the arm to rest at the latest."""
+        limit_deg = self.arm_limit_deg
+        return math.radians(limit_deg - STOP_MARGIN_DEG) if limit_deg else NO_LIMIT_RAD
 
     @property
     def pivot_inertia_kg_m2(self) -> float:
@@ -132,6 +138,11 @@ class RigParams(MotorFlaws):
     def coupling(self) -> float:
         """Pendulum acceleration per unit of arm acceleration, m·L·d/I."""
         return self.swing_freq_rad_s**2 * self.arm_length_m / GRAVITY_M_S2
+
+    @property
+    def turning_inertia_kg_m2(self) -> float:
+        """What a DC or brushless motor turns: the arm, with the pendulum's mass at its tip."""
+        return (self.arm_inertia_kg_m2 or 0) + self.pendulum_mass_kg * self.arm_length_m**2
 
     @property
     def is_symmetric(self) -> bool:
@@ -194,12 +205,70 @@ def accel_cap(contract: Contract, rig: RigParams) -> float:
     return min(contract.max_accel_rad_s2, rig.max_accel_rad_s2)
 
 
-def warn_of_lower_caps(contract: Contract, rig: RigParams) -> None:
-    """Warn where the rig cannot give what the contract asks of it."""
-    for key in ("max_velocity_rad_s", "max_accel_rad_s2"):
-        asked, given = getattr(contract, key), getattr(rig, key)
+def check_pairing(contract: Contract, rig: RigParams) -> None:
+    """Refuse an action that the motor lacks, and warn where it cannot give all that is asked."""
+    require_action(contract, rig)
+    caps = {key: key for key in ("max_velocity_rad_s", "max_accel_rad_s2")}
+    caps |= {"max_voltage_v": "supply_v"} if contract.action_mode == "voltage" else {}
+    for key, own_key in caps.items():
+        asked, given = getattr(contract, key), getattr(rig, own_key)
         if given < 0.99 * asked:
             warn(f"the policy expects {key} {asked:g}, but the rig's cap of {given:g} applies")
+
+
+def require_action(contract: Contract, rig: RigParams) -> None:
+    """Refuse voltages for a motor that takes none."""
+    if contract.action_mode == "voltage" and rig.motor != "dc":
+        raise UserError(
+            f"action_mode is voltage, but this rig has a {rig.motor} motor, which takes no "
+            "voltage. Name a rig with `motor: dc`, such as qube-servo-2"
+        )
+
+
+def require_stock_parts(rig: RigParams) -> None:
+    """Refuse a rig that neither our firmware nor LowLevelServer can drive."""
+    if not rig.has_stepper:
+        raise UserError(f"motor is {rig.motor}, but the boards that are supported drive a stepper")
+    if rig.pendulum_counts_per_rev != ENCODER_COUNTS:
+        raise UserError(
+            f"pendulum_counts_per_rev is {rig.pendulum_counts_per_rev}, but the boards that are "
+            f"supported read an AS5600, which has {ENCODER_COUNTS}"
+        )
+
+
+def require_board(contract: Contract, rig: RigParams) -> None:
+    """Refuse a rig, or a control rate, that is beyond the boards."""
+    require_stock_parts(rig)
+    if contract.control_freq_hz > FASTEST_BOARD_HZ:
+        raise UserError(
+            f"control_freq_hz is {contract.control_freq_hz:g}, but a board on a serial port keeps "
+            f"up with {FASTEST_BOARD_HZ} at the most"
+        )
+
+
+def require_twin(rig: RigParams) -> None:
+    """Refuse a rig whose motor cannot be simulated, or cannot swing its pendulum up."""
+    if rig.has_stepper:
+        return
+    if missing := rig.missing_constants:
+        raise UserError(
+            f"a twin of a {rig.motor} motor needs {', '.join(missing)} in its rig file. Take "
+            "them from a data sheet, or fit them to a log with `furuta identify`"
+        )
+    torque_nm = rig.stall_torque_nm * (1 - rig.dead_band_share) - rig.arm_dry_friction_nm
+    # The arm reverses with each swing, so its drag counts as more inertia.
+    drag_nm_s = rig.stall_torque_nm * rig.back_emf_share_s + rig.arm_viscous_friction_nm_s
+    inertia = math.hypot(rig.turning_inertia_kg_m2, drag_nm_s / rig.swing_freq_rad_s)
+    push_m_s2, least_m_s2 = (
+        rig.arm_length_m * torque_nm / inertia,
+        WEAKEST_PUSH_SHARE * GRAVITY_M_S2,
+    )
+    if push_m_s2 < least_m_s2:
+        raise UserError(
+            f"the motor is too weak to swing this pendulum up: it accelerates the pivot by "
+            f"{max(push_m_s2, 0):.2g} m/s², and that takes at least {least_m_s2:.1f}. Check "
+            f"{', '.join(rig.needed_keys)} and their units, and any gears and friction"
+        )
 
 
 def reversal_cure(rig: RigParams) -> str:

@@ -6,7 +6,14 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from furuta_ros.contract.frame import Array, Sample, at_hard_stop, is_balanced, is_upright
+from furuta_ros.contract.frame import (
+    HARD_STOP_RAD,
+    Array,
+    Sample,
+    at_hard_stop,
+    is_balanced,
+    is_upright,
+)
 
 STREAK_S = 1.0
 FINAL_WINDOW_S = 4.0
@@ -37,7 +44,8 @@ class Scores(NamedTuple):
 class EpisodeStats:
     """Running totals of one episode. Its memory does not grow, however long the episode is."""
 
-    def __init__(self) -> None:
+    def __init__(self, stop_rad: float = HARD_STOP_RAD) -> None:
+        self._stop_rad = stop_rad
         self.samples = self.upright = self.balanced = self.action_changes = 0
         self.action_change_sum = self.longest_upright_s = self.duration_s = 0.0
         self.time_to_upright_s = math.inf
@@ -54,7 +62,7 @@ class EpisodeStats:
     def add(self, samples: Sample, actions: Array | None = None) -> "EpisodeStats":
         """Count T consecutive samples, and the action that answered each, if that is known yet."""
         theta = samples.theta
-        self.hard_stop |= bool(at_hard_stop(samples.motor_pos).any())
+        self.hard_stop |= bool(at_hard_stop(samples.motor_pos, self._stop_rad).any())
         gates = is_upright(theta), is_balanced(theta, samples.pendulum_vel), abs(theta) > FALLEN_RAD
         columns = [column.tolist() for column in (samples.time_s, *gates, samples.motor_pos)]
         for index, row in enumerate(zip(*columns, strict=True)):

@@ -23,7 +23,7 @@ FREE_KEYS = frozenset({"episode_length_s", "reset_settle_s", "domain_randomizati
 class Contract(Keys):
     """Every key of `config.json`; also the environments' keyword arguments and the flags."""
 
-    control_freq_hz: float = Field(100.0, ge=20, le=200)
+    control_freq_hz: float = Field(100.0, ge=20, le=500)
     """Ticks in each second."""
 
     obs_history_len: int = Field(1, ge=1, le=32)
@@ -35,7 +35,7 @@ class Contract(Keys):
     velocity_source: Literal["firmware", "filtered"] = "firmware"
     """The difference over 8 ms, or between ticks through a 20 Hz low-pass."""
 
-    action_mode: Literal["accel", "position_delta", "velocity"] = "accel"
+    action_mode: Literal["accel", "position_delta", "velocity", "voltage"] = "accel"
     """What the action means."""
     action_smooth_window: int = Field(1, ge=1, le=32)
     """Apply the mean of this many last actions."""
@@ -43,6 +43,8 @@ class Contract(Keys):
     """Arm acceleration at full action, and its cap in the other modes."""
     max_velocity_rad_s: float = Field(5.0, gt=0, le=20)
     """Cap on the arm's speed."""
+    max_voltage_v: float = Field(10.0, gt=0, le=60)
+    """The voltage of the action `voltage` at full action."""
     max_action_delta_rad: float | None = Field(None, gt=0, le=1)
     """Step of `position_delta` at full action. Unset: the smaller of 0.1 and 0.8 cap / rate."""
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from furuta_ros.contract.frame import Array, Sample, at_hard_stop
+from furuta_ros.contract.frame import HARD_STOP_RAD, Array, Sample, at_hard_stop
 from furuta_ros.contract.observation import FrameStack
 from furuta_ros.contract.reward import reward_terms, total
 from furuta_ros.contract.settings import Contract
@@ -28,9 +28,9 @@ class Transitions(NamedTuple):
 class TransitionBuilder:
     """The builder of the transitions in the episodes of N rigs."""
 
-    def __init__(self, contract: Contract, count: int) -> None:
-        self._contract = contract
-        self._frames = FrameStack(contract, count)
+    def __init__(self, contract: Contract, count: int, stop_rad: float = HARD_STOP_RAD) -> None:
+        self._contract, self._stop_rad = contract, stop_rad
+        self._frames = FrameStack(contract, count, stop_rad)
         self._steps = np.zeros(count, dtype=np.int64)
         self.reward_terms: dict[str, Array] = {}
         """The parts of the last transitions' rewards, by name."""
@@ -51,8 +51,8 @@ class TransitionBuilder:
         if send:
             send(after)
         self._steps += 1
-        self.reward_terms = reward_terms(self._contract, sample, action)
-        terminated = at_hard_stop(sample.motor_pos)
+        terminated = at_hard_stop(sample.motor_pos, self._stop_rad)
+        self.reward_terms = reward_terms(self._contract, sample, action, terminated)
         return Transitions(
             observation=before,
             action=action,

@@ -145,6 +145,8 @@ class LivePage:
 
     def _rows(self, tick: Tick) -> dict[str, str]:
         rows, latency_s = {"Episode": str(tick.episode)}, self.history.newest(1.0)["latency"]
+        if not self._rig.has_stepper:
+            rows["Motor"] = f"DC, {self._rig.supply_v:g} V" if self._rig.supply_v else "Brushless"
         if span_s := self._heard_s and self._heard_s[-1] - self._heard_s[0]:
             rows["Rate"] = f"{(len(self._heard_s) - 1) / span_s:.0f} Hz"
         if np.isfinite(latency_s).any():

@@ -7,7 +7,6 @@ import numpy as np
 import viser
 
 from furuta_ros.contract import RigParams
-from furuta_ros.contract.frame import HARD_STOP_RAD, SOFT_LIMIT_RAD
 from furuta_ros.sim.drawing.shapes import COLOURS, Shape, drawn_rod_m, shapes_of
 
 _SCALE = 10  # viser's camera and lights suit things of about a metre.
@@ -37,11 +36,14 @@ class RigScene:
         self._base.wxyz = (1.0, -rig.tilt_left_rad / 2, rig.tilt_forward_rad / 2, 0.0)
         for number, shape in enumerate(shapes_of(rig)):
             self._add(f"{_FRAMES[shape.link]}/shape_{number}", shape)
-        angles = np.linspace(-SOFT_LIMIT_RAD, SOFT_LIMIT_RAD, 51)
+        limit_rad, stop_rad = min(rig.soft_limit_rad, math.pi), rig.hard_stop_rad
+        angles = np.linspace(-limit_rad, limit_rad, 51)
         arc = 0.8 * reach * np.column_stack((np.cos(angles), np.sin(angles), 0 * angles))
         lines = np.stack((arc[:-1], arc[1:]), axis=1)
         self._scene.add_line_segments("/base/range", lines, _RANGE_COLOUR, thickness=0.01)
-        ends = reach * np.array([[math.cos(HARD_STOP_RAD), math.sin(HARD_STOP_RAD), 0]])
+        if not rig.arm_limit_deg:
+            return
+        ends = reach * np.array([[math.cos(stop_rad), math.sin(stop_rad), 0]])
         stops = np.array([[0.5 * end, end] for end in ends * [[1, 1, 1], [1, -1, 1]]])
         self._scene.add_line_segments("/base/stops", stops, _STOP_COLOUR, thickness=0.03)
 

@@ -1,6 +1,7 @@
 """Waiting for a board to start, and telling which firmware it runs."""
 
 from furuta_ros.contract import Contract, RigParams
+from furuta_ros.contract.rig_file import require_board
 from furuta_ros.drivers.board import Board
 from furuta_ros.drivers.firmware import messages
 from furuta_ros.drivers.firmware.board import FirmwareBoard
@@ -19,6 +20,7 @@ HELLO_FRAME = encode(messages.HELLO + b"\x00")
 
 def detect_board(port: Port, contract: Contract, rig: RigParams) -> Board:
     """The board on `port`, with its motor off. Both probes are harmless to either firmware."""
+    require_board(contract, rig)
     deadline = port.now() + START_TIMEOUT_S
     while port.now() < deadline:
         if (version := firmware_version(port)) is not None:

@@ -17,9 +17,9 @@ class Rig(Protocol):
     command and one `sample()` a tick.
     """
 
-    is_open_loop: bool = False
-    """The arm's angle is only a count of its steps. So the runner checks the wiring first, holds
-    the arm between episodes, parks it last, and watches for signs that it does not follow."""
+    is_real: bool = False
+    """It can be wired wrongly, and takes its centre from where the arm stands. So the runner checks
+    it first, holds the arm between episodes, parks it last, and watches that it follows."""
     starts_itself: bool = False
     """The board checks the wiring and runs a policy of its own, until `take_over`."""
     port_name: str = ""
@@ -54,6 +54,14 @@ class Rig(Protocol):
 
     def move_to(self, position_rad: float) -> None:
         """Take the arm to an angle, within the caps and the soft limit."""
+
+    def apply_voltage(self, voltage_v: float) -> None:
+        """Give a DC motor this voltage, except to keep within the speed cap and the soft limit."""
+        raise TypeError("a stepper takes no voltage")
+
+    def measure_motor(self) -> None:
+        """Have a DC or brushless motor's servo shake the arm for `PROBE_S`, and tune itself."""
+        raise TypeError("a stepper has no servo")
 
     def narrow(self, limit_rad: float) -> None:
         """From now on keep the arm, which is at rest near its centre, within this angle."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from furuta_ros.contract import Contract, RigFault, RigParams, Sample
-from furuta_ros.contract.frame import HANGING_RAD
+from furuta_ros.contract.frame import HANGING_RAD, SOFT_LIMIT_RAD
 from furuta_ros.drivers.board import Board, Reading, Sampler
 from furuta_ros.drivers.detect import detect_board
 from furuta_ros.drivers.interface import Metronome, Rig
@@ -52,7 +52,7 @@ def connect(device: str | None, make: Callable[[Port], _Made]) -> _Made:
 class SerialRig(Rig):
     """A real rig, zeroed once its pendulum hangs at rest. The arm's zero is where it stands."""
 
-    is_open_loop = True
+    is_real = True
 
     def __init__(self, port: Port, board: Board, contract: Contract, rig: RigParams) -> None:
         self._port, self._board, self._contract, self._rig = port, board, contract, rig
@@ -61,6 +61,8 @@ class SerialRig(Rig):
         self.is_unparked = board.is_unparked
         self.start_swing_rad = wait_for_rest(port, board, rig)
         board.zero()
+        if rig.soft_limit_rad < SOFT_LIMIT_RAD:  # No board goes further than that.
+            board.narrow(rig.soft_limit_rad)
         self._rest = RestDetector(rig)
         self._reading = board.read()
         self._sampler = Sampler(contract, self._reading)

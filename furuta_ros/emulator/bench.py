@@ -8,7 +8,8 @@ import numpy as np
 
 from furuta_ros.contract import Array, RigParams
 from furuta_ros.contract.frame import ENCODER_COUNTS, ONLY_ROW
-from furuta_ros.contract.rig_file import MotorFlaws, magnet_error
+from furuta_ros.contract.motor_keys import MotorFlaws
+from furuta_ros.contract.rig_file import magnet_error, require_stock_parts
 from furuta_ros.drivers.firmware.link import END, START
 from furuta_ros.drivers.firmware.messages import ACCELERATE, MOVE_TO
 from furuta_ros.emulator.chip import Bus, Chip, Output
@@ -39,6 +40,7 @@ class Bench:
     def __init__(
         self, electronics: Electronics, rig: RigParams, flaws: Flaws | None = None
     ) -> None:
+        require_stock_parts(rig)
         self.time_ms = 0
         self.steps = 0
         """The signed count of the pulses on STEP."""

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from furuta_ros.contract.frame import ENCODER_COUNTS
-from furuta_ros.contract.rig_file import MotorFlaws
+from furuta_ros.contract.motor_keys import MotorFlaws
 
 # What the AS5600's STATUS register reads.
 ENCODER_STATUS = {"clone": 0x13, "weak-magnet": 0x33}

@@ -54,7 +54,7 @@ class FurutaRealEnv(gymnasium.Env[Array, Array]):
             raise unknown_name("reset", reset, RESETS)
         setup = resolve(policy, config, rig, keys=contract_keys, drives_motor=True)
         self.contract, self._is_running = setup.contract, False
-        self.observation_space, self.action_space = spaces_of(self.contract)
+        self.observation_space, self.action_space = spaces_of(self.contract, setup.rig)
         path = Path(record).expanduser() if record else None
         plan = RunPlan(reset=reset, is_centred=centred)
         with contextlib.ExitStack() as stack:

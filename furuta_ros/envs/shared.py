@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from furuta_ros.contract import Array, Contract, Sample
+from furuta_ros.contract import Array, Contract, RigParams, Sample
 from furuta_ros.contract.observation import observation_bounds
 from furuta_ros.contract.scores import FINAL_WINDOW_S, EpisodeStats
 from furuta_ros.errors import UserError, unknown_name
@@ -32,16 +32,17 @@ def check_options(options: Mapping[str, Any] | None, known: Sequence[str]) -> di
     return dict(options or {})
 
 
-def spaces_of(contract: Contract) -> tuple[Box, Box]:
+def spaces_of(contract: Contract, rig: RigParams) -> tuple[Box, Box]:
     """The observation space and the action space."""
-    bounds = observation_bounds(contract)
+    bounds = observation_bounds(contract, rig.hard_stop_rad)
     return Box(-bounds, bounds), Box(-1.0, 1.0, (1,))
 
 
 class SuccessWatch:
     """The last seconds of N rigs' episodes, which are scored only when one ends."""
 
-    def __init__(self, contract: Contract, count: int) -> None:
+    def __init__(self, contract: Contract, rig: RigParams, count: int) -> None:
+        self._stop_rad = rig.hard_stop_rad
         ticks = math.ceil(2 * FINAL_WINDOW_S * contract.control_freq_hz)  # Ticks vary in length.
         self._recent: deque[Array] = deque(maxlen=ticks)
         self._lengths = np.zeros(count, dtype=int)
@@ -60,5 +61,5 @@ class SuccessWatch:
         successes = np.zeros(len(self._lengths), dtype=bool)
         for row in np.flatnonzero(ended):
             own = np.array([each[:, row] for each in self._recent])[-self._lengths[row] :]
-            successes[row] = EpisodeStats().add(Sample(*own.T)).success
+            successes[row] = EpisodeStats(self._stop_rad).add(Sample(*own.T)).success
         return successes

@@ -46,12 +46,14 @@ class FurutaVectorEnv(VectorEnv[Array, Array, Array]):
         self.contract, self._params = setup.contract, setup.rig
         self.num_envs, self.render_mode = num_envs, render_mode
         self.metadata = self.metadata | {"render_fps": self.contract.control_freq_hz}
-        self.single_observation_space, self.single_action_space = spaces_of(self.contract)
+        self.single_observation_space, self.single_action_space = spaces_of(
+            self.contract, setup.rig
+        )
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.batch = TwinBatch(self.contract, self._params, num_envs, self.np_random)
         self._ended = np.zeros(num_envs, dtype=bool)
-        self._success = SuccessWatch(self.contract, num_envs)
+        self._success = SuccessWatch(self.contract, setup.rig, num_envs)
         self._camera: Camera | None = None
 
     def reset(
@@ -109,7 +111,8 @@ class FurutaEnv(gymnasium.Env[Array, Array]):
             raise unknown_name("render_mode", str(render_mode), self.metadata["render_modes"])
         self._twins = FurutaVectorEnv(1, **arguments)
         self.contract, self.render_mode = self._twins.contract, render_mode
-        self.observation_space, self.action_space = spaces_of(self.contract)
+        self.observation_space = self._twins.single_observation_space
+        self.action_space = self._twins.single_action_space
         self.metadata = self.metadata | {"render_fps": self.contract.control_freq_hz}
         self._view: Camera | Window | None = None
         self._metronome = Metronome(1 / self.contract.control_freq_hz)

@@ -10,6 +10,7 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any, Literal
 
+from furuta_ros.contract.motor_keys import MotorKeys
 from furuta_ros.dashboard.port import DEFAULT_PORT, require_page
 from furuta_ros.errors import UserError, unknown_name
 from furuta_ros.graph.arguments import Arguments, GraphSetup, resolve_arguments
@@ -90,6 +91,9 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
     if kind == "sim" and arguments.learn and setup.learns_in_twin:
         # The simulated rig stands for a real one, so the learner must find out what it is like.
         known = choose_rig(None, setup.policy_name).params.replace(**setup.rig.wiring)
+        if not known.has_stepper:  # A data sheet and a pair of scales give these.
+            keys = {*MotorKeys.model_fields, "pendulum_mass_kg"}
+            known = known.replace(**setup.rig.model_dump(include=keys))
         setups["sac_learner"] = setup.model_copy(update={"chosen_rig": ChosenRig(known, "")})
     nodes = [
         NodeSpec(name, {"setup": setups[name].model_dump_json(exclude_defaults=True)}, role)

@@ -33,10 +33,11 @@ def write_minari(folder: Path, recording: Recording, contract: Contract) -> None
             f"{contract.control_freq_hz:g} Hz"
         )
     trajectories = (part for each in recording.episodes for part in _unbroken(each, contract))
-    episodes = [as_transitions(contract, trajectory)[1] for trajectory in trajectories]
+    stop_rad = recording.rig.hard_stop_rad
+    episodes = [as_transitions(contract, trajectory, stop_rad)[1] for trajectory in trajectories]
     if not episodes:
         raise UserError(f"{recording.name} has no actions, so it holds no transitions")
-    content, bounds = _hdf5(episodes), observation_bounds(contract)
+    content, bounds = _hdf5(episodes), observation_bounds(contract, stop_rad)
     metadata = {
         "dataset_id": folder.resolve().name,
         "minari_version": minari.__version__,

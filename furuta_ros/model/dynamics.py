@@ -13,7 +13,7 @@ import numpy as np
 
 from furuta_ros.contract import Array, RigParams
 
-_CREEP_RAD_S = 0.05  # Dry friction turns round within this speed.
+CREEP_RAD_S = 0.05  # Dry friction turns round within this speed.
 _Number = Array | float
 
 
@@ -22,7 +22,7 @@ def maths(value: Any) -> Any:
     return math if isinstance(value, float) else np
 
 
-def clip(value: Any, low: float, high: float) -> Any:
+def clip(value: Any, low: Any, high: Any) -> Any:
     """`np.clip`, which is slow on small arrays and slower still on plain numbers."""
     if isinstance(value, float):
         return low if value < low else high if value > high else value
@@ -44,7 +44,7 @@ class Swing:
         middle = self.angle + step_s / 2 * (before - push * self.cos)
         sin, self.cos = maths(middle).sin(middle), maths(middle).cos(middle)
         speed = before + step_s / 2 * self._force - push * self.cos
-        friction = speed * (self._viscous + self._dry / clip(abs(speed), _CREEP_RAD_S, math.inf))
+        friction = speed * (self._viscous + self._dry / clip(abs(speed), CREEP_RAD_S, math.inf))
         self._force = sin * (arm_speed**2 * self.cos - push * speed - self._gravity)
         self._force += self._gravity * slope * self.cos - friction
         self.momentum = before + step_s * self._force

@@ -6,6 +6,7 @@ import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams
 from furuta_ros.contract.observation import Observations
+from furuta_ros.contract.rig_file import require_action, require_twin
 from furuta_ros.errors import UserError
 
 
@@ -18,8 +19,8 @@ class LinearModel:
     rad/s, and then the earlier actions that the rig's delay has not yet let through, newest first.
 
     Args:
-        contract: Gives the tick's length, and the acceleration at full action.
-        rig: Gives the pendulum and the delay.
+        contract: Gives the tick's length, and the acceleration or the voltage at full action.
+        rig: Gives the pendulum and the delay, and for a voltage the motor and the arm.
 
     Attributes:
         A: The state matrix, (n, n).
@@ -27,12 +28,19 @@ class LinearModel:
     """
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:
-        require_plain_accelerations(contract, "the linear model")
-        period_s, scale = 1 / contract.control_freq_hz, contract.max_accel_rad_s2
+        period_s = 1 / contract.control_freq_hz
+        if contract.action_mode == "voltage":
+            require_plain_actions(contract, "the linear model", "voltage")
+            require_action(contract, rig)
+            require_twin(rig)
+            step, scale = voltage_step, contract.max_voltage_v
+        else:
+            require_plain_actions(contract, "the linear model")
+            step, scale = upright_step, contract.max_accel_rad_s2
         whole_ticks, rest_s = divmod(rig.delay_s + rig.motor_lag_s, period_s)
         # In each tick, an older action holds for `rest_s`, and the next one for what is left.
-        early_a, early_b = upright_step(rig, rest_s)
-        late_a, late_b = upright_step(rig, period_s - rest_s)
+        early_a, early_b = step(rig, rest_s)
+        late_a, late_b = step(rig, period_s - rest_s)
         inputs = np.eye(int(whole_ticks) + 5, int(whole_ticks) + 2, -4)  # This action comes first.
         inputs[:4, -2:] = scale * np.hstack((late_b, late_a @ early_b))
         self.A = np.hstack((np.eye(len(inputs), 4) @ late_a @ early_a, inputs[:, 1:]))
@@ -65,6 +73,30 @@ def upright_step(rig: RigParams, span_s: float) -> tuple[Array, Array]:
     return np.array(a), np.array(b)[:, None]
 
 
+def voltage_step(rig: RigParams, span_s: float) -> tuple[Array, Array]:
+    """The same with a DC motor's voltage held that long. Dry friction and dead band are left out.
+
+    With J the inertia that the motor turns, I the pendulum's about its pivot, and h = m·L·d:
+
+        J α'' - h θ'' = torque - drag · α' - spring · α
+        I θ'' - h α'' = m·g·d · θ - friction · θ'
+    """
+    from scipy.linalg import expm
+
+    inertia, stall_nm = rig.pivot_inertia_kg_m2, rig.stall_torque_nm
+    shared = -rig.coupling * inertia
+    drag = stall_nm * rig.back_emf_share_s + rig.arm_viscous_friction_nm_s
+    stiffness = inertia * rig.swing_freq_rad_s**2 - rig.cable_spring_nm_rad
+    torques = [  # For each unit of α, θ, α', θ' and the voltage.
+        [-rig.arm_spring_nm_rad, 0, -drag, 0, stall_nm / (rig.supply_v or 1)],
+        [0, stiffness, 0, -rig.viscous_friction_nm_s, 0],
+    ]
+    rates = np.eye(5, k=2)
+    rates[2:4] = np.linalg.solve([[rig.turning_inertia_kg_m2, shared], [shared, inertia]], torques)
+    step = expm(rates * span_s)
+    return step[:4, :4], step[:4, 4:]
+
+
 def lqr(a: Array, b: Array, costs: Array) -> Array:
     """The gains K (1, n) with which u = -K x minimises the sum of `costs` · x² + u² over time."""
     from scipy.linalg import solve_discrete_are
@@ -79,9 +111,9 @@ def recent_actions(observations: Observations, count: int) -> Array:
     return observations.history("prev_action")[:, ::-1].take(range(count), axis=1, mode="clip")
 
 
-def require_plain_accelerations(contract: Contract, user: str) -> None:
+def require_plain_actions(contract: Contract, user: str, mode: str = "accel") -> None:
     """Refuse a contract with smoothed or other actions, or without speeds and the last action."""
-    needed = {"action_mode": "accel", "action_smooth_window": 1}
+    needed = {"action_mode": mode, "action_smooth_window": 1}
     needed |= {"obs_include_velocities": True, "obs_include_prev_action": True}
     for key, value in needed.items():
         if getattr(contract, key) != value:

@@ -79,7 +79,9 @@ class ObservationBuilder(GraphNode):
         else:
             self._finish(status.header, "interrupted")
             if not status.ended:
-                self._tracker = EpisodeTracker(self.setup.contract, tick)
+                self._tracker = EpisodeTracker(
+                    self.setup.contract, tick, self.setup.rig.hard_stop_rad
+                )
                 self._publish_observation(status, sample, self._tracker.observation)
         self._history.add_sample(tick)
 

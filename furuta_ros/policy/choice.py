@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
-from furuta_ros.contract import Contract, RigParams, read_rig, warn_of_lower_caps
+from furuta_ros.contract import Contract, RigParams, check_pairing, read_rig
+from furuta_ros.contract.rig_file import require_board, require_twin
 from furuta_ros.contract.settings import (
     DEFAULT_PRESET,
     FREE_KEYS,
@@ -239,5 +240,9 @@ def resolve(
     )
     if isinstance(policy, Policy):
         vars(setup)["policy"] = replace(policy, contract=contract)
-    warn_of_lower_caps(contract, setup.rig)
+    check_pairing(contract, setup.rig)
+    if drives_motor:
+        require_board(contract, setup.rig)
+    else:
+        require_twin(setup.rig)
     return setup

@@ -35,7 +35,7 @@ class SwingUp(Controller):
     centring = Gain(0.3, 0, 1, "How fast the swing-up centres the arm, in units of ω.")
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:
-        linear_model.require_plain_accelerations(contract, "the classical controller")
+        linear_model.require_plain_actions(contract, "the classical controller")
         self._contract, self._rig = contract, rig
         self._period_s = 1 / contract.control_freq_hz
 

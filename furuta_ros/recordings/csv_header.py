@@ -22,6 +22,8 @@ _SPEEDS = {f"{angle}_{per}": size for angle, size in _ANGLES.items() for per in 
 _UNITS = {"time": _TIMES, "latency": _TIMES, "arm": _ANGLES, "pendulum": _ANGLES}
 _UNITS |= {"arm_speed": _SPEEDS, "pendulum_speed": _SPEEDS, "arm_target": _ANGLES}
 _UNITS |= {"accel": {f"{speed}2": size for speed, size in _SPEEDS.items()}}
+_VOLTS = dict.fromkeys(("v", "volt", "volts"), 1.0) | {"mv": 1e-3}
+_UNITS |= {"voltage": _VOLTS}
 _FOREIGN_UNITS = {"rpm", "rps", "rev", "revs", "turns", "mrad", "counts", "ticks", "steps", "min"}
 
 
@@ -103,6 +105,8 @@ def _factor(cell: str, quantity: str, layout: Layout) -> float:
         raise UserError(
             f"the header {cell!r} is in {min(foreign)}; convert it to {COLUMNS[quantity]}"
         )
+    if units is _VOLTS:
+        return units.get(_plain(cell).rpartition("_")[2], 1.0)
     is_time = units is _TIMES
     flag = "--time-unit" if is_time else "--angle-unit"
     given = layout.time_unit if is_time else layout.angle_unit

@@ -59,7 +59,7 @@ class History:
             if tick.step == 1:
                 before[_EPISODE] = tick.episode
         state = (self._own_time_s(tick), *(column[0] for column in tick.sample[1:]))
-        labels = (tick.arm_target_rad, tick.engaged, tick.episode if is_running else -1)
+        labels = (tick.arm_target_rad, tick.engaged, math.nan, tick.episode if is_running else -1)
         row = (*state, math.nan, math.nan, math.nan, *labels, tick.missed_ticks)
         self._rows[self._count % len(self._rows)] = row
         self._count += 1

@@ -10,7 +10,7 @@ from furuta_ros.errors import UserError, unknown_name
 COLUMNS = {"time": "time_s", "arm": "arm_rad", "pendulum": "pendulum_rad", "action": "action"}
 COLUMNS |= {"arm_speed": "arm_speed_rad_s", "pendulum_speed": "pendulum_speed_rad_s"}
 COLUMNS |= {"latency": "latency_s", "accel": "accel_rad_s2", "episode": "episode"}
-COLUMNS |= {"arm_target": "arm_target_rad", "motor_on": "motor_on"}
+COLUMNS |= {"arm_target": "arm_target_rad", "motor_on": "motor_on", "voltage": "voltage_v"}
 ANGLE_UNITS, TIME_UNITS = ("rad", "deg"), ("s", "ms", "us", "ns")
 
 

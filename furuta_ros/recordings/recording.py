@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from furuta_ros.contract import Array, Contract, Fault, Sample, Scores
+from furuta_ros.contract import Array, Contract, Fault, RigParams, Sample, Scores
 from furuta_ros.contract.scores import EpisodeStats, summarize
 from furuta_ros.errors import UserError
 from furuta_ros.model.regression import Motion, fit_motion
@@ -23,7 +23,7 @@ _DRAGGING_RAD = 0.7
 _SHORTEST_SWING_S, _SMALLEST_SWING_RAD = 0.5, 0.1
 # A trajectory's quantities, in the order of its fields.
 QUANTITIES: tuple[str, ...] = ("time", "arm", "pendulum", "arm_speed", "pendulum_speed")
-QUANTITIES += ("action", "latency", "accel", "arm_target", "motor_on")
+QUANTITIES += ("action", "latency", "accel", "arm_target", "motor_on", "voltage")
 
 Table = dict[str, Array]
 """Columns of one length, by name."""
@@ -42,6 +42,8 @@ class Trajectory(NamedTuple):
     arm_target_rad: Array
     motor_on: Array
     """1 or 0."""
+    voltage_v: Array
+    """A DC motor's voltage in answer to each sample, which only a log gives."""
 
     @classmethod
     def of(cls, table: Mapping[str, Array]) -> "Trajectory":
@@ -159,6 +161,14 @@ class Recording:
         return swings
 
     @property
+    def rig(self) -> RigParams:
+        """What the recording says of its rig. A log of voltages is of a DC motor."""
+        volts = np.concatenate([[np.nan], *(each.voltage_v for each in self.episodes)])
+        if self.wiring or np.isnan(volts).all():
+            return RigParams.parse(self.wiring)
+        return RigParams.parse({"motor": "dc", "supply_v": np.nanmax(np.abs(volts)).clip(1, 60)})
+
+    @property
     def faults(self) -> list[Ending]:
         return [each for each in self.endings if each.kind == "fault"]
 
@@ -172,7 +182,8 @@ class Recording:
 
     def episode_stats(self) -> list[EpisodeStats]:
         """The totals of each episode."""
-        return [EpisodeStats().add(each.samples, each.actions) for each in self.episodes]
+        stop_rad = self.rig.hard_stop_rad
+        return [EpisodeStats(stop_rad).add(each.samples, each.actions) for each in self.episodes]
 
     def ticks_s(self) -> Array:
         """The time from each sample to the next of its episode."""

@@ -75,7 +75,7 @@ class ArmZero:
 
     def follow(self, sample: Sample, is_motor_on: bool) -> None:
         """Take in the next sample."""
-        if not self._rig.is_open_loop or (self._rig.starts_itself and not self.has_moved):
+        if not self._rig.is_real or (self._rig.starts_itself and not self.has_moved):
             return
         is_first, self._sample, arm_rad = not self._sample, sample, sample.motor_pos.item()
         if is_first and not self.has_moved and self.is_off_centre:
@@ -91,7 +91,7 @@ class ArmZero:
 
     def doubt(self) -> None:
         """The pendulum swings with the motor off."""
-        if self._rig.is_open_loop:
+        if self._rig.is_real:
             self._distrust("doubtful", RigFault(Fault.ZERO_DOUBTFUL))
 
     def lose(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, Transitions
-from furuta_ros.contract.frame import ONLY_ROW
+from furuta_ros.contract.frame import HARD_STOP_RAD, ONLY_ROW
 from furuta_ros.contract.scores import EpisodeStats
 from furuta_ros.contract.transition import TransitionBuilder
 from furuta_ros.recordings.tick import Tick
@@ -16,14 +16,14 @@ LATE_TICK_SHARE = 0.5
 class EpisodeTracker:
     """One episode's observations, transitions and scores so far."""
 
-    def __init__(self, contract: Contract, first: Tick) -> None:
+    def __init__(self, contract: Contract, first: Tick, stop_rad: float = HARD_STOP_RAD) -> None:
         assert first.sample
         self.episode, self.step, self.time_s = first.episode, first.step, first.time_s
-        self.stats = EpisodeStats().add(first.sample)
+        self.stats = EpisodeStats(stop_rad).add(first.sample)
         self.transitions = self.flawed = 0
         self.total_reward, self.flaw = 0.0, ""
         """`flaw` is that of the last transition: `lost`, `late`, or empty if it is a true one."""
-        self.builder = TransitionBuilder(contract, 1)
+        self.builder = TransitionBuilder(contract, 1, stop_rad)
         self.observation: Array = self.builder.start(ONLY_ROW, first.sample)
         self._contract = contract
         # Joined midway, even the first frame is untrue: it lacks the action that led to it.

@@ -1,7 +1,7 @@
 """The first move of every start, which checks the wiring before the arm swings.
 
-The arm has no sensor, so a driver that takes too few steps a turn would carry it past its limits
-unseen. The pendulum shows it: it swings as on an arm that is longer by the same factor.
+With fewer steps or counts in a turn than the rig file says, the arm would pass its limits unseen.
+The pendulum shows it: it swings as on an arm that is longer by the same factor.
 """
 
 import math
@@ -9,8 +9,11 @@ import math
 import numpy as np
 
 from furuta_ros.contract import Fault, RigFault, RigParams, Sample
-from furuta_ros.contract.rig_file import MAX_STEPS_PER_REV, MIN_STEPS_PER_REV, reversal_cure
+from furuta_ros.contract.frame import SOFT_LIMIT_RAD
+from furuta_ros.contract.motor_keys import MAX_STEPS_PER_REV, MIN_STEPS_PER_REV
+from furuta_ros.contract.rig_file import reversal_cure
 from furuta_ros.drivers.interface import Rig
+from furuta_ros.model.motor_probe import PROBE_S
 from furuta_ros.model.regression import Motion, fit_small_move
 from furuta_ros.runner.manoeuvres import Manoeuvre
 
@@ -20,6 +23,7 @@ _ANSWER_RAD, _LEAST_SWING_RAD, _WANTED_SWING_RAD = 0.008, 0.02, 0.13
 _MOST_GROWTH = 4.0
 _JOLT_S, _STILL_S, _STAGE_S, _STAGES = 0.025, 0.1, 0.11, 3
 _EARLIEST_RETURN_S, _LATEST_RETURN_S, _AFTER_RETURN_S = 0.55, 1.4, 0.35
+_LONGEST_S = 1.95
 _LEAD_S = 0.045  # From a sample to the middle of the step that answers it.
 _MOST_ZERO_ERROR_RAD, _MOST_MISFIT = math.radians(20), 0.24
 _WILD_COUPLING = 5.0  # A swing of so many times the step is a wrong scale, whatever the fit says.
@@ -33,7 +37,8 @@ _LIMITS_RAD = {0.172: math.radians(29), 0.082: math.radians(61)}
 class FirstMove(Manoeuvre):
     """Turn the arm in steps that grow while the pendulum's answer is small, and then back.
 
-    It returns after one whole swing, which cancels that swing. It takes 1.75 s at the most.
+    It returns after one whole swing, which cancels that swing. It takes 1.75 s at the most. A
+    DC or brushless motor is measured first, and the whole then takes 2 s at the most.
     """
 
     def __init__(self, rig: RigParams) -> None:
@@ -45,15 +50,20 @@ class FirstMove(Manoeuvre):
         # A motor that comes on jumps to its nearest step, by up to 3.6°. It swings this much.
         self._jolt_rad, self._stages = 0.0, 0
         self._has_crossed, self._return_s = False, _LATEST_RETURN_S
+        # What follows the probe of a DC or brushless motor starts this much later.
+        self._late_s = 0.0 if rig.has_stepper else PROBE_S - _STILL_S / 2
+        self._return_s = min(self._return_s, _LONGEST_S - self._late_s - _AFTER_RETURN_S)
 
     def drive(self, rig: Rig, sample: Sample) -> bool:
+        if self._late_s and not self._rows:
+            rig.measure_motor()
         self._rows.append(sample)
         first = self._rows[0]
-        time_s = float(sample.time_s[0] - first.time_s[0])
+        time_s = float(sample.time_s[0] - first.time_s[0]) - self._late_s
         angle = sample.pendulum_pos.item()
         self._swing_rad = max(self._swing_rad, abs(angle - first.pendulum_pos.item()))
         if self._stages < _STAGES and time_s >= _STILL_S + self._stages * _STAGE_S:
-            self._grow()
+            (self._step_after_probe if self._late_s else self._grow)()
         elif time_s >= _EARLIEST_RETURN_S and time_s < self._return_s:
             self._time_the_return(time_s, angle, sample.pendulum_vel.item())
         rig.move_to(first.motor_pos.item() + (self._goal_rad if time_s < self._return_s else 0.0))
@@ -64,7 +74,7 @@ class FirstMove(Manoeuvre):
         self.motion = motion = self._fit()
         rig = self._rig
         if self._swing_rad < _LEAST_SWING_RAD:
-            cure = f"{Fault.MOTOR_STALLED.cure}, and that steps_per_rev is not far too low"
+            cure = f"{Fault.MOTOR_STALLED.cure}, and that {_scale_key(rig)} is not far too low"
             raise RigFault(Fault.MOTOR_STALLED, cure=cure)
         if abs(motion.zero_rad) > _MOST_ZERO_ERROR_RAD and motion.misfit < _MOST_MISFIT:
             raise RigFault(Fault.BAD_ZERO, describe_zero(motion.zero_rad))
@@ -80,12 +90,39 @@ class FirstMove(Manoeuvre):
         if motion.coupling < 0:
             mend = {"reverse_motor": not rig.reverse_motor}  # Plugs get swapped more than magnets.
             raise RigFault(Fault.REVERSED_WIRING, cure=reversal_cure(rig), mend=mend)
-        return None if fits_rig_file(seeming_m, rig) else limit_for(seeming_m)
+        if fits_rig_file(seeming_m, rig) or not rig.arm_limit_deg:
+            return None
+        limit_rad = limit_for(seeming_m)
+        return limit_rad and limit_rad * min(rig.soft_limit_rad / SOFT_LIMIT_RAD, 1)
+
+    def describe_limit(self, limit_rad: float, fixed_steps_per_rev: int | None) -> str:
+        """Why the arm is kept within narrower limits, and how to get the usual ones."""
+        seeming_m, half = (
+            self.motion.arm_length_m,
+            (fixed_steps_per_rev or self._rig.arm_counts) // 2,
+        )
+        unit, cure = "steps", f"the driver takes {half} steps a turn: check its mode pins"
+        if not self._rig.has_stepper:
+            unit, cure = "counts", f"put `arm_counts_per_rev: {half}` there"
+        return (
+            f"The arm is kept within {math.degrees(limit_rad):.0f}°, since a long arm and coarse "
+            f"{unit} look alike. Measure from the motor's axis to the pendulum. If that is about "
+            f"{1000 * seeming_m:.0f} mm, put `arm_length_m: {seeming_m:.3f}` in your rig file. If "
+            f"it is half of that, {cure}"
+        )
+
+    def _step_after_probe(self) -> None:
+        """The pendulum's answer to the probe shows how large a step may be."""
+        arm, angle = np.hstack(self._rows)[1:3]
+        goal_rad = _WANTED_SWING_RAD * np.ptp(arm) / max(np.ptp(angle), _ANSWER_RAD)
+        has_answered = self._swing_rad > _LEAST_SWING_RAD
+        self._goal_rad = min(goal_rad, _MOST_RAD if has_answered else _BLIND_RAD)
+        self._stages = _STAGES
 
     def _grow(self) -> None:
         if not self._stages:
             self._jolt_rad = self._swing_rad
-            goal_rad = max(_FIRST_RAD, math.tau / self._rig.steps_per_rev)
+            goal_rad = max(_FIRST_RAD, math.tau / self._rig.arm_counts)
         elif self._swing_rad < _ANSWER_RAD + 2 * self._jolt_rad:  # That may be mere noise.
             goal_rad = _BLIND_RAD
         else:
@@ -135,17 +172,18 @@ def describe_zero(zero_rad: float) -> str:
     return f"the pendulum was {place} when it was zeroed"
 
 
-def describe_limit(seeming_m: float, limit_rad: float, steps_per_rev: int) -> str:
-    """Why the arm is kept within narrower limits, and how to get the usual ones."""
-    return (
-        f"The arm is kept within {math.degrees(limit_rad):.0f}°, since a long arm and coarse steps "
-        "look alike. Measure from the motor's axis to the pendulum. If that is about "
-        f"{1000 * seeming_m:.0f} mm, put `arm_length_m: {seeming_m:.3f}` in your rig file. If it "
-        f"is half of that, the driver takes {steps_per_rev // 2} steps a turn: check its mode pins"
-    )
+def _scale_key(rig: RigParams) -> str:
+    return "steps_per_rev" if rig.has_stepper else "arm_counts_per_rev"
 
 
 def _wrong_scale(seeming_m: float, rig: RigParams, fixed_steps: int | None) -> RigFault:
+    if not rig.has_stepper:
+        cause = f"the pendulum swings as on an arm of {1000 * seeming_m:.0f} mm"
+        cure = (
+            "put `arm_length_m` in your rig file, and check `arm_counts_per_rev`: a quadrature "
+            "encoder gives four counts a line, times the ratio of any gears behind it"
+        )
+        return RigFault(Fault.WRONG_SCALE, cause, cure)
     told = fixed_steps or rig.steps_per_rev
     steps = likely_steps(told, seeming_m / rig.arm_length_m)
     cause = (

@@ -14,7 +14,8 @@ NO_BALANCE_S, _STANDING_S = 30.0, 1.0
 class Guards:
     """Each check raises `RigFault` if the motor must go off."""
 
-    def __init__(self, period_s: float, is_timed: bool) -> None:
+    def __init__(self, period_s: float, is_timed: bool, stop_rad: float) -> None:
+        self._stop_rad = stop_rad
         self._period_s, self._patience_s = period_s, math.inf if is_timed else NO_BALANCE_S
         self._down_at_s = self._stood_at_s = 0.0
         self._late = self._unanswered = 0
@@ -34,7 +35,7 @@ class Guards:
     def check_episode(self, sample: Sample, answered: bool) -> None:
         """Whether the controller is there, and is getting anywhere."""
         self._unanswered = 0 if answered else self._unanswered + 1
-        if at_hard_stop(sample.motor_pos)[0]:
+        if at_hard_stop(sample.motor_pos, self._stop_rad)[0]:
             raise RigFault(Fault.HARD_STOP)
         if self._unanswered * self._period_s >= STALE_ACTION_S - 1e-9:
             raise RigFault(Fault.STALE_ACTION)

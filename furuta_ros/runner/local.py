@@ -79,7 +79,9 @@ class LocalRun:
         if tick.sample and tick.step:
             self.tracker.advance(tick)
         elif tick.sample and tick.state is RigState.READY:
-            self.tracker = EpisodeTracker(self.runner.contract, tick)
+            self.tracker = EpisodeTracker(
+                self.runner.contract, tick, self.runner.params.hard_stop_rad
+            )
         tick = tick._replace(arm_target_rad=self.arm_target_rad)
         for listen in self.listeners:
             listen(tick)

@@ -81,7 +81,7 @@ class ResponseGuard:
         self._steps.append(_Step(*motion, float(self._long.residuals(row)), row))
         steps = list(self._steps)[-_SUMMED_STEPS:]
         row = np.sum([step.row for step in steps], axis=0)
-        step_rad = math.tau / self._rig.steps_per_rev
+        step_rad = math.tau / self._rig.arm_counts
         if self._moved_s or abs(row[0]) >= max(_CLEAR_CHANGE_RAD_S, 2.2 * step_rad / step_s):
             self._moved_s += step_s
         # A push by hand is larger than any effect of the arm that fails to come. It is left out.

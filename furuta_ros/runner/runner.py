@@ -18,7 +18,7 @@ from furuta_ros.drivers.interface import Rig
 from furuta_ros.errors import UserError
 from furuta_ros.recordings.tick import RigState, Tick
 from furuta_ros.runner.arm_zero import ArmZero
-from furuta_ros.runner.first_move import FirstMove, describe_limit
+from furuta_ros.runner.first_move import FirstMove
 from furuta_ros.runner.guards import Guards
 from furuta_ros.runner.manoeuvres import PARKING_LIMIT_S, DampedReset, Hold, Manoeuvre, Parking
 from furuta_ros.runner.response import ResponseGuard
@@ -57,10 +57,8 @@ class Runner:
         self.tell: Callable[[str, bool], None] = lambda words, is_fault: None
         """Set it to hear why the motor goes off, and when parking begins."""
         self._period_s = 1 / contract.control_freq_hz
-        self._mapper, self._guards = (
-            ActionMapper(contract, 1),
-            Guards(self._period_s, plan.is_timed),
-        )
+        self._mapper = ActionMapper(contract, 1, params.soft_limit_rad)
+        self._guards = Guards(self._period_s, plan.is_timed, params.hard_stop_rad)
         self._response = ResponseGuard(params)
         self._sample: Sample | None = None
         self._step = self._completed = self._ran_to_time = 0
@@ -247,13 +245,13 @@ class Runner:
 
     def health(self) -> dict[str, str]:
         """The rig's facts for the diagnostics."""
-        return self.rig.health() | ({"arm_zero": self._zero.state} if self.rig.is_open_loop else {})
+        return self.rig.health() | ({"arm_zero": self._zero.state} if self.rig.is_real else {})
 
     def close(self) -> None:
         """Switch the motor off, and let go of the rig. Unless it is parked, the next start asks."""
         self.engaged = False
         self.rig.disengage()
-        if self._zero.has_moved and self.rig.is_open_loop:  # To see where the arm has ended up.
+        if self._zero.has_moved and self.rig.is_real:  # To see where the arm has ended up.
             try:
                 self.rig.await_tick()
                 self._zero.follow(self.rig.sample(), is_motor_on=False)
@@ -269,17 +267,20 @@ class Runner:
 
     @property
     def _can_park(self) -> bool:
-        return self.engaged and self.rig.is_open_loop and self.is_checked and self.may_move
+        return self.engaged and self.rig.is_real and self.is_checked and self.may_move
 
     @property
     def _doubt(self) -> RigFault | None:
-        """Why the arm's centre is not to be trusted. `reset:=settle` puts up with some dragging."""
-        is_allowed = self.plan.reset == "settle" and self._zero.state == "doubtful"
-        return None if is_allowed else self._zero.fault
+        """Why the arm's centre is not to be trusted.
+
+        An arm's own encoder counts any dragging, and `reset:=settle` puts up with some.
+        """
+        may_drag = self.plan.reset == "settle" or not self.params.has_stepper
+        return None if may_drag and self._zero.state == "doubtful" else self._zero.fault
 
     def _take_centre(self, is_centred: bool) -> None:
         self._zero = ArmZero(self.rig, is_centred)
-        self.is_checked = not self.rig.is_open_loop or self.rig.starts_itself
+        self.is_checked = not self.rig.is_real or self.rig.starts_itself
         """The first move has passed, or the rig needs none."""
 
     def _read(self) -> Sample:
@@ -288,7 +289,7 @@ class Runner:
             self.rig.begin_reset()
         sample = self._sample = self.rig.sample()
         self._zero.follow(sample, self.engaged)
-        if self.engaged and self.rig.is_open_loop and self.is_checked:
+        if self.engaged and self.rig.is_real and self.is_checked:
             self._response.check(sample)
         return sample
 
@@ -299,7 +300,7 @@ class Runner:
             self.engaged, self._response = True, ResponseGuard(self.params)
 
     def _send_command(self) -> None:
-        (self.rig.move_to if self._mapper.gives_position else self.rig.accelerate)(self._command)
+        self._mapper.method_of(self.rig)(self._command)
 
     def _park(self, state: RigState, reason: str, ended: str) -> None:
         """Park the arm, and then go to `state`."""
@@ -333,7 +334,7 @@ class Runner:
             self._end_episode("time", "")
             return
         self.awaits_answer = True
-        if not answered and self.rig.is_open_loop:  # Or the board would stop before we can park.
+        if not answered and self.rig.is_real:  # Or the board would stop before we can park.
             self._send_command()
 
     def _end_episode(self, ended: str, reason: str) -> None:
@@ -377,12 +378,11 @@ class Runner:
         self._leave(RigState.RESETTING, "", "", Hold() if self._zero.is_swinging else None)
         if limit_rad := move.judge(self.rig.fixed_steps_per_rev):
             self.rig.narrow(limit_rad)
-            steps = self.rig.fixed_steps_per_rev or self.params.steps_per_rev
-            self.tell(describe_limit(move.motion.arm_length_m, limit_rad, steps), False)
+            self.tell(move.describe_limit(limit_rad, self.rig.fixed_steps_per_rev), False)
         self.is_checked = self._was_just_checked = True
 
     def _hold(self) -> Hold | None:
-        is_wanted = self.rig.is_open_loop and self.plan.reset != "settle"
+        is_wanted = self.rig.is_real and self.plan.reset != "settle"
         return Hold() if is_wanted and self.engaged else None
 
     def _leave(

@@ -20,8 +20,8 @@ class TwinBatch:
         self.contract, self.count = contract, count
         self.twin = Twin(contract, rig, count, rng)
         self._applied = np.zeros(count)
-        self._mapper = ActionMapper(contract, count)
-        self._builder = TransitionBuilder(contract, count)
+        self._mapper = ActionMapper(contract, count, rig.soft_limit_rad)
+        self._builder = TransitionBuilder(contract, count, rig.hard_stop_rad)
         self.reset(np.ones(count, dtype=bool))
 
     @property
@@ -41,9 +41,7 @@ class TwinBatch:
         is_missed = self.twin.missed_ticks()
         asked = clip_action(action, self.count)
         self._applied = clipped = np.where(is_missed, self._applied, asked)
-        stepper = self.twin.stepper
-        send = stepper.move_to if self._mapper.gives_position else stepper.accelerate
-        send(self._mapper.command(clipped, self.sample))
+        self._mapper.method_of(self.twin.motor)(self._mapper.command(clipped, self.sample))
         self.sample = self.twin.advance()
         transitions = self._builder.advance(clipped, self.sample)
         self.observation = transitions.next_observation

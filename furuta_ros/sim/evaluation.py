@@ -49,7 +49,7 @@ def run_episodes(
 
 
 def _run(policy: Policy, batch: TwinBatch, steps: int, push_rad_s: float) -> list[EpisodeStats]:
-    episode_stats = [EpisodeStats() for _ in range(batch.count)]
+    episode_stats = [EpisodeStats(rig.hard_stop_rad) for rig in batch.twin.rigs]
     running = np.ones(batch.count, dtype=bool)
     terminated, returns = ~running, np.zeros(batch.count)
     chunk: list[tuple[Array, ...]] = []

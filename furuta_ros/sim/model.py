@@ -3,7 +3,7 @@
 import math
 
 from furuta_ros.contract import RigParams
-from furuta_ros.contract.frame import ARM_JOINT, HARD_STOP_RAD, PENDULUM_JOINT
+from furuta_ros.contract.frame import ARM_JOINT, PENDULUM_JOINT
 from furuta_ros.contract.rig_file import GRAVITY_M_S2
 from furuta_ros.sim.drawing.shapes import COLOURS, Shape, drawn_rod_m, shapes_of
 
@@ -18,14 +18,20 @@ SERVO_STIFFNESS_NM_RAD = 100.0
 ROD_AXIAL_SHARE = 0.01
 
 
-def arm_inertia_kg_m2(rig: RigParams) -> float:
-    """The arm's inertia about its own centre of mass, as a uniform rod."""
-    return rig.arm_mass_kg * rig.arm_length_m**2 / 12
+def arm_body(rig: RigParams) -> tuple[float, float]:
+    """How far out the arm's centre of mass lies, and its inertia about that.
+
+    A stepper's arm is a uniform rod. Any other has the inertia of its rig file, on the axis.
+    """
+    if rig.arm_inertia_kg_m2:
+        return 0.0, rig.arm_inertia_kg_m2
+    return rig.arm_com_m, rig.arm_mass_kg * rig.arm_length_m**2 / 12
 
 
 def servo_damping_nm_s(rig: RigParams) -> float:
     """Critical damping for all that the motor turns."""
-    arm = arm_inertia_kg_m2(rig) + rig.arm_mass_kg * rig.arm_com_m**2
+    com_m, inertia = arm_body(rig)
+    arm = inertia + rig.arm_mass_kg * com_m**2
     whole = ROTOR_INERTIA_KG_M2 + arm + rig.pendulum_mass_kg * rig.arm_length_m**2
     return 2 * math.sqrt(SERVO_STIFFNESS_NM_RAD * whole)
 
@@ -37,7 +43,8 @@ def build_mjcf(rig: RigParams, visuals: bool = False, copies: int = 1) -> str:
     `copies` puts that many rigs in the one place, where they pass through each other.
     """
     scenery, arm_shapes, pendulum_shapes = _visuals(rig) if visuals else ("", "", "")
-    arm, swing = arm_inertia_kg_m2(rig), rig.pendulum_inertia_kg_m2
+    (com_m, arm), swing = arm_body(rig), rig.pendulum_inertia_kg_m2
+    bearing, actuator = _stepper(rig) if rig.has_stepper else _torque_motor(rig)
     forward, left = math.sin(rig.tilt_forward_rad), math.sin(rig.tilt_left_rad)
     down = forward, left, -math.sqrt(1 - forward**2 - left**2)
     gravity = " ".join(str(GRAVITY_M_S2 * part) for part in down)
@@ -54,10 +61,10 @@ def build_mjcf(rig: RigParams, visuals: bool = False, copies: int = 1) -> str:
   <worldbody>
     {scenery}
     {begin}<body name="arm">
-      <joint name="{ARM_JOINT}" axis="0 0 1" armature="{ROTOR_INERTIA_KG_M2}"
-             range="{-HARD_STOP_RAD} {HARD_STOP_RAD}"
+      <joint name="{ARM_JOINT}" axis="0 0 1" {bearing}
+             range="{-rig.hard_stop_rad} {rig.hard_stop_rad}"
              solreflimit="0.004 1" solimplimit=".95 .99 .001"/>
-      <inertial pos="{rig.arm_com_m} 0 0" mass="{rig.arm_mass_kg}"
+      <inertial pos="{com_m} 0 0" mass="{rig.arm_mass_kg}"
                 diaginertia="{ROD_AXIAL_SHARE * arm} {arm} {arm}"/>
       {arm_shapes}
       <body name="pendulum" pos="{rig.arm_length_m} 0 0">
@@ -70,11 +77,30 @@ def build_mjcf(rig: RigParams, visuals: bool = False, copies: int = 1) -> str:
       </body>
     </body>{end}
   </worldbody>
-  <actuator>
-    <position joint="{ARM_JOINT}" kp="{SERVO_STIFFNESS_NM_RAD}" kv="{servo_damping_nm_s(rig)}"
-              forcerange="{-MOTOR_TORQUE_NM} {MOTOR_TORQUE_NM}"/>
-  </actuator>
+  <actuator>{actuator}</actuator>
 </mujoco>"""
+
+
+def _stepper(rig: RigParams) -> tuple[str, str]:
+    """The attributes of the arm's joint, and an actuator that is a stiff spring to its command."""
+    return f'armature="{ROTOR_INERTIA_KG_M2}"', (
+        f'<position joint="{ARM_JOINT}" kp="{SERVO_STIFFNESS_NM_RAD}" '
+        f'kv="{servo_damping_nm_s(rig)}" forcerange="{-MOTOR_TORQUE_NM} {MOTOR_TORQUE_NM}"/>'
+    )
+
+
+def _torque_motor(rig: RigParams) -> tuple[str, str]:
+    """The same for a motor whose torque is its stall torque times (command - back-EMF)."""
+    bearing = (
+        f'damping="{rig.arm_viscous_friction_nm_s}" frictionloss="{rig.arm_dry_friction_nm}" '
+        f'solreffriction="0.002 1" stiffness="{rig.arm_spring_nm_rad}"'
+    )
+    stall_nm = rig.stall_torque_nm
+    return bearing, (
+        f'<general joint="{ARM_JOINT}" gainprm="{stall_nm}" biastype="affine" '
+        f'biasprm="0 0 {-stall_nm * rig.back_emf_share_s}" '
+        f'forcerange="{-2 * stall_nm} {2 * stall_nm}"/>'
+    )
 
 
 def _visuals(rig: RigParams) -> tuple[str, str, str]:

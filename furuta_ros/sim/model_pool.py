@@ -18,7 +18,14 @@ from furuta_ros.sim.model import build_mjcf
 _RIGS_PER_MODEL = 16  # More gain little, and leave fewer models to share out among the cores.
 # All in which the models of two rigs differ and that a step reads, but for gravity.
 _BODY_FIELDS = ("body_pos", "body_ipos", "body_mass", "body_subtreemass", "body_inertia")
-_JOINT_FIELDS = ("dof_damping", "dof_frictionloss", "dof_invweight0", "jnt_stiffness")
+_JOINT_FIELDS: tuple[str, ...] = (
+    "dof_damping",
+    "dof_frictionloss",
+    "dof_invweight0",
+    "jnt_stiffness",
+)
+_JOINT_FIELDS += ("dof_armature", "dof_solref", "jnt_range")
+_MOTOR_FIELDS = ("actuator_gainprm", "actuator_biasprm", "actuator_forcerange")
 
 
 @functools.cache
@@ -54,7 +61,8 @@ class ModelPool:
             getattr(model, name)[1 + 2 * place : 3 + 2 * place] = getattr(own, name)[1:]
         for name in _JOINT_FIELDS:
             getattr(model, name)[2 * place : 2 + 2 * place] = getattr(own, name)
-        model.actuator_biasprm[place] = own.actuator_biasprm[0]
+        for name in _MOTOR_FIELDS:
+            getattr(model, name)[place] = getattr(own, name)[0]
         model.opt.timestep = own.opt.timestep
         # A model has one gravity, so where the rig's own is slanted, the rig is tilted instead.
         tilt = model.body_quat[1 + 2 * place]
@@ -62,7 +70,7 @@ class ModelPool:
         tilt[1:] *= -1
 
     def roll_out(self, state: Array, control: Array, cores: int) -> Array:
-        """The states (N, T, 4) after each step from `state`, given the servos' targets (N, T)."""
+        """The states (N, T, 4) after each step from `state`, given the motors' commands (N, T)."""
         (count, length), groups, size = control.shape, len(self._models), self._size
         if spare := groups * size - count:
             state, control = (np.pad(each, ((0, spare), (0, 0))) for each in (state, control))

@@ -56,7 +56,45 @@ class Population(NamedTuple):
         return RigParams.parse(keys | derived | NO_SPREADS)
 
 
+class DcPopulation(Population):
+    """Rigs with a DC motor, whose pendulums push their arms about. docs/motors.md lists them."""
+
+    def draw(self, rng: np.random.Generator) -> RigParams:
+        def between(low: float, high: float) -> float:
+            return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+        mass_kg, com_m = between(0.01, 0.08), between(*self.pendulum_com_m)
+        length_m, supply_v = between(*self.arm_length_m), float(rng.choice([6, 12, 24]))
+        inertia = mass_kg * (rng.uniform(*self.gyration_share) * com_m) ** 2
+        arm_inertia = between(0.5, 4) * mass_kg * length_m**2
+        stall_nm = between(120, 1000) * (arm_inertia + mass_kg * length_m**2)
+        kt_nm_a = supply_v / between(15, 200)  # That is the speed with no load.
+        keys = {
+            "motor": "dc",
+            "pendulum_mass_kg": mass_kg,
+            "pendulum_com_m": com_m,
+            "pendulum_inertia_kg_m2": inertia,
+            "viscous_friction_nm_s": rng.uniform(*self.damping_per_s)
+            * (inertia + mass_kg * com_m**2),
+            "dry_friction_nm": 0.0,
+            "arm_length_m": length_m,
+            "arm_inertia_kg_m2": arm_inertia,
+            "supply_v": supply_v,
+            "motor_kt_nm_a": kt_nm_a,
+            "motor_resistance_ohm": kt_nm_a * supply_v / stall_nm,
+            "arm_dry_friction_nm": between(0.005, 0.1) * stall_nm,
+            "arm_spring_nm_rad": rng.uniform(0, 0.02) * stall_nm,
+            "dead_band_v": rng.uniform(0, 0.05) * supply_v,
+            "arm_counts_per_rev": int(rng.choice([1000, 2048, 4096])),
+            "pendulum_counts_per_rev": int(rng.choice([2048, 4096])),
+            "delay_s": between(*self.delay_s),
+            "motor_lag_s": 0.0,
+        }
+        return RigParams.parse(keys | NO_SPREADS)
+
+
 POPULATIONS = {
     "home-built": Population((0.035, 0.090), (0.055, 0.090), (0.002, 0.025)),
     "wide": Population((0.030, 0.160), (0.050, 0.150), (0.002, 0.035)),
+    "dc": DcPopulation((0.040, 0.140), (0.060, 0.150), (0.002, 0.020)),
 }

@@ -24,7 +24,9 @@ class Variation(NamedTuple):
     delay_s: float
     motor_lag_s: float
     sensor_bias_rad: float
-    arm_friction_nm: float = 0.0
+    arm_dry_friction_nm: float
+    motor_strength: float = 1.0
+    """A DC or brushless motor's torque, over that in the rig file."""
 
 
 def nominal(rig: RigParams) -> Variation:
@@ -41,7 +43,7 @@ def randomized(rig: RigParams, rng: np.random.Generator) -> Variation:
     def scaled(value: float, spread: float) -> float:
         return value * rng.uniform(1 - spread, 1 + spread)
 
-    return Variation(
+    drawn = Variation(
         pendulum_mass_kg=scaled(rig.pendulum_mass_kg, rig.mass_spread),
         pendulum_com_m=scaled(rig.pendulum_com_m, rig.com_spread),
         viscous_friction_nm_s=rig.viscous_friction_nm_s * rig.friction_factor ** rng.uniform(-1, 1),
@@ -50,7 +52,13 @@ def randomized(rig: RigParams, rng: np.random.Generator) -> Variation:
         delay_s=around(rig.delay_s, rig.delay_below_s, rig.delay_above_s),
         motor_lag_s=around(rig.motor_lag_s, rig.lag_below_s, rig.lag_above_s),
         sensor_bias_rad=rig.sensor_bias_rad + rig.bias_spread_rad * rng.uniform(-1, 1),
-        arm_friction_nm=rng.uniform(0, MAX_ARM_FRICTION_NM),
+        arm_dry_friction_nm=rng.uniform(0, MAX_ARM_FRICTION_NM),
+    )
+    if rig.has_stepper:
+        return drawn
+    return drawn._replace(
+        arm_dry_friction_nm=rig.arm_dry_friction_nm * rig.friction_factor ** rng.uniform(-1, 1),
+        motor_strength=scaled(1.0, rig.mass_spread),
     )
 
 

@@ -1,11 +1,10 @@
-"""What the rig's step counter and encoder report."""
+"""What the rig's step counter and encoders report."""
 
 import math
 
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams
-from furuta_ros.contract.frame import ENCODER_COUNTS
 from furuta_ros.contract.rig_file import magnet_error
 from furuta_ros.contract.velocity import FIRMWARE_WINDOW_MS, VelocityFilter
 from furuta_ros.sim.model import TIMESTEP_S
@@ -14,15 +13,22 @@ from furuta_ros.sim.model import TIMESTEP_S
 class Sensors:
     """Whole steps and whole counts for N rigs, and the speeds that follow from them."""
 
-    def __init__(self, contract: Contract, rig: RigParams, count: int) -> None:
+    def __init__(self, contract: Contract, count: int) -> None:
         self.bias_rad = np.zeros((count, 2))
         """Added to α and φ."""
-        self.magnet = np.tile([rig.magnet_bend_rad, rig.magnet_phase_rad], (count, 1))
+        self.magnet = np.zeros((count, 2))
         """Each magnet's bend and phase."""
-        self._resolution = 2 * math.pi / np.array([rig.steps_per_rev, ENCODER_COUNTS])
+        self._resolution = np.ones((count, 1, 2))
         self._filter = VelocityFilter(count) if contract.velocity_source == "filtered" else None
         self._window_ms = np.arange(FIRMWARE_WINDOW_MS + 1)
         self._recent = np.zeros((count, len(self._window_ms), 2))  # True angles, newest last.
+
+    def equip(self, rows: int | slice, rig: RigParams) -> None:
+        """Give some rigs the sensors of this rig file."""
+        self.magnet[rows] = rig.magnet_bend_rad, rig.magnet_phase_rad
+        self._resolution[rows] = (
+            2 * math.pi / np.array([rig.arm_counts, rig.pendulum_counts_per_rev])
+        )
 
     def reset(self, rows: Array, time_s: Array, state: Array) -> Array:
         """Start the rigs that the mask `rows` picks from `state`. Returns their readings."""

@@ -6,41 +6,52 @@ import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams, Sample, speed_cap
 from furuta_ros.contract.frame import SOFT_LIMIT_RAD
+from furuta_ros.contract.rig_file import require_action, require_twin
 from furuta_ros.sim.model import TIMESTEP_S
 from furuta_ros.sim.physics import Physics
 from furuta_ros.sim.randomization import SENSOR_NOISE, TICK_SPREAD, nominal, randomized
 from furuta_ros.sim.sensors import Sensors
+from furuta_ros.sim.servo_motor import ServoMotor
 from furuta_ros.sim.stepper import Stepper
 
 # The largest α, φ and speeds with which an episode starts.
 START_RANGE = np.array([0.7 * SOFT_LIMIT_RAD, 0.05, 0.0, 0.0])
-_STANDING_RAD = 1e-4  # A driver goes off once its ramp moves the arm by less than this in a tick.
 
 
 class Twin:
-    """N simulated rigs. Command `stepper`, then call `advance`. Randomness comes from `rng`."""
+    """N simulated rigs. Command `motor`, then call `advance`. Randomness comes from `rng`."""
 
     def __init__(
         self, contract: Contract, rig: RigParams, count: int, rng: np.random.Generator
     ) -> None:
+        require_action(contract, rig)
+        require_twin(rig)
         self.rng = rng
         self.physics = Physics(rig, count)
-        self.stepper = Stepper(count, 0)
+        self.motor = (Stepper if rig.has_stepper else ServoMotor)(rig, count)
         self.rigs = [rig] * count
         self.variations = [nominal(rig)] * count
         """Each rig's parameters in its current episode."""
         self.vibration_rad = np.zeros((count, 1))
         self._jitter_s, self._missed_share = np.zeros((2, count))
         self._contract = contract
-        self._sensors = Sensors(contract, rig, count)
+        self._sensors = Sensors(contract, count)
         self._reading = np.zeros((count, 4))
         self._now_ms = np.zeros(count, dtype=np.int64)
         self._due_ms = np.zeros(count)  # Keeps the fractions, so that any rate averages exactly.
         self._can_slip = False
         self._equip(slice(None), rig)
 
+    def coarsen(self) -> None:
+        """Step by 2 ms from now on, which nearly halves the work, unless a motor can slip."""
+        if not self._can_slip:
+            self.physics.coarsen()
+        if isinstance(self.motor, ServoMotor):
+            self.motor.coarsen()
+
     def change_rig(self, row: int, rig: RigParams) -> None:
-        """Make one twin that of another rig, but for its step size. Call `reset` on it next."""
+        """Make one twin that of another rig, with a like motor and stops. Call `reset` next."""
+        require_action(self._contract, rig)
         self.rigs[row], self.variations[row] = rig, nominal(rig)
         self.physics.change_rig(row, rig)
         self._equip(row, rig)
@@ -51,7 +62,7 @@ class Twin:
         changes = {name: value for name, value in new.items() if value != old[name]}
         self.rigs[row], self.variations[row] = rig, self.variations[row]._replace(**changes)
         self.physics.change_rig(row, rig)
-        self.stepper.allow_delay(round((rig.delay_s + rig.delay_above_s) / TIMESTEP_S))
+        self.motor.equip(row, rig)
         self._apply_variation(row)
 
     def missed_ticks(self) -> Array:
@@ -61,17 +72,17 @@ class Twin:
         return self.rng.random(len(self.rigs)) < self._missed_share
 
     def _equip(self, rows: int | slice, rig: RigParams) -> None:
-        self.stepper.allow_delay(round((rig.delay_s + rig.delay_above_s) / TIMESTEP_S))
-        self.stepper.speed_cap[rows] = speed_cap(self._contract, rig)
-        self.stepper.skip_rad[rows] = rig.ramp_skip_steps * 2 * math.pi / rig.steps_per_rev
+        self.motor.equip(rows, rig)
+        self.motor.speed_cap[rows] = speed_cap(self._contract, rig)
         self.vibration_rad[rows], self._jitter_s[rows] = rig.vibration_rad, rig.tick_jitter_s
         self._can_slip |= rig.can_slip
         self._missed_share[rows] = rig.missed_tick_share
-        self._sensors.magnet[rows] = rig.magnet_bend_rad, rig.magnet_phase_rad
+        self._sensors.equip(rows, rig)
 
     def hanging_states(self, count: int) -> Array:
         """True states (count, 4) as the contract's reset draws them."""
-        return self.rng.uniform(-START_RANGE, START_RANGE, (count, 4))
+        reach = START_RANGE * [min(self.rigs[0].soft_limit_rad / SOFT_LIMIT_RAD, 1), 1, 1, 1]
+        return self.rng.uniform(-reach, reach, (count, 4))
 
     def reset(self, rows: Array, states: Array | None = None) -> Sample:
         """Start an episode on the rigs that the mask `rows` picks, hanging or from `states`."""
@@ -82,7 +93,7 @@ class Twin:
             self._apply_variation(row)
         state = self.physics.state
         state[rows] = self.hanging_states(len(indices)) if states is None else states
-        self.stepper.reset(rows, state[:, 0], state[:, 2])
+        self.motor.reset(rows, state[:, 0], state[:, 2])
         self._now_ms[rows] = self._due_ms[rows] = 0
         self._reading = self._reading.copy()  # Earlier samples are views of it.
         self._reading[rows] = self._noisy(self._sensors.reset(rows, self._time_s, state))
@@ -93,13 +104,7 @@ class Twin:
     def advance(self) -> Sample:
         """Run every rig for one tick, and read its sensors."""
         steps = self._next_tick_ms()
-        profile = self.stepper.advance(steps)
-        if self._can_slip:
-            is_on = (self.stepper.speed_cap > 0) | (np.ptp(profile, axis=1) > _STANDING_RAD)
-            trace = self.physics.follow_loosely(profile, steps, is_on)
-            trace[:, :, 0] = profile[:, 1:]  # The step count is all that can be read.
-        else:
-            trace = self.physics.follow(profile, steps)
+        trace = self.motor.run(self.physics, steps)
         self._now_ms += steps
         time_s = self._time_s
         if self.vibration_rad.any():
@@ -122,7 +127,9 @@ class Twin:
             # Each sample misses its time by a uniform error. A tick is the difference of two.
             reach_ms = math.sqrt(1.5) * self._jitter_s / TIMESTEP_S
             due_ms = due_ms + self.rng.uniform(-reach_ms, reach_ms, len(due_ms))
-        steps: Array = np.maximum(np.rint(due_ms).astype(np.int64) - self._now_ms, 1)
+        least_ms = self.motor.period_ms
+        end_ms = least_ms * np.rint(due_ms / least_ms).astype(np.int64)
+        steps: Array = np.maximum(end_ms - self._now_ms, least_ms)
         return steps
 
     def _noisy(self, reading: Array) -> Array:
@@ -134,7 +141,6 @@ class Twin:
     def _apply_variation(self, row: int) -> None:
         drawn = self.variations[row]
         self.physics.vary(row, drawn)
-        self.stepper.accel_cap[row] = min(drawn.max_accel_rad_s2, self._contract.max_accel_rad_s2)
-        self.stepper.delay_ms[row] = round(drawn.delay_s / TIMESTEP_S)
-        self.stepper.lag_s[row] = drawn.motor_lag_s
+        self.motor.accel_cap[row] = min(drawn.max_accel_rad_s2, self._contract.max_accel_rad_s2)
+        self.motor.set_timing(row, drawn.delay_s, drawn.motor_lag_s)
         self._sensors.bias_rad[row, 1] = drawn.sensor_bias_rad

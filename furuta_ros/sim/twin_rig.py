@@ -7,6 +7,7 @@ from furuta_ros.contract.frame import ONLY_ROW
 from furuta_ros.drivers.interface import Rig
 from furuta_ros.policy import Gain
 from furuta_ros.sim.randomization import fixed_delay, stretched
+from furuta_ros.sim.servo_motor import ServoMotor
 from furuta_ros.sim.twin import Twin
 
 POKE_RAD_S = 12.0  # More than the arm can catch.
@@ -53,20 +54,34 @@ class TwinRig(Rig):
 
     def sample(self) -> Sample:
         first, self._first = self._first, None
-        return first or self.twin.advance()
+        sample = first or self.twin.advance()
+        if isinstance(motor := self.twin.motor, ServoMotor) and motor.speed_cap[0]:
+            motor.servo.check(0)
+        return sample
 
     def misses_tick(self) -> bool:
         """Whether this tick's action comes too late, as the rig file says that some do."""
         return bool(self.twin.missed_ticks()[0])
 
     def accelerate(self, accel_rad_s2: float) -> None:
-        self.twin.stepper.accelerate(np.array([accel_rad_s2]))
+        self.twin.motor.accelerate(np.array([accel_rad_s2]))
 
     def move_to(self, position_rad: float) -> None:
-        self.twin.stepper.move_to(np.array([position_rad]))
+        self.twin.motor.move_to(np.array([position_rad]))
+
+    def apply_voltage(self, voltage_v: float) -> None:
+        self._servo_motor.apply_voltage(np.array([voltage_v]))
+
+    def measure_motor(self) -> None:
+        self._servo_motor.servo.measure_motors()
+
+    @property
+    def _servo_motor(self) -> ServoMotor:
+        assert isinstance(self.twin.motor, ServoMotor)
+        return self.twin.motor
 
     def narrow(self, limit_rad: float) -> None:
-        self.twin.stepper.limit_rad = limit_rad
+        self.twin.motor.limit_rad = limit_rad
 
     def begin_reset(self) -> None:
         self.disengage()
@@ -80,10 +95,10 @@ class TwinRig(Rig):
         return True
 
     def engage(self) -> None:
-        self.twin.stepper.speed_cap[:] = self._speed_cap
+        self.twin.motor.switch_on(self._speed_cap)
 
     def disengage(self) -> None:
-        self.twin.stepper.speed_cap[:] = 0.0
+        self.twin.motor.speed_cap[:] = 0.0
 
     def set_dial(self, name: str, value: float) -> None:
         """Change the rig as it runs. `twin_dials` has the names, and `push` flicks the pendulum."""

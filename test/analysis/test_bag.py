@@ -31,7 +31,7 @@ def made_up(seed, count=120):
     arm, swing, *speeds, actions = rng.uniform(-0.3, 0.3, (5, count)).astype("f4").astype("f8")
     actions[-1] = np.nan
     return Trajectory(
-        Sample(time_s, arm, np.pi + swing, *speeds), actions, *np.full((4, count), np.nan)
+        Sample(time_s, arm, np.pi + swing, *speeds), actions, *np.full((5, count), np.nan)
     )
 
 

@@ -43,9 +43,9 @@ def record(rig, contract, policy, seconds, start=None):
         sample = batch.sample
         rows.append(np.concatenate((*sample, batch.step(policy(batch.observation)).action)))
     *columns, actions = np.transpose(rows)
-    episode = Trajectory(Sample(*columns), actions, *np.full((4, len(rows)), np.nan))
+    episode = Trajectory(Sample(*columns), actions, *np.full((5, len(rows)), np.nan))
     drawn = batch.twin.variations[0]._asdict()
-    del drawn["arm_friction_nm"]
+    del drawn["arm_dry_friction_nm"], drawn["motor_strength"]
     return Recording("twin", [episode], contract=contract), rig.replace(**drawn)
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from furuta_ros.contract.keys import read_keys
-from furuta_ros.contract.rig_file import RigParams, read_rig, warn_of_lower_caps
+from furuta_ros.contract.rig_file import RigParams, check_pairing, read_rig
 from furuta_ros.contract.settings import Contract, read_config
 from furuta_ros.errors import UserError, UserNotice
 
@@ -50,7 +50,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content):
         ("control_freq_hz:", "control_freq_hz is ''"),
         ("control_freq_hz:50", "space after the colon"),
         ("obs_history_len: 2.5", "obs_history_len"),
-        ("action_mode: torque", "'accel', 'position_delta' or 'velocity'"),
+        ("action_mode: torque", "'accel', 'position_delta', 'velocity' or 'voltage'"),
         ("obs_include_velocities: no", "obs_history_len must be 2 or more"),
         ("obs_history_len: 2\nOBS_HISTORY_LEN: 3", "line 2: obs_history_len is given twice"),
         ("reward:\n  theta: 1", "line 1: expected one plain value"),
@@ -117,4 +117,4 @@ def test_a_rig_file_names_only_what_differs_and_reads_back(tmp_path):
 
 def test_a_slower_rig_is_warned_of():
     with pytest.warns(UserNotice, match="max_velocity_rad_s 7, but the rig's cap of 5"):
-        warn_of_lower_caps(Contract(max_velocity_rad_s=7), RigParams())
+        check_pairing(Contract(max_velocity_rad_s=7), RigParams())

@@ -66,7 +66,7 @@ def test_the_reward_is_the_formula(arm, theta, arm_speed, speed, action):
         theta**2 + 0.001 * speed**2 + 0.5 * arm**2 + 0.005 * arm_speed**2 + 0.05 * action**2
     )
     expected += 5 * (abs(theta) <= math.pi / 12 and abs(speed) <= 2)
-    result = reward(Contract(), sample(arm, theta, arm_speed, speed), np.array([action]))
+    result = reward(Contract(), sample(arm, theta, arm_speed, speed), np.array([action]), False)
     assert result[0] == pytest.approx(expected)
 
 

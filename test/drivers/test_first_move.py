@@ -117,7 +117,7 @@ def test_a_sound_rig_is_checked_once_and_within_2_s(make_setup):
 class HangingTwin(TwinRig):
     """A twin that stands for a real rig: it is checked first, and starts at rest."""
 
-    is_open_loop = True
+    is_real = True
 
     def begin_reset(self):
         self.place(np.array([0, self.twin.rigs[0].tilt_left_rad, 0, 0]))
@@ -152,3 +152,11 @@ def test_the_jolt_of_an_arm_that_was_centred_by_hand_misleads_nothing(make_setup
         setup.electronics.close()
     print(f"the arm seems {min(ratios):.2f} to {max(ratios):.2f} times its length")
     assert 0.75 < min(ratios) < max(ratios) < 1.33
+
+
+@pytest.mark.parametrize("firmware", ["furuta", "may"])
+def test_nearer_stops_in_the_rig_file_narrow_a_board_s_limits(make_setup, bang, tmp_path, firmware):
+    (tmp_path / "rig.yaml").write_text("arm_limit_deg: 90")
+    setup = make_setup(firmware, arm_limit_deg=90)
+    setup.launch(policy=bang, duration=2, rig=str(tmp_path / "rig.yaml")).episode()
+    assert 70 < math.degrees(setup.bench.furthest_rad) < 87

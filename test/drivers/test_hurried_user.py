@@ -121,7 +121,7 @@ def test_nothing_moves_if_no_note_can_be_stored(rig, command, monkeypatch):
 
 
 def test_small_misses_in_parking_are_added_up():
-    rig = SimpleNamespace(port_name="nano", is_open_loop=True, starts_itself=False)
+    rig = SimpleNamespace(port_name="nano", is_real=True, starts_itself=False)
     rig.is_unparked, rig.start_swing_rad, faults = False, 0, []
     for _ in range(5):
         zero = arm_zero.ArmZero(rig, is_centred=False)

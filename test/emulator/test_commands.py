@@ -172,7 +172,8 @@ def test_it_balances_and_parks_with_nothing_imported_while_the_motor_is_on(
 
 SCRIPT = """import sys, gymnasium
 from furuta_ros.policy import load
-env, policy = gymnasium.make("furuta_ros.envs:FurutaReal-v0", port=sys.argv[1]), load("robust")
+policy = load("robust")
+env = gymnasium.make("furuta_ros.envs:FurutaReal-v0", port=sys.argv[1], policy=policy)
 seen, _ = env.reset()
 for step in range(250):
     seen, *_ = env.step(policy(seen[None])[0])

@@ -125,7 +125,8 @@ def test_hostile_commands_never_pass_127_degrees_or_miscount(host, rig, seeds):
 def test_the_steps_follow_the_twins_profile(host):
     rig, rng = RigParams(), np.random.default_rng(0)
     rad_per_step = math.tau / rig.steps_per_rev
-    twin = Stepper(1, 1)
+    twin = Stepper(RigParams(), 1)
+    twin.equip(0, RigParams())
     twin.speed_cap[:], twin.accel_cap[:], twin.delay_ms[:] = 5.0, 150.0, 1
     twin.reset(np.array([True]), np.zeros(1), np.zeros(1))
     host.engage(rig)

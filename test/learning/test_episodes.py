@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from furuta_ros.contract import Contract, RigParams, Transitions
+from furuta_ros.contract.frame import HARD_STOP_RAD
 from furuta_ros.contract.settings import read_config
 from furuta_ros.graph.arguments import resolve_arguments
 from furuta_ros.learning.fine_tuning import episodes
@@ -40,7 +41,9 @@ def test_recomputed_rewards_are_those_that_the_new_weights_would_have_given(pres
 def test_transitions_survive_the_way_to_samples_and_back(seed):
     contract = Contract.parse(read_config("robust"))
     data = play(contract, seed)
-    steps, again = episodes.as_transitions(contract, episodes.as_trajectory(contract, STEPS, data))
+    steps, again = episodes.as_transitions(
+        contract, episodes.as_trajectory(contract, STEPS, data), HARD_STOP_RAD
+    )
     assert steps.tolist() == STEPS.tolist()
     for name in ("observation", "action", "reward", "next_observation"):
         assert getattr(again, name) == pytest.approx(getattr(data, name), abs=1e-3), name

@@ -25,7 +25,7 @@ class FragileTwin(TwinRig):
 
     @property
     def is_on(self):
-        return bool(self.twin.stepper.speed_cap[0])
+        return bool(self.twin.motor.speed_cap[0])
 
     def sample(self):
         self._need_cable()

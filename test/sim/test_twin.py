@@ -26,7 +26,8 @@ def still_twin(rig=None, **keys):
 @given(st.integers(0, 2**32), st.floats(1, 20), st.floats(10, 1000), st.booleans())
 def test_no_commands_take_the_profile_past_the_soft_limit(seed, speed_cap, accel_cap, by_position):
     rng, count = np.random.default_rng(seed), 16
-    stepper = Stepper(count, 40)
+    stepper = Stepper(RigParams(), count)
+    stepper.equip(0, RigParams(delay_s=0.04))
     stepper.speed_cap[:], stepper.accel_cap[:] = speed_cap, accel_cap
     stepper.delay_ms[:] = rng.integers(0, 41, count)
     stepper.reset(np.ones(count, bool), rng.uniform(-2.18, 2.18, count), np.zeros(count))
@@ -96,7 +97,7 @@ def test_randomisation_fills_the_stated_ranges():
         "delay_s": (0.002, 0.022),
         "motor_lag_s": (0, 0.01),
         "sensor_bias_rad": (-0.05, 0.05),
-        "arm_friction_nm": (0, 0.005),
+        "arm_dry_friction_nm": (0, 0.005),
     }
     for name, (low, high) in ranges.items():
         values = getattr(drawn, name)

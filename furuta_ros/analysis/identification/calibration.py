@@ -43,10 +43,13 @@ class Calibration:
         self.findings: list[Finding] = []
         self._estimates, self._runs, self.rig = estimates, runs, base
         self._pendulum()
+        if "motor_gain" in estimates:
+            self._motor()
         self._friction()
-        self._sensor(self._magnet())
+        self._sensor(self._magnet() if "once_cos" in estimates else 0.0)
         self._timing()
-        self._stepper()
+        if "motor_gain" not in estimates:
+            self._caps()
 
     def to_yaml(self) -> str:
         """The rig file, with the findings as comments."""
@@ -111,6 +114,8 @@ class Calibration:
             found = Estimate(value * inertia, sigma * inertia)
             needs = "it shows best in a free swing that dies away"
             max_sigma = max(max_sigma, value / 4) * inertia
+            if self.knows("motor gain"):  # Its four frictions predict well only as a set.
+                max_sigma = math.inf
             if self._note(f"{name} friction", unit, found, max_sigma, needs):
                 self._set(**{key: found.value})
                 factors.append(1 + SPREAD_SIGMAS * sigma / max(value, sigma))
@@ -149,6 +154,8 @@ class Calibration:
                     f"the pendulum was {math.degrees(worst_rad):.0f}° aside when it was zeroed; "
                     "let it hang freely whenever a command starts, and record again"
                 )
+        if "motor_gain" in self._estimates:
+            return
         for name in TILTS:
             if self._note(name.replace("_", " "), "rad", self._get(name), 0.02, "none stands out"):
                 self._set(**{f"{name}_rad": round(self._get(name).value, 4)})
@@ -175,10 +182,62 @@ class Calibration:
             self._set(delay_s=delay_s, delay_below_s=delay_spread_s, delay_above_s=delay_spread_s)
             self._set(motor_lag_s=round(max(total_s - delay_s, 0), 4))
             self._set(lag_below_s=lag_spread_s, lag_above_s=lag_spread_s)
-        self._note("tick jitter", "s", self._get("jitter_s"), math.inf, "")
+        self._note(
+            "tick jitter",
+            "s",
+            Estimate(*(round(x, 7) for x in self._get("jitter_s"))),
+            math.inf,
+            "",
+        )
         self._set(tick_jitter_s=round(self._get("jitter_s").value, 4))
 
-    def _stepper(self) -> None:
+    def _motor(self) -> None:
+        gain, reaction = self._get("motor_gain"), self._get("reaction")
+        if gain.value < -SPREAD_SIGMAS * gain.sigma:
+            raise UserError("a positive voltage turns the arm the negative way: negate that column")
+        needs = "the voltage must vary while the pendulum swings"
+        is_known = self._note("motor gain", "rad/s²/V", gain, 0.1 * gain.value, needs)
+        if self._note("reaction", "", reaction, 0.1, needs) and self.knows("coupling"):
+            self._share_inertia(reaction.value)
+        else:
+            is_known = False
+        if not is_known:
+            if missing := self.rig.missing_constants:
+                raise UserError(f"the recording does not determine {' or '.join(missing)}: {needs}")
+            return
+        rig, inertia, drag = self.rig, self.rig.turning_inertia_kg_m2, self._get("drag")
+        # Motion shows only the sum of back-EMF and friction, so a known kt stays if it can.
+        self._note("drag", "/s", drag, math.inf, "")
+        kt_nm_a = min(rig.motor_kt_nm_a or math.inf, drag.value / gain.value / rig.gear_ratio)
+        geared_nm_a = rig.gear_ratio * max(kt_nm_a, 1e-4)
+        self._set(
+            motor_kt_nm_a=geared_nm_a / rig.gear_ratio,
+            motor_resistance_ohm=rig.gear_efficiency * geared_nm_a / (gain.value * inertia),
+            arm_viscous_friction_nm_s=round(
+                max(drag.value - gain.value * geared_nm_a, 0) * inertia, 12
+            ),
+        )
+        for name, key, label, unit, scale in (
+            ("spring", "arm_spring_nm_rad", "cable", "N·m/rad", inertia),
+            ("arm_dry", "arm_dry_friction_nm", "arm's friction", "N·m", inertia),
+            ("dead_band_v", "dead_band_v", "dead band", "V", 1.0),
+        ):
+            found = Estimate(*(each * scale for each in self._get(name)))
+            self._note(label, unit, found, math.inf, "")
+            self._set(**{key: round(found.value, 9)})
+        counts = {name: each.value for name, each in self._estimates.items() if "counts" in name}
+        self.rig = self.rig.replace(**counts)
+
+    def _share_inertia(self, reaction: float) -> None:
+        """Give the arm the inertia that goes with this reaction, and the pendulum's mass."""
+        mass_kg, length_m = self.rig.pendulum_mass_kg, GRAVITY_M_S2 / self.rig.swing_freq_rad_s**2
+        # A pendulum whose mass lay further in would leave the arm no inertia of its own.
+        com_m = max(self.rig.pendulum_com_m, length_m * (0.1 + 0.9 * reaction))
+        self._set(pendulum_com_m=com_m, pendulum_inertia_kg_m2=mass_kg * com_m * (length_m - com_m))
+        tip = mass_kg * self.rig.arm_length_m**2
+        self._set(arm_inertia_kg_m2=tip * (com_m / length_m / reaction - 1))
+
+    def _caps(self) -> None:
         if "steps_per_rev" in self._estimates:
             self.rig = self.rig.replace(steps_per_rev=self._get("steps_per_rev").value)
         needs = "the arm was not seen held at it"
@@ -204,7 +263,9 @@ class Calibration:
             self._set(max_accel_rad_s2=accel_cap.value)
         step_rad = 2 * math.pi / self.rig.steps_per_rev
         skip = Estimate(*(each / step_rad for each in self._get("skip_rad")))
-        if self._note("ramp skip", "steps", skip, 0.1, "the arm must reverse often"):
+        if self.rig.has_stepper and self._note(
+            "ramp skip", "steps", skip, 0.1, "the arm must reverse often"
+        ):
             is_real = skip.value > max(SPREAD_SIGMAS * skip.sigma, 0.02)
             self._set(ramp_skip_steps=skip.value if is_real else 0)
         if abs(gain.value - 1) > max(0.1, SPREAD_SIGMAS * gain.sigma):

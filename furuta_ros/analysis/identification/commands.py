@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from furuta_ros.contract import Array, Contract, Sample
+from furuta_ros.contract import Array, Contract, RigParams, Sample
 from furuta_ros.contract.action import ActionMapper
-from furuta_ros.contract.frame import ONLY_ROW, SOFT_LIMIT_RAD
+from furuta_ros.contract.frame import ONLY_ROW
 from furuta_ros.contract.settings import preset_files, read_config
 from furuta_ros.errors import UserError, warn
 from furuta_ros.recordings.recording import Recording, Trajectory
@@ -23,6 +23,12 @@ class Run(NamedTuple):
     is_assumed: bool
     """The contract is a guess, so the size of a command is not known."""
 
+    @property
+    def has_voltages(self) -> bool:
+        """The motor's voltage is known, from a log's column or from the actions."""
+        is_logged = any(np.isfinite(each.voltage_v).any() for each in self.recording.episodes)
+        return is_logged or self.contract.action_mode == "voltage"
+
 
 def known_contract(recording: Recording, given: Contract | None) -> Contract | None:
     """The contract is `given`, or the bag's own, or the preset whose identity the bag names."""
@@ -37,7 +43,7 @@ def with_contract(recording: Recording, given: Contract | None) -> Run:
     """The recording with its known contract, or else with a guess."""
     known = known_contract(recording, given)
     is_assumed = not known and any(
-        np.isnan(each.accel_rad_s2).all() and np.nan_to_num(each.actions).any()
+        np.isnan([each.accel_rad_s2, each.voltage_v]).all() and np.nan_to_num(each.actions).any()
         for each in recording.episodes
     )
     if is_assumed:
@@ -48,15 +54,16 @@ def with_contract(recording: Recording, given: Contract | None) -> Run:
     return Run(recording, known or _NO_SPEED_CAP, is_assumed)
 
 
-def commands_of(trajectory: Trajectory, contract: Contract) -> Array:
-    """The command that answered each sample, (3, T), as the twin's stepper takes it.
+def commands_of(trajectory: Trajectory, contract: Contract, rig: RigParams) -> Array:
+    """The command that answered each sample, (3, T), as the twin's motor takes it.
 
-    The rows are the acceleration, and the lowest and highest angle at which the arm may stop.
+    The rows are the acceleration or voltage, and the lowest and highest angle to stop at.
     """
-    limit = np.full_like(trajectory.actions, SOFT_LIMIT_RAD)
-    if not np.isnan(trajectory.accel_rad_s2).all():
-        return np.array([_held(trajectory.accel_rad_s2), -limit, limit])
-    mapper = ActionMapper(contract, 1)
+    limit = np.full_like(trajectory.actions, rig.soft_limit_rad)
+    for logged in (trajectory.voltage_v, trajectory.accel_rad_s2):
+        if not np.isnan(logged).all():
+            return np.array([_held(logged), -limit, limit])
+    mapper = ActionMapper(contract, 1, rig.soft_limit_rad)
     samples = [Sample(*row) for row in np.transpose(trajectory.samples)[:, :, None]]
     mapper.reset(ONLY_ROW, samples[0])
     values = np.concatenate(list(map(mapper.command, _held(trajectory.actions)[:, None], samples)))

@@ -19,8 +19,8 @@ from furuta_ros.contract import Array, RigParams
 from furuta_ros.contract.frame import ENCODER_COUNTS
 from furuta_ros.contract.velocity import FIRMWARE_WINDOW_MS
 
-_LOG_PROCESS_NOISE = Parameter(5.0, -1.0, 9.0, 0.1, 10.0)
-LOG_PROCESS_NOISES = np.arange(_LOG_PROCESS_NOISE.low, _LOG_PROCESS_NOISE.high, 0.5)
+LOG_PROCESS_NOISE = Parameter(5.0, -1.0, 9.0, 0.1, 10.0)
+LOG_PROCESS_NOISES = np.arange(LOG_PROCESS_NOISE.low, LOG_PROCESS_NOISE.high, 0.5)
 # Commands explain the arm if they take its errors below this share of those without them.
 _EXPLAINED_SHARE = 0.85
 _CAP_EVIDENCE = 15.0  # Raising a cap that was really reached loses this much log-likelihood.
@@ -77,7 +77,7 @@ def fit_arm(windows: Windows, accel_limit: float) -> tuple[dict[str, Estimate], 
         "accel_gain": Parameter(1.0, 0.25, 4.0, 0.01, 0.5),
         "accel_cap": Parameter(0.9 * accel_limit, 10, 1200, 0.02 * accel_limit, accel_limit),
         "skip_rad": Parameter(2e-4, 0.0, 0.02, 1e-4, 0.003),
-        "log_process_noise": _LOG_PROCESS_NOISE,
+        "log_process_noise": LOG_PROCESS_NOISE,
     }
     sample_speeds = np.abs(speeds[::SUBSTEPS]) * windows.seen
     for source in np.unique(windows.source):
@@ -120,7 +120,7 @@ def fit_pendulum(
         "viscous": Parameter(start["viscous"], 0.0, 20.0, 0.01, 2.0),
         "dry": Parameter(start["dry"], 0.0, 50.0, 0.03, 5.0),
         "trail_s": Parameter(0.0, -0.01, 0.05, 3e-4, 0.01),
-        "log_process_noise": _LOG_PROCESS_NOISE,
+        "log_process_noise": LOG_PROCESS_NOISE,
     }
     if doubts_scale:
         unknown["arm_scale"] = Parameter(1.0, 0.05, 10.0, 0.02, 3.0)

@@ -9,6 +9,8 @@ import numpy as np
 from furuta_ros.analysis.identification.commands import Run
 from furuta_ros.analysis.identification.estimates import fit_arm, fit_pendulum
 from furuta_ros.analysis.identification.fitting import Estimate
+from furuta_ros.analysis.identification.motor_fit import fit_motor
+from furuta_ros.analysis.identification.prediction import pieces_ahead
 from furuta_ros.analysis.identification.windows import MAX_GAP_S, MIN_SAMPLES, Timeline, Windows
 from furuta_ros.contract import Array, RigParams
 from furuta_ros.errors import UserError
@@ -17,7 +19,7 @@ MAX_RUNS = 12
 MIN_FITTED_SAMPLES = 30
 WINDOW_SAMPLES = 80
 MAX_WINDOWS = 96  # Of a longer recording, the liveliest are used.
-MAX_FREE_WINDOWS = 32
+MAX_FREE_WINDOWS, MAX_PIECES = 32, 150
 HELD_OUT_SHARE, MAX_HELD_OUT_S = 0.15, 4.0
 _STEP_COUNTS = (200, 400, 800, 1600, 3200, 6400, 12800)
 
@@ -37,6 +39,14 @@ def measure(runs: Sequence[Run], start: RigParams, doubts_scale: bool = False) -
     timeline = Timeline(runs)
     trajectories, held_out = _hold_out(timeline)
     driven = _liveliest(timeline, trajectories, WINDOW_SAMPLES)[:MAX_WINDOWS]
+    if any(run.has_voltages for run in runs):
+        pieces = pieces_ahead(timeline, np.sort(np.concatenate(trajectories)))
+        pieces = [each for each in pieces if not np.isin(each[0], held_out).any()]
+        ahead = Windows.ahead(timeline, pieces[:: math.ceil(len(pieces) / MAX_PIECES)])
+        estimates = fit_motor(Windows.of(timeline, driven), ahead, runs, start)
+        return Measurement(
+            estimates | {"jitter_s": _jitter(runs)} | _counts(timeline), timeline, held_out
+        )
     free = _liveliest(timeline, timeline.trajectories(free=True), max(map(len, driven)))
     free = free[:: math.ceil(len(free) / MAX_FREE_WINDOWS) or 1]  # Friction needs all sizes.
     accel_limit = timeline.largest_accel_rad_s2 or max(r.contract.max_accel_rad_s2 for r in runs)
@@ -46,7 +56,7 @@ def measure(runs: Sequence[Run], start: RigParams, doubts_scale: bool = False) -
     estimates = arm | pendulum | {"jitter_s": _jitter(runs)}
     if any(run.contract.velocity_source != "firmware" for run in runs):
         del estimates["vibration"]
-    if steps := _steps_per_rev(timeline.samples.motor_pos):
+    if start.has_stepper and (steps := _steps_per_rev(timeline.samples.motor_pos)):
         estimates["steps_per_rev"] = Estimate(steps, 0.0)
     return Measurement(estimates, timeline, held_out)
 
@@ -85,6 +95,20 @@ def _jitter(runs: Sequence[Run]) -> Estimate:
         deviations.append(ticks_s - ticks_s.sum() / max(len(ticks_s), 1))
     spread_s = float(np.concatenate(deviations).std())
     return Estimate(spread_s, spread_s / math.sqrt(2 * sum(map(len, deviations))))
+
+
+def _counts(timeline: Timeline) -> dict[str, Estimate]:
+    """The counts in a turn of each encoder whose readings are all multiples of one count."""
+    found = {}
+    for joint, angles in zip(("arm", "pendulum"), timeline.samples[1:3], strict=True):
+        steps = np.diff(np.unique(angles.round(5)))
+        steps = steps[steps > 1e-4]
+        if len(steps) >= 20:
+            wholes = np.rint(steps / steps[steps < 1.5 * steps.min()].mean())
+            counts = round(math.tau * wholes.sum() / steps.sum())
+            if np.abs(steps * counts / math.tau - wholes).max() < 0.1 and counts >= 100:
+                found[f"{joint}_counts_per_rev"] = Estimate(counts, 0.0)
+    return found
 
 
 def _steps_per_rev(arm_rad: Array) -> int | None:

@@ -13,6 +13,7 @@ import numpy as np
 from furuta_ros.analysis.identification import estimates
 from furuta_ros.analysis.identification.commands import Run
 from furuta_ros.analysis.identification.fitting import typical_error, versions
+from furuta_ros.analysis.identification.motor_fit import motor_values, track_motor
 from furuta_ros.analysis.identification.tracks import (
     Track,
     Values,
@@ -21,7 +22,8 @@ from furuta_ros.analysis.identification.tracks import (
     track_pendulum,
 )
 from furuta_ros.analysis.identification.windows import MIN_SAMPLES, Timeline, Windows
-from furuta_ros.contract import Array, RigParams, accel_cap, speed_cap
+from furuta_ros.contract import Array, Contract, RigParams, accel_cap, speed_cap
+from furuta_ros.contract.rig_file import require_action, require_twin
 from furuta_ros.errors import UserError
 
 HORIZON_S = 0.15
@@ -57,26 +59,16 @@ def predict(
     runs: Sequence[Run], timeline: Timeline, rig: RigParams, rows: Array | None = None
 ) -> Prediction:
     """`rig`'s predictions of the timeline, or of some of its `rows`."""
-    pieces = _pieces(timeline, np.arange(len(timeline.source)) if rows is None else rows)
-    whole = Windows.of(timeline, [np.concatenate(piece) for piece in pieces])
-    lead_in = np.arange(len(whole.seen))[:, None] < [len(before) for before, _ in pieces]
-    blind = whole._replace(seen=lead_in)
-
-    arm_errors = np.full((len(whole.seen) - 1, len(pieces)), np.nan)
-    if timeline.has_commands:
-        caps = [speed_cap(run.contract, rig) for run in runs]
-        values = estimates.arm_values(rig, caps, max(accel_cap(run.contract, rig) for run in runs))
-        track, process_noise = _best_tracked(partial(track_arm, blind), values, lead_in)
-        arm_errors, speeds = track.errors[:, 0], arm_speeds(blind, track.path[:, 0], process_noise)
+    pieces = pieces_ahead(timeline, np.arange(len(timeline.source)) if rows is None else rows)
+    blind, ahead = Windows.ahead(timeline, pieces)
+    if any(run.has_voltages for run in runs):
+        model, values = partial(track_motor, blind), motor_values(rig, len(runs))
+        errors = np.hsplit(_best_tracked(model, values, np.tile(blind.seen, 2))[0].errors[:, 0], 2)
     else:
-        speeds = estimates.unexplained_arm(whole)[0]
-    model = partial(track_pendulum, blind, speeds)
-    track = _best_tracked(model, estimates.pendulum_values(rig, len(runs)), lead_in)[0]
-
-    ahead = (whole.seen & ~lead_in)[1:].T
+        errors = _errors_on_commands(runs, rig, blind, ahead)
     rows = np.concatenate([after for _, after in pieces])
     measured = np.array([timeline.samples.motor_pos[rows], timeline.samples.pendulum_pos[rows]])
-    predicted = measured - [arm_errors.T[ahead], track.errors[:, 0].T[ahead]]
+    predicted = measured - [each.T[ahead[1:].T] for each in errors]
     ends = np.cumsum([len(after) for _, after in pieces])
     columns = (timeline.own_time_s[rows], measured, predicted)
     return Prediction(*(np.insert(each, ends, np.nan, axis=-1) for each in columns))
@@ -87,6 +79,9 @@ def compare_with_twin(run: Run, rig: RigParams) -> tuple[Prediction, str]:
 
     A small error alone proves little, since a pendulum that stands still suits any model.
     """
+    if run.has_voltages:
+        require_action(Contract.parse({"action_mode": "voltage"}), rig)
+        require_twin(rig)
     prediction = predict([run], Timeline([run]), rig)
     motion = run.recording.motion()
     for name, found, own, tolerance in (
@@ -100,7 +95,24 @@ def compare_with_twin(run: Run, rig: RigParams) -> tuple[Prediction, str]:
     return prediction, f"its error is over {np.degrees(MAX_ERROR_RAD):g}°" if is_far_off else ""
 
 
-def _pieces(timeline: Timeline, rows: Array) -> list[tuple[Array, Array]]:
+def _errors_on_commands(
+    runs: Sequence[Run], rig: RigParams, blind: Windows, ahead: Array
+) -> list[Array]:
+    """The errors (T - 1, W) of an arm that follows its commands, and of the pendulum on it."""
+    arm_errors = np.full(ahead[1:].shape, np.nan)
+    if blind.timeline.has_commands:
+        caps = [speed_cap(run.contract, rig) for run in runs]
+        values = estimates.arm_values(rig, caps, max(accel_cap(run.contract, rig) for run in runs))
+        track, process_noise = _best_tracked(partial(track_arm, blind), values, blind.seen)
+        arm_errors, speeds = track.errors[:, 0], arm_speeds(blind, track.path[:, 0], process_noise)
+    else:
+        speeds = estimates.unexplained_arm(blind._replace(seen=blind.seen | ahead))[0]
+    model = partial(track_pendulum, blind, speeds)
+    track = _best_tracked(model, estimates.pendulum_values(rig, len(runs)), blind.seen)[0]
+    return [arm_errors, track.errors[:, 0]]
+
+
+def pieces_ahead(timeline: Timeline, rows: Array) -> list[tuple[Array, Array]]:
     """The rows that lead in to each prediction, and those that it predicts."""
     pieces = []
     for trajectory in timeline.trajectories():

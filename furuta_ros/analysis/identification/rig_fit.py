@@ -50,6 +50,12 @@ def fit_rig(runs: Sequence[Run], base: RigParams, keeps_wiring: bool = False) ->
 
     With `keeps_wiring`, the step size and the caps stay those that the driver was given.
     """
+    if with_voltages := [run for run in runs if run.has_voltages]:  # The others show no motor.
+        runs, supply_v = (
+            with_voltages,
+            max(run.recording.rig.supply_v or 1 for run in with_voltages),
+        )
+        base = base.replace(motor="dc", supply_v=base.supply_v or supply_v)
     estimates, timeline, held_out = measure(runs, base)
     calibration = Calibration(estimates, runs, base)
     if not (calibration.knows("swing frequency") or calibration.knows("delay plus lag")):
@@ -58,7 +64,7 @@ def fit_rig(runs: Sequence[Run], base: RigParams, keeps_wiring: bool = False) ->
             "pendulum would. Record a run in which it swings; if it did, check the encoder with "
             "`furuta doctor`"
         )
-    if any(run.recording.wiring for run in runs):  # Ours, so its arm's angle is a count of steps.
+    if base.has_stepper and any(run.recording.wiring for run in runs):  # Its angle counts steps.
         _require_true_scale(runs, base, calibration.rig)
     if keeps_wiring:
         calibration.rig = calibration.rig.replace(**base.wiring)
@@ -66,7 +72,9 @@ def fit_rig(runs: Sequence[Run], base: RigParams, keeps_wiring: bool = False) ->
     doubt = ""
     arm_rad, pendulum_rad = (error or 0.0 for error in prediction.errors().values())
     gain = estimates["accel_gain"].value if "accel_gain" in estimates else 0.0
-    ignores_commands = timeline.has_commands and abs(gain - 1) > _GAIN_TOLERANCE
+    ignores_commands = (
+        timeline.has_commands and not with_voltages and abs(gain - 1) > _GAIN_TOLERANCE
+    )
     # A calm run is easy to predict, even from actions that are taken for the wrong thing.
     is_misread = ignores_commands and any(run.is_assumed for run in runs)
     if is_misread or max(arm_rad, pendulum_rad) > MAX_ERROR_RAD:
@@ -110,6 +118,11 @@ def _require_true_scale(runs: Sequence[Run], base: RigParams, fitted: RigParams)
 
 
 def _likely_cause(runs: Sequence[Run], is_the_arm: bool) -> str:
+    if runs[0].has_voltages:
+        return (
+            "Check that the voltages are those that the motor got, each in the row that it "
+            "answers, and that nothing touched the rig"
+        )
     if is_the_arm and any(run.is_assumed for run in runs):
         return (
             "The arm does not move as if the actions were accelerations, so they probably mean "
@@ -122,5 +135,5 @@ def _likely_cause(runs: Sequence[Run], is_the_arm: bool) -> str:
         )
     return (
         "The arm follows its commands, but the pendulum does not follow the arm. Probably "
-        "something touched it, the motor skipped steps, or the magnet is loose on its shaft"
+        "something touched it, the arm slipped, or the magnet is loose on its shaft"
     )

@@ -14,8 +14,8 @@ from scipy.interpolate import make_smoothing_spline
 from furuta_ros.analysis.identification.windows import SUBSTEPS, Windows
 from furuta_ros.contract import Array
 from furuta_ros.model.dynamics import Swing
+from furuta_ros.model.ramp import Ramp
 from furuta_ros.sim.model import TIMESTEP_S
-from furuta_ros.sim.stepper import Ramp
 
 _START_SPEED_VARIANCE = 1e5  # In units of the sensor's variance, a second squared: unknown.
 # A magnet that is off centre or tilted gives errors that repeat once and twice a turn.

@@ -21,11 +21,11 @@ class Timeline:
     def __init__(self, runs: Sequence[Run]) -> None:
         columns, commands, start_s = [], [], 0.0
         for source, run in enumerate(runs):
-            episodes = run.recording.episodes
+            episodes, rig = run.recording.episodes, run.recording.rig
             for index, episode in enumerate(episodes + run.recording.free_swings):
                 own_s, arm, pendulum, *speeds = episode.samples
                 time_s = own_s - own_s[0] + start_s
-                command = np.vstack((time_s, commands_of(episode, run.contract)))
+                command = np.vstack((time_s, commands_of(episode, run.contract, rig)))
                 # Until the first command has waited out its delay, the arm stays where it is.
                 resting = [start_s - 1, 0, *command[2:, 0]]
                 if command[2, 0] == command[3, 0]:
@@ -83,10 +83,19 @@ class Windows(NamedTuple):
         samples = Sample(time_s, arm, np.unwrap(pendulum, axis=0), *speeds)
         return cls(timeline, samples, step < lengths, timeline.source[index[0]])
 
-    def substep_times(self) -> Array:
-        """The time at the start of the window and after each substep, ((T - 1)·SUBSTEPS + 1, W)."""
+    @classmethod
+    def ahead(
+        cls, timeline: Timeline, pieces: Sequence[tuple[Array, Array]]
+    ) -> tuple["Windows", Array]:
+        """Windows that see only the first rows of each piece, and the mask of its other rows."""
+        whole = cls.of(timeline, [np.concatenate(piece) for piece in pieces])
+        lead_in = np.arange(len(whole.seen))[:, None] < [len(before) for before, _ in pieces]
+        return whole._replace(seen=lead_in), whole.seen & ~lead_in
+
+    def substep_times(self, count: int = SUBSTEPS) -> Array:
+        """The time at the start of the window and after each substep, ((T - 1)·count + 1, W)."""
         time_s = self.samples.time_s
-        shares = np.arange(SUBSTEPS)[:, None] / SUBSTEPS
+        shares = np.arange(count)[:, None] / count
         starts = time_s[:-1, None] + shares * np.diff(time_s, axis=0)[:, None]
         return np.vstack((*starts, time_s[-1]))
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from furuta_ros.analysis.identification.prediction import HORIZON_S, MAX_ERROR_RAD, Prediction
 from furuta_ros.contract import Array
-from furuta_ros.contract.frame import HARD_STOP_RAD, UPRIGHT_RAD, is_upright, theta_of
+from furuta_ros.contract.frame import UPRIGHT_RAD, is_upright, theta_of
 from furuta_ros.recordings.recording import Recording
 
 MEASURED, OTHER = "#1f5fa8", "#e8710a"
@@ -43,9 +43,12 @@ def plot_run(recording: Recording, prediction: Prediction | None, verdict: str) 
     _plot_angle(close, time_s, np.where(is_upright(theta), theta, np.nan), color=MEASURED)
     close.set(ylabel="θ while upright (°)", ylim=(-16, 16))
     _plot_angle(arm, time_s, motor_pos, color=MEASURED)
-    for stop_rad in (-HARD_STOP_RAD, HARD_STOP_RAD):
-        arm.axhline(math.degrees(stop_rad), color="firebrick", linewidth=0.8, linestyle="--")
-    arm.set(ylabel="arm, and its stops (°)", ylim=(-150, 150), yticks=[-135, -60, 0, 60, 135])
+    arm.set(ylabel="arm (°)")
+    if stop_deg := recording.rig.arm_limit_deg:
+        for side in (-1, 1):
+            arm.axhline(side * stop_deg, color="firebrick", linewidth=0.8, linestyle="--")
+        arm.set(ylabel="arm, and its stops (°)", ylim=(-1.11 * stop_deg, 1.11 * stop_deg))
+        arm.set(yticks=np.linspace(-stop_deg, stop_deg, 7))
     if prediction:
         ahead_s, (arm_rad, pendulum_rad) = axis.place(prediction.time_s), prediction.predicted
         _plot_angle(whole, ahead_s, theta_of(pendulum_rad), OTHER, "the twin's prediction")
@@ -54,7 +57,13 @@ def plot_run(recording: Recording, prediction: Prediction | None, verdict: str) 
         whole.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
     action.plot(time_s, actions, drawstyle="steps-post", color=MEASURED, linewidth=0.6)
     action.set(ylabel="action", ylim=(-1.08, 1.08))
-    if np.isnan(actions).all():
+    volts = np.concatenate([np.append(each.voltage_v, np.nan) for each in recording.episodes])
+    if np.isnan(actions).all() and np.isfinite(volts).any():
+        action.plot(time_s, volts, drawstyle="steps-post", color=MEASURED, linewidth=0.6)
+        action.set(
+            ylabel="voltage (V)", ylim=1.08 * max(np.nanmax(abs(volts)), 1) * np.array([-1, 1])
+        )
+    elif np.isnan(actions).all():
         action.text(0.5, 0.5, "not recorded", transform=action.transAxes, ha="center")
     timing.plot(time_s[1:], 1000 * np.diff(true_s), ".", ms=2, color=MEASURED, label="tick")
     if np.isfinite(latency_s).any():

@@ -66,9 +66,9 @@ class FirmwareBoard(Board):
         if self._link.ask(messages.LIMIT, steps).flags & messages.REFUSED:
             raise RigFault(
                 Fault.WRONG_SCALE,
-                f"the arm may turn further than it is told, and firmware {self._version} cannot "
-                "keep it to narrower limits",
-                "give arm_length_m and steps_per_rev in a rig file, or run `furuta flash`",
+                f"the arm must be kept within {math.degrees(limit_rad):.0f}°, as its stops are "
+                f"near or its scale is in doubt, and firmware {self._version} cannot do so",
+                "run `furuta flash`, or give arm_length_m and steps_per_rev in a rig file",
             )
 
     def stop(self) -> None:

@@ -7,6 +7,8 @@ import zlib
 import numpy as np
 
 from furuta_ros.contract import Contract, RigParams, observation_fields
+from furuta_ros.contract.frame import HARD_STOP_DEG, SOFT_LIMIT_RAD
+from furuta_ros.contract.rig_file import require_board
 from furuta_ros.drivers.firmware.messages import pack_config
 from furuta_ros.drivers.rest import REST_SWINGS
 from furuta_ros.errors import UserError
@@ -37,6 +39,12 @@ def widest_network(contract: Contract) -> int:
 
 def pack_program(contract: Contract, rig: RigParams, network: Student) -> bytes:
     """All that the board needs to run alone. Raises `UserError` if it cannot."""
+    require_board(contract, rig)
+    if rig.soft_limit_rad < SOFT_LIMIT_RAD:
+        raise UserError(
+            f"arm_limit_deg is {rig.arm_limit_deg:g}, but a board that runs alone needs at least "
+            f"{HARD_STOP_DEG:g}"
+        )
     inputs, width = network.layers[0][0].shape
     if width > (widest := widest_network(contract)):
         raise UserError(

@@ -24,7 +24,7 @@ class WatchedRig(Rig):
     It also zeroes and engages by itself. Commands are ignored until `take_over`.
     """
 
-    is_open_loop = starts_itself = True
+    is_real = starts_itself = True
 
     def __init__(self, board: StandaloneBoard, contract: Contract, rig: RigParams) -> None:
         self.port_name, state = board.port.name, board.poll()

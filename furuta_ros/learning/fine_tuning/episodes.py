@@ -22,10 +22,12 @@ def as_trajectory(contract: Contract, steps: Array, data: Transitions) -> Trajec
     return Trajectory.of(dict(zip(QUANTITIES, columns, strict=False)))
 
 
-def as_transitions(contract: Contract, episode: Trajectory) -> tuple[Array, Transitions]:
+def as_transitions(
+    contract: Contract, episode: Trajectory, stop_rad: float
+) -> tuple[Array, Transitions]:
     """The step numbers and transitions of a recorded episode of two samples or more."""
     first, *later = (Sample(*row) for row in np.transpose(episode.samples)[:, :, None])
-    builder = TransitionBuilder(contract, 1)
+    builder = TransitionBuilder(contract, 1, stop_rad)
     builder.start(ONLY_ROW, first)
     steps = map(builder.advance, episode.actions[:-1, None], later)
     return np.arange(1, len(later) + 1), joined(list(steps))
@@ -39,7 +41,7 @@ def joined(steps: list[Transitions]) -> Transitions:
 def with_rewards(contract: Contract, steps: Array, data: Transitions) -> Transitions:
     """The transitions with the rewards that this contract's weights give."""
     after = _samples(contract, steps, data.next_observation)
-    return data._replace(reward=reward(contract, after, data.action))
+    return data._replace(reward=reward(contract, after, data.action, data.terminated))
 
 
 def _samples(contract: Contract, numbers: Array, observations: Array) -> Sample:

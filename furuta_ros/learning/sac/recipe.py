@@ -32,8 +32,8 @@ def training_recipe(contract: Contract) -> TrainingSettings:
     )
     if len(frame_fields(contract)) != FRAME:  # With no speeds to see, SOAP's policies chatter.
         return recipe
-    # Under position_delta, a higher cost of chatter leaves the arm far off centre.
-    cost = 2.0 if contract.action_mode == "position_delta" else 4.5
+    # Under these two, a higher cost of chatter leaves the arm far off centre.
+    cost = 2.0 if contract.action_mode in ("position_delta", "voltage") else 4.5
     return recipe.replace(
         optimizer="soap", actor_rate_factor=1.5, smoothness=0.2, upright_smoothness=cost
     )

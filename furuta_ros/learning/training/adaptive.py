@@ -58,7 +58,7 @@ class AdaptiveCollector:
         """Each new episode is on `rig`, or else on one that is drawn."""
         self._rewards = rewards
         self._contract, self._recipe, self._rng, self._rig = contract, recipe, rng, rig
-        self._batch = TwinBatch(contract, RigParams.parse({}), TWINS, rng)
+        self._batch = TwinBatch(contract, rig or RigParams.parse({}), TWINS, rng)
         self._estimator = RigEstimator(contract, TWINS)
         self._returns = Returns(recipe.return_steps, recipe.discount)
         self._steps_left = np.zeros(TWINS, dtype=np.int64)

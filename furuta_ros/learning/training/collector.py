@@ -76,7 +76,7 @@ def start_states(twin: Twin, count: int, mix: StartMix = REFINING) -> Array:
     states[upright, 1] = np.pi + UPRIGHT_SPREAD_RAD * rng.uniform(-1, 1, upright.sum())
     states[swinging, 1::2] = rng.uniform(-1, 1, (swinging.sum(), 2)) * (np.pi, SWINGING_RAD_S)
     if mix.arm_spread_rad:
-        states[:, 0] = mix.arm_spread_rad * rng.uniform(-1, 1, count)
+        states[:, 0] = min(mix.arm_spread_rad, twin.motor.limit_rad / 2) * rng.uniform(-1, 1, count)
     return states
 
 
@@ -96,8 +96,8 @@ class Collector:
         self._contract = contract.replace(episode_length_s=mix.episode_s)
         self._recipe, self._rng = recipe, rng
         self._batch = StaggeredBatch(self._contract, practice_rig(contract, rig, mix), TWINS, rng)
-        if mix.is_coarse and not rig.can_slip:
-            self._batch.twin.physics.coarsen()
+        if mix.is_coarse:
+            self._batch.twin.coarsen()
         if has_long_memory(contract):
             shaking = self._batch.twin.vibration_rad
             np.maximum(shaking, np.linspace(0, MAX_VIBRATION_RAD, TWINS)[:, None], out=shaking)

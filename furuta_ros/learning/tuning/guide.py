@@ -138,7 +138,9 @@ class Guide:
         self._person.tell(f"Practising in the twin, from {start.name}. The motor is off.")
         trainer = tuning.start_from(before := saved.read_policy_tensors(start))
         for run in self._runs("trial"):
-            trainer.add_episode(*as_transitions(self._contract, run.recording.episodes[0]))
+            trainer.add_episode(
+                *as_transitions(self._contract, run.recording.episodes[0], self._rig.hard_stop_rad)
+            )
         self._person.follow(tuning.practise())
         is_worse = tuning.result.shortfall and tuning.lead_over(before) < 0
         if not folder.has_policy:

@@ -40,4 +40,6 @@ def find_wiring(move: Run, rig: RigParams) -> RigParams:
         )
     if motion.coupling < 0:  # A release without the first move recorded it so.
         rig = rig.replace(reverse_motor=not rig.reverse_motor)
+    if not rig.has_stepper:
+        return rig
     return rig.replace(steps_per_rev=true_steps([rewired(move, rig)], rig, motion.arm_length_m))

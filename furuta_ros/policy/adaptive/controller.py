@@ -12,7 +12,7 @@ from furuta_ros.contract.observation import NEWEST
 from furuta_ros.contract.rig_file import reversal_cure
 from furuta_ros.contract.scores import STREAK_S
 from furuta_ros.errors import UserError
-from furuta_ros.model.linear_model import require_plain_accelerations
+from furuta_ros.model.linear_model import require_plain_actions
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.features import MIRROR_SIGNS, RigEstimator
 from furuta_ros.policy.adaptive.inputs import columns, rig_axis
@@ -147,7 +147,7 @@ class Adaptive(Controller):
 
 def require_adaptive_contract(contract: Contract) -> None:
     """Refuse a contract whose observations do not show enough to work the rig out."""
-    require_plain_accelerations(contract, "the adaptive policy")
+    require_plain_actions(contract, "the adaptive policy")
     frames = max(2, math.ceil(SHORTEST_HISTORY_S * contract.control_freq_hz))
     if contract.obs_history_len < frames or contract.velocity_source != "firmware":
         raise UserError(

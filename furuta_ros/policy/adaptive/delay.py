@@ -16,6 +16,8 @@ _SPEED_NOISE_RAD_S, _LARGEST_ERROR_RAD_S = 0.4, 1.2
 _TRUST_IN_READING = 0.4
 # A tick is evidence only if its actions differ by this much speed, and no limit brakes the arm.
 _TELLING_RAD_S, _FREE_ARM_RAD = 1.2, 1.95
+# A stepper misses its predicted speed by no more than the noise, which is about 0.2 rad/s.
+_USUAL_MISS_RAD_S, _WEAK_MISS_RAD_S, _MISS_MEMORY_S = 0.3, 0.8, 3.0
 _FORGETTING = 0.02  # The share of the old evidence that each new piece displaces.
 
 
@@ -35,12 +37,14 @@ class DelayEstimator:
         self._late = self._accel * (self._period_s - rest_s) * (ages == ticks)
         self._costs = np.zeros((count, len(DELAYS_S)), like=like)
         self._full_change = self._accel * self._period_s
-        self.estimates = np.zeros((count, 2), like=like)
-        """Each rig's delay, and its arm's speed with less noise than the reading has, (N, 2)."""
+        self.estimates = np.zeros((count, 3), like=like)
+        """Each rig's delay, its arm's speed with less noise than the reading has, and the recent
+        mean of how far that speed was from what the actions should have given, (N, 3)."""
         self.forget(np.ones(count, dtype=bool))
 
     def forget(self, rows: Array) -> None:
         self._costs[rows], self.estimates[rows, 0] = _PRIOR_COST, _USUAL_DELAY_S
+        self.estimates[rows, 2] = 0.0
 
     def place(self, rows: Array, reading: EstimatorInput) -> None:
         """Take the speed of the arms that the mask picks from their readings alone."""
@@ -48,7 +52,7 @@ class DelayEstimator:
 
     def update(self, reading: EstimatorInput) -> None:
         """Let a tick pass, and take in its readings."""
-        delay_s, before = columns(self.estimates[self._rows])
+        delay_s, before, miss = columns(self.estimates[self._rows])
         spread = sum(abs(a - b) for a, b in pairwise(reading.actions)) * self._full_change
         is_telling = (spread > _TELLING_RAD_S) & (abs(reading.arm) < _FREE_ARM_RAD)
         if anywhere(is_telling):
@@ -59,10 +63,20 @@ class DelayEstimator:
         error = predicted - reading.arm_speed
         speed = reading.arm_speed + (1 - _TRUST_IN_READING) * error / (1 + error**4)
         self.estimates[self._rows, 0], self.estimates[self._rows, 1] = delay_s, speed
+        is_free = abs(reading.arm) < _FREE_ARM_RAD
+        self.estimates[self._rows, 2] = miss + is_free * self._period_s / _MISS_MEMORY_S * (
+            abs(error) - miss
+        )
+
+    @property
+    def weakness(self) -> Any:
+        """From 0 for an arm that does as it is told, to 1 for one that its pendulum overpowers."""
+        miss = columns(self.estimates[self._rows])[2]
+        return clip((miss - _USUAL_MISS_RAD_S) / (_WEAK_MISS_RAD_S - _USUAL_MISS_RAD_S), 0.0, 1.0)
 
     def ahead(self, reading: EstimatorInput) -> tuple[Any, Any, Any]:
         """The delay, the arm's mean speed during it, and its speed when the next action acts."""
-        delay_s, speed = columns(self.estimates[self._rows])
+        delay_s, speed, _ = columns(self.estimates[self._rows])
         speed, travel = self._follow(speed, reading, delay_s, 0.0)
         return delay_s, travel / delay_s, speed
 
@@ -70,7 +84,7 @@ class DelayEstimator:
         """Charge each delay for its error in this tick. Returns the weighted mean of the delays."""
         cap, costs = self._cap, self._costs[self._rows]
         actions = np.array(reading.actions, like=costs).T
-        halfway = clip(self.estimates[self._rows, 1:] + actions @ self._early, -cap, cap)
+        halfway = clip(self.estimates[self._rows, 1:2] + actions @ self._early, -cap, cap)
         errors = (clip(halfway + actions @ self._late, -cap, cap).T - reading.arm_speed).T
         misfit = np.minimum(errors**2, _LARGEST_ERROR_RAD_S**2) / (2 * _SPEED_NOISE_RAD_S**2)
         costs += is_telling[..., None] * (misfit - _FORGETTING * (costs - _PRIOR_COST))

@@ -20,6 +20,9 @@ MIRROR_SIGNS = {
     **dict.fromkeys(("motor_vel", "pendulum_vel", "prev_action"), -1),
 }
 _WEAKEST_COUPLING = 0.1
+# A motor that is overpowered loses the pendulum energy, as friction does. The network is told so,
+# and then swings harder.
+_WEAK_DAMPING_PER_S = 3.6
 
 
 class RigEstimator:
@@ -73,7 +76,7 @@ class RigEstimator:
             2.5 * (belief.log_frequency - 2.4),
             1.5 * xp.log(reach / cap),
             5 * omega * span_s - 1,
-            clip(belief.damping, 0.0, 4.0) - 0.6,
+            clip(belief.damping + _WEAK_DAMPING_PER_S * self.delay.weakness, 0.0, 4.0) - 0.6,
             clip(energy, -1.0, 2.0) + 0.5,
             xp.tanh(2 * energy * omega / reach),
             swing.momentum / omega / 1.5,

@@ -1,9 +1,9 @@
 """The URDF of a rig, with the frames, joints and masses of its MJCF."""
 
 from furuta_ros.contract import RigParams
-from furuta_ros.contract.frame import ARM_JOINT, HARD_STOP_RAD, PENDULUM_JOINT
+from furuta_ros.contract.frame import ARM_JOINT, PENDULUM_JOINT
 from furuta_ros.sim.drawing.shapes import COLOURS, Shape, shapes_of
-from furuta_ros.sim.model import MOTOR_TORQUE_NM, ROD_AXIAL_SHARE, arm_inertia_kg_m2
+from furuta_ros.sim.model import ROD_AXIAL_SHARE, arm_body
 
 
 def build_urdf(rig: RigParams) -> str:
@@ -19,7 +19,10 @@ def build_urdf(rig: RigParams) -> str:
     visuals = dict.fromkeys(("base_link", "arm", "pendulum"), "")
     for shape in shapes_of(rig):
         visuals[shape.link] += _visual(shape)
-    arm, swing = arm_inertia_kg_m2(rig), rig.pendulum_inertia_kg_m2
+    (com_m, arm), swing = arm_body(rig), rig.pendulum_inertia_kg_m2
+    stops = (
+        f'lower="{-rig.hard_stop_rad}" upper="{rig.hard_stop_rad}" ' if rig.arm_limit_deg else ""
+    )
     arm_moments = ROD_AXIAL_SHARE * arm, arm, arm
     pendulum_moments = swing, swing, ROD_AXIAL_SHARE * swing
     materials = "\n  ".join(
@@ -32,19 +35,19 @@ def build_urdf(rig: RigParams) -> str:
     {visuals["base_link"]}
   </link>
   <link name="arm">
-    {_inertial(f"{rig.arm_com_m} 0 0", rig.arm_mass_kg, arm_moments)}
+    {_inertial(f"{com_m} 0 0", rig.arm_mass_kg, arm_moments)}
     {visuals["arm"]}
   </link>
   <link name="pendulum">
     {_inertial(f"0 0 {-rig.pendulum_com_m}", rig.pendulum_mass_kg, pendulum_moments)}
     {visuals["pendulum"]}
   </link>
-  <joint name="{ARM_JOINT}" type="revolute">
+  <joint name="{ARM_JOINT}" type="{"revolute" if stops else "continuous"}">
     <parent link="base_link"/>
     <child link="arm"/>
     <axis xyz="0 0 1"/>
-    <limit lower="{-HARD_STOP_RAD}" upper="{HARD_STOP_RAD}" effort="{MOTOR_TORQUE_NM}"
-           velocity="{rig.max_velocity_rad_s}"/>
+    <limit {stops}effort="{rig.stall_torque_nm}" velocity="{rig.max_velocity_rad_s}"/>
+    <dynamics damping="{rig.arm_viscous_friction_nm_s}" friction="{rig.arm_dry_friction_nm}"/>
   </joint>
   <joint name="{PENDULUM_JOINT}" type="continuous">
     <parent link="arm"/>

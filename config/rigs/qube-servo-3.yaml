@@ -1,0 +1,25 @@
+# Quanser's QUBE-Servo 3, from the maker's published figures. The delay is an assumption.
+format_version: 1
+motor: dc
+supply_v: 10
+motor_resistance_ohm: 7.5
+motor_kt_nm_a: 0.0422
+dead_band_v: 0.65
+arm_inertia_kg_m2: 1.38e-4
+arm_viscous_friction_nm_s: 4.0e-4
+arm_spring_nm_rad: 2.4e-3
+arm_counts_per_rev: 2048
+arm_length_m: 0.085
+pendulum_mass_kg: 0.024
+pendulum_com_m: 0.0645
+pendulum_inertia_kg_m2: 3.33e-5
+dry_friction_nm: 0
+pendulum_counts_per_rev: 2048
+viscous_friction_nm_s: 1.4e-5
+max_velocity_rad_s: 20
+motor_lag_s: 0
+lag_below_s: 0
+lag_above_s: 0
+delay_s: 0.004
+delay_below_s: 0.004
+bias_spread_rad: 0.01

@@ -1,0 +1,25 @@
+# Quanser's SRV02 with its rotary pendulum, from second-hand figures. The stops and the delay are
+# assumptions.
+format_version: 1
+motor: dc
+supply_v: 10
+motor_resistance_ohm: 2.6
+motor_kt_nm_a: 0.00768
+gear_ratio: 70
+gear_efficiency: 0.62
+arm_inertia_kg_m2: 2.0e-3
+arm_viscous_friction_nm_s: 2.4e-3
+arm_counts_per_rev: 4096
+arm_length_m: 0.216
+pendulum_mass_kg: 0.127
+pendulum_com_m: 0.156
+pendulum_inertia_kg_m2: 1.2e-3
+viscous_friction_nm_s: 2.4e-3
+dry_friction_nm: 0
+max_velocity_rad_s: 20
+motor_lag_s: 0
+lag_below_s: 0
+lag_above_s: 0
+delay_s: 0.004
+delay_below_s: 0.004
+bias_spread_rad: 0.01
