@@ -11,6 +11,7 @@ from furuta_ros.contract import RigParams, Scores
 from furuta_ros.contract.scores import EpisodeStats, summarize
 from furuta_ros.errors import UserError, unknown_name
 from furuta_ros.policy import Aimed, Policy
+from furuta_ros.policy.arm_target import require_target
 from furuta_ros.policy.choice import ChosenRig, RigArgument, choose_rig, own_contract, resolve
 from furuta_ros.recordings.recording import Recording
 from furuta_ros.sim.population import EPISODE_S, POPULATIONS
@@ -140,6 +141,7 @@ def evaluate(
     setup = resolve(policy, config, rig, gains, keys)
     policy, contract, chosen = setup.policy, setup.contract, setup.chosen_rig
     rigs = POPULATIONS[population].draw_many(count, seed) if population else [chosen.params] * count
+    require_target(arm_target_rad, rigs[0])
     episode_stats = run_episodes(Aimed(policy, arm_target_rad), contract, rigs, seed, push_rad_s)
     figures = summarize(episode_stats), intervals(episode_stats)
     return Evaluation(*figures, episode_stats, rigs, seed, chosen, population, policy)

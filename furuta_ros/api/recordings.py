@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from furuta_ros.contract import Contract, RigParams
 from furuta_ros.contract.settings import read_config
-from furuta_ros.errors import UserError, unknown_name
+from furuta_ros.errors import UserError, unknown_name, warn
 from furuta_ros.policy.choice import ChosenRig, RigArgument, choose_rig, own_contract
 from furuta_ros.recordings.layout import Layout
 from furuta_ros.recordings.recording import Recording
@@ -91,7 +91,11 @@ def identify(
     sources = [recordings] if isinstance(recordings, Source) else recordings
     require_few(sources)
     chosen, contract = choose_rig(rig, policy), contract_of(policy)
-    runs = [with_contract(as_recording(each), contract) for each in sources]
+    named = (dataclasses.replace(as_recording(each), named_rig=chosen.params) for each in sources)
+    runs = [with_contract(each, contract) for each in named]
+    if any(run.has_voltages for run in runs):
+        for run in (run for run in runs if not run.has_voltages):
+            warn(f"{run.recording.name} has no voltages, as the others do, so it is left out")
     start = chosen._replace(params=_with_wiring(chosen, [run.recording for run in runs]))
     fit = fit_rig(runs, start.params)
     if fit.doubt:

@@ -12,7 +12,7 @@ from rich.progress import track
 from furuta_ros.cli.command import argument, option
 from furuta_ros.cli.options import PrintsScores, UsesRig, UsesSeed
 from furuta_ros.cli.score_table import print_scores
-from furuta_ros.drivers.firmware.program import pack_program
+from furuta_ros.drivers.firmware.program import pack_program, require_standalone
 from furuta_ros.policy import saved
 from furuta_ros.policy.choice import resolve
 from furuta_ros.storage import creating
@@ -44,6 +44,7 @@ class Distill(PrintsScores, UsesSeed, UsesRig):
         click.get_current_context().with_resource(creating(self.out, "distill"))
         setup = resolve(saved.load(self.policy), rig=self.rig)
         teacher, params = setup.policy, setup.rig
+        require_standalone(teacher.contract, params)
         rounds = Distillation(teacher, params, self.seed).rounds()
         click.echo(setup.chosen_rig, err=True)
         *_, student = track(rounds, "distilling", total=ROUNDS, console=Console(stderr=True))

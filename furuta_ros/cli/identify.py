@@ -42,6 +42,11 @@ class Identify(ReadsRecordings):
         click.echo("\n".join(map(str, found.fit.calibration.findings)))
         click.echo(f"\nOn samples left out of the fit: {found.fit.prediction.summary()}")
         click.echo(f"Wrote {self.out} and {self.out.with_suffix('.png')}")
+        if missing := found.rig.missing_constants:
+            click.echo(
+                f"Only a log of voltages shows the motor. To train, add {', '.join(missing)}"
+            )
+            return
         words = [
             "furuta",
             "train",

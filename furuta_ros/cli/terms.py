@@ -21,7 +21,7 @@ TERMS = {
     "gain": "A number that tunes a hand-written controller.",
     "graph": "The ROS 2 programs, called nodes, that run a policy on a rig, with the named "
     "channels between them, called topics.",
-    "hard stop": "The end of the arm's travel, 135° to either side of the centre.",
+    "hard stop": "The end of the arm's travel. The stock rig's are 135° from its centre.",
     "lock-step": "Running the twin as fast as the policy answers, not by the clock, so that no "
     "tick is late and a run repeats exactly.",
     "namespace": "A prefix for all the names in a graph, which lets two graphs run side by side.",

@@ -9,7 +9,7 @@ from furuta_ros.analysis.verdict import NextSteps
 from furuta_ros.dashboard.port import require_page
 from furuta_ros.policy import Gain
 from furuta_ros.policy.adaptive.controller import insight
-from furuta_ros.policy.arm_target import MAX_TARGET_RAD
+from furuta_ros.policy.arm_target import target_dial
 from furuta_ros.policy.choice import Setup
 from furuta_ros.policy.controller import GAIN_PREFIX
 from furuta_ros.processes import Helper
@@ -17,7 +17,6 @@ from furuta_ros.recordings.tick import Tick
 from furuta_ros.runner.local import LocalRun
 
 _MOST_WAITING = 200  # More ticks than this might not fit the pipe of a page that is stuck.
-_TARGET = Gain(0, -MAX_TARGET_RAD, MAX_TARGET_RAD, "Where the arm goes while the pendulum stands.")
 
 
 class PageLink:
@@ -59,7 +58,7 @@ class RunLink(PageLink):
         self, port: int, setup: Setup, steps: NextSteps, dials: Mapping[str, Gain]
     ) -> None:
         """`dials` are the rig's own, which a twin has."""
-        dials = {**dials, **setup.policy.dials, "arm_target_rad": _TARGET}
+        dials = {**dials, **setup.policy.dials, "arm_target_rad": target_dial(setup.rig)}
         super().__init__("RunPage", port, setup, steps, dials)
         self.is_watched, self._policy = False, setup.policy
 

@@ -62,7 +62,7 @@ class Page:
         panel = self.gui.add_panel()
         self.plots = panel.add_tab("Plots")
         with self.plots:
-            self._traces = Traces(self.gui, has_actions)
+            self._traces = Traces(self.gui, has_actions, rig.arm_limit_deg or 360)
         panel.dock_left()
         panel.set_width(380)
         panel.expand()

@@ -33,10 +33,10 @@ def add_plot(
 class Traces:
     """The last 10 s of the pendulum, the arm and the action."""
 
-    def __init__(self, gui: viser.GuiApi, has_actions: bool) -> None:
+    def __init__(self, gui: viser.GuiApi, has_actions: bool, arm_deg: float) -> None:
         plots = [
             ("Pendulum, from upright (°)", _ORANGE, (-200, 200)),
-            ("Arm, from the centre (°)", _BLUE, (-135, 135)),
+            ("Arm, from the centre (°)", _BLUE, (-arm_deg, arm_deg)),
             ("Action (share of full)", _GREY, (-1.05, 1.05)),
         ]
         self._plots = [

@@ -19,6 +19,7 @@ from furuta_ros.graph.params_file import read_params_file
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive
+from furuta_ros.policy.arm_target import require_target
 from furuta_ros.policy.choice import ChosenRig, Kind, choose_rig, kind_of
 from furuta_ros.resources import require_display, share_dir
 from furuta_ros.runner.arm_zero import confirm_centre
@@ -73,6 +74,7 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
     setup = resolve_arguments(values, real=kind == "real")
     arguments = setup.arguments
     _check(kind, setup)
+    require_target(arguments.arm_target_rad, setup.rig)
     if kind == "real":
         is_centred = confirm_centre(arguments.port, arguments.centred, arguments.web)
         setup.arguments = arguments = arguments.replace(centred=is_centred)

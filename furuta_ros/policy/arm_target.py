@@ -7,14 +7,27 @@ needs the arm's whole travel.
 
 import numpy as np
 
-from furuta_ros.contract import Array, Contract
+from furuta_ros.contract import Array, Contract, RigParams
+from furuta_ros.contract.frame import SOFT_LIMIT_RAD
 from furuta_ros.contract.observation import by_field
 from furuta_ros.errors import UserError
 from furuta_ros.policy.centring import NEAR_UPRIGHT_COS
-from furuta_ros.policy.controller import Controller, Policy
+from furuta_ros.policy.controller import Controller, Gain, Policy
 
 MAX_TARGET_RAD = 1.5
 GLIDE_RAD_S, RETURN_RAD_S, STEADY_S = 0.5, 4.0, 0.5
+
+
+def target_dial(rig: RigParams) -> Gain:
+    """The targets that leave an arm room to balance. Between the stock stops, that is ±1.5 rad."""
+    most_rad = round(MAX_TARGET_RAD * min(rig.soft_limit_rad / SOFT_LIMIT_RAD, 1) ** 2, 2)
+    return Gain(0, -most_rad, most_rad, "Where the arm goes while the pendulum stands.")
+
+
+def require_target(target_rad: float, rig: RigParams) -> None:
+    """Refuse a target that is too near the rig's stops."""
+    if not abs(target_rad) <= (most_rad := target_dial(rig).high):
+        raise UserError(f"the arm's target must be within ±{most_rad:g} rad")
 
 
 class ArmTarget:

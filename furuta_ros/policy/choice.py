@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from furuta_ros.contract import Contract, RigParams, check_pairing, read_rig
-from furuta_ros.contract.rig_file import require_board, require_twin
+from furuta_ros.contract.rig_file import require_board, require_stock_parts, require_twin
 from furuta_ros.contract.settings import (
     DEFAULT_PRESET,
     FREE_KEYS,
@@ -155,6 +155,13 @@ def choose_rig(
     given: RigArgument, policy: PolicyArgument = None, drives_motor: bool = False
 ) -> ChosenRig:
     """The rig that is `given`, or else the saved policy's own, or else the default rig."""
+    chosen = _find_rig(given, policy, drives_motor)
+    if drives_motor:
+        require_stock_parts(chosen.params)
+    return chosen
+
+
+def _find_rig(given: RigArgument, policy: PolicyArgument, drives_motor: bool) -> ChosenRig:
     if isinstance(given, RigParams):
         return ChosenRig(given, "that was given")
     policy = policy.source if isinstance(policy, Policy) else policy

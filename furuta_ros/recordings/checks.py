@@ -17,7 +17,7 @@ SHORTEST_TICK_S, LONGEST_TICK_S = 1e-4, 0.5
 FASTEST_RAD_S = {"arm": 50.0, "pendulum": 120.0}
 _TURN = 2 * math.pi
 _MOST_MISSING_SHARE, _LONGEST_MISSING_SHARE, _SPARSEST_TICK_S = 0.25, 0.05, 0.045
-_JUMP_RAD = 1.0
+_JUMP_RAD, _STEADY_SHARE = 1.0, 0.7
 _ENOUGH_ROWS = 20  # Fewer say nothing of their units.
 _MOST_ZERO_ERROR_RAD = math.radians(35)
 
@@ -47,7 +47,7 @@ def checked(recording: Recording) -> Recording:
     """The recording as it must have been meant. Raises `UserError`."""
     _require_seconds(recording.ticks_s())
     _require_radians(recording.episodes)
-    recording = recording.transformed(_unwrapped)
+    recording = _without_supply(recording.transformed(_unwrapped))
     recording = replace(recording, episodes=_with_true_speeds(_split(recording.episodes)))
     episodes, zero_rad = recording.episodes, recording.motion().zero_rad
     # A small wobble about upright could be a hand's doing, and look like a swing about hanging.
@@ -61,6 +61,16 @@ def checked(recording: Recording) -> Recording:
             "hangs, its zero is off, and the scores are wrong until that is taken off"
         )
     return recording
+
+
+def _without_supply(recording: Recording) -> Recording:
+    """Without a column of voltages that is the supply's, which hardly changes, and no motor's."""
+    volts = np.concatenate([each.voltage_v for each in recording.episodes])
+    volts = volts[np.isfinite(volts)]
+    if not len(volts) or volts.min() <= _STEADY_SHARE * volts.max() or volts.max() <= 0:
+        return recording
+    warn("the voltage hardly changes, so it is taken for the supply's and left out")
+    return recording.transformed(lambda each: each._replace(voltage_v=np.nan * each.voltage_v))
 
 
 def _require_seconds(ticks_s: Array) -> None:

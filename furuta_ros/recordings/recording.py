@@ -111,6 +111,8 @@ class Recording:
     """The name of the policy that ran."""
     made_for: Envelope | None = None
     """The rigs that this policy was made for."""
+    named_rig: RigParams | None = None
+    """What the user says of the rig, for a recording that has no `wiring`. It is not stored."""
 
     @classmethod
     def of_setup(cls, setup: Setup) -> "Recording":
@@ -163,10 +165,11 @@ class Recording:
     @property
     def rig(self) -> RigParams:
         """What the recording says of its rig. A log of voltages is of a DC motor."""
+        rig = RigParams.parse(self.wiring) if self.wiring or not self.named_rig else self.named_rig
         volts = np.concatenate([[np.nan], *(each.voltage_v for each in self.episodes)])
-        if self.wiring or np.isnan(volts).all():
-            return RigParams.parse(self.wiring)
-        return RigParams.parse({"motor": "dc", "supply_v": np.nanmax(np.abs(volts)).clip(1, 60)})
+        if self.wiring or not rig.has_stepper or np.isnan(volts).all():
+            return rig
+        return rig.replace(motor="dc", supply_v=np.nanmax(np.abs(volts)).clip(1, 60))
 
     @property
     def faults(self) -> list[Ending]:

@@ -10,10 +10,13 @@ import pytest
 from scipy.signal import savgol_filter
 
 from furuta_ros import api
+from furuta_ros.analysis.identification.commands import Run
 from furuta_ros.analysis.identification.motor_fit import motor_values
+from furuta_ros.analysis.identification.prediction import compare_with_twin
 from furuta_ros.contract import Contract, read_rig
 from furuta_ros.contract.observation import Observations
 from furuta_ros.errors import UserError
+from furuta_ros.recordings.recording import QUANTITIES, Recording, Trajectory
 from furuta_ros.sim.batch import TwinBatch
 from furuta_ros.sim.physics import Physics
 
@@ -58,6 +61,33 @@ def test_a_hidden_motor_is_found_from_its_log_alone(tmp_path, name):
     assert found["response_s"] == pytest.approx(true["response_s"], abs=0.002)
     assert fitted.arm_counts_per_rev == rig.arm_counts_per_rev
     assert "steps" not in (tmp_path / "rig.yaml").read_text()
+
+
+def test_actions_are_not_taken_for_volts_where_the_supply_or_the_servo_cut_them():
+    rig = read_rig("qube-servo-2").replace(supply_v=4)
+    keys = {"action_mode": "voltage", "max_velocity_rad_s": 20, "domain_randomization": False}
+    contract, rng, rows = Contract.parse(keys), np.random.default_rng(0), []
+    batch = TwinBatch(contract, rig, 1, rng)
+    for action in np.repeat(rng.uniform(-0.6, 0.6, 40), 20):
+        rows.append((*np.ravel(batch.sample), action))
+        batch.step([action])
+    episode = Trajectory.of(dict(zip(QUANTITIES, np.transpose(rows), strict=False)))
+    run = Run(Recording("run", [episode], wiring=rig.wiring), contract, False)
+    assert np.abs(episode.samples.motor_pos).max() > 2
+    assert compare_with_twin(run, rig)[1] == ""
+    found = api.identify(replace(run.recording, contract=contract), rig=rig).rig
+    assert found.motor_resistance_ohm == pytest.approx(rig.motor_resistance_ohm, rel=0.15)
+
+
+def test_a_log_has_the_stops_of_the_rig_that_is_named_and_a_supply_is_no_motor(furuta, tmp_path):
+    time_s, log = np.arange(300) / 50, tmp_path / "log.csv"
+    table = np.transpose([time_s, time_s / 2, np.pi + 0 * time_s, 12 + np.sin(time_s) / 10])
+    np.savetxt(log, table, delimiter=",", header="time_s,arm_rad,pendulum_rad,Voltage", comments="")
+    with pytest.warns(api.UserNotice, match="the supply's"):
+        assert api.load_recording(log).rig.has_stepper
+    for rig, hard_stops in (("stock", 1), ("armandpl", 0)):
+        figures = json.loads(furuta("report", log, "--rig", rig, "--json").stdout)
+        assert figures["hard_stops"] == hard_stops
 
 
 @pytest.mark.long

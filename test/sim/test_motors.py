@@ -68,6 +68,14 @@ def test_what_a_rig_cannot_do_is_refused_by_name(furuta, tmp_path):
         resolve(None, "voltage", BRUSHLESS)
     with pytest.raises(UserError, match="drive a stepper"):
         resolve("adaptive", rig="qube-servo-2", drives_motor=True)
+    for words in (
+        ["doctor"],
+        ["tune", "--out", tmp_path / "a"],
+        ["distill", "robust", "--out", tmp_path / "b"],
+    ):
+        assert "drive a stepper" in furuta(*words, "--rig", "qube-servo-2").stderr
+    with pytest.raises(UserError, match=r"target must be within ±0\.24"):
+        api.evaluate("adaptive", rig=RigParams(arm_limit_deg=60), arm_target_rad=1.2)
     with pytest.raises(UserError, match="200 at the most"):
         resolve("classical", keys={"control_freq_hz": 250}, drives_motor=True)
 
@@ -114,6 +122,14 @@ def test_backlash_is_taken_up_before_the_arm_moves():
     # At 0.2 V the free rotor makes 4.8 rad/s, so half of the play takes it 20 ms.
     assert loose[:2] == pytest.approx([0, 0], abs=2e-3) and tight[1] > 0.01
     assert loose[2:] == pytest.approx(tight[:2], rel=0.15)
+
+
+def test_a_reset_forgets_the_gears_play_and_the_heat():
+    batch, runs = twins(QUBE.replace(backlash_rad=0.03), **VOLTS), []
+    for _ in range(2):
+        batch.reset(ONLY_ROW, np.zeros((1, 4)))
+        runs.append(states(batch, [0.3] * 5))
+    assert (runs[0] == runs[1]).all()
 
 
 def test_the_probe_finds_the_gain_and_the_dead_band_of_any_motor():

@@ -208,7 +208,10 @@ class Calibration:
         rig, inertia, drag = self.rig, self.rig.turning_inertia_kg_m2, self._get("drag")
         # Motion shows only the sum of back-EMF and friction, so a known kt stays if it can.
         self._note("drag", "/s", drag, math.inf, "")
-        kt_nm_a = min(rig.motor_kt_nm_a or math.inf, drag.value / gain.value / rig.gear_ratio)
+        kt_nm_a = drag.value / gain.value / rig.gear_ratio
+        most_nm_a = kt_nm_a + SPREAD_SIGMAS * drag.sigma / gain.value / rig.gear_ratio
+        if rig.motor_kt_nm_a and rig.motor_kt_nm_a <= most_nm_a:
+            kt_nm_a = rig.motor_kt_nm_a
         geared_nm_a = rig.gear_ratio * max(kt_nm_a, 1e-4)
         self._set(
             motor_kt_nm_a=geared_nm_a / rig.gear_ratio,

@@ -27,7 +27,9 @@ class Run(NamedTuple):
     def has_voltages(self) -> bool:
         """The motor's voltage is known, from a log's column or from the actions."""
         is_logged = any(np.isfinite(each.voltage_v).any() for each in self.recording.episodes)
-        return is_logged or self.contract.action_mode == "voltage"
+        return (
+            is_logged and not self.recording.rig.has_stepper
+        ) or self.contract.action_mode == "voltage"
 
 
 def known_contract(recording: Recording, given: Contract | None) -> Contract | None:
@@ -67,6 +69,8 @@ def commands_of(trajectory: Trajectory, contract: Contract, rig: RigParams) -> A
     samples = [Sample(*row) for row in np.transpose(trajectory.samples)[:, :, None]]
     mapper.reset(ONLY_ROW, samples[0])
     values = np.concatenate(list(map(mapper.command, _held(trajectory.actions)[:, None], samples)))
+    if contract.action_mode == "voltage" and rig.supply_v:
+        values = values.clip(-rig.supply_v, rig.supply_v)
     rows = [0 * values, values, values] if mapper.gives_position else [values, -limit, limit]
     return np.array(rows)
 

@@ -22,8 +22,8 @@ from furuta_ros.analysis.identification.tracks import (
     track_pendulum,
 )
 from furuta_ros.analysis.identification.windows import MIN_SAMPLES, Timeline, Windows
-from furuta_ros.contract import Array, Contract, RigParams, accel_cap, speed_cap
-from furuta_ros.contract.rig_file import require_action, require_twin
+from furuta_ros.contract import Array, RigParams, accel_cap, speed_cap
+from furuta_ros.contract.rig_file import require_twin
 from furuta_ros.errors import UserError
 
 HORIZON_S = 0.15
@@ -80,7 +80,10 @@ def compare_with_twin(run: Run, rig: RigParams) -> tuple[Prediction, str]:
     A small error alone proves little, since a pendulum that stands still suits any model.
     """
     if run.has_voltages:
-        require_action(Contract.parse({"action_mode": "voltage"}), rig)
+        if rig.motor != "dc":
+            raise UserError(
+                f"{run.recording.name} has voltages, but the rig's motor is {rig.motor}"
+            )
         require_twin(rig)
     prediction = predict([run], Timeline([run]), rig)
     motion = run.recording.motion()

@@ -55,6 +55,10 @@ def fit_rig(runs: Sequence[Run], base: RigParams, keeps_wiring: bool = False) ->
             with_voltages,
             max(run.recording.rig.supply_v or 1 for run in with_voltages),
         )
+        if base.motor == "brushless":
+            raise UserError(
+                f"{runs[0].recording.name} has voltages, but the rig is driven by torque"
+            )
         base = base.replace(motor="dc", supply_v=base.supply_v or supply_v)
     estimates, timeline, held_out = measure(runs, base)
     calibration = Calibration(estimates, runs, base)

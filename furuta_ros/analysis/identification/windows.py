@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from furuta_ros.analysis.identification.commands import Run, commands_of
-from furuta_ros.contract import Array, Sample
+from furuta_ros.contract import Array, Contract, RigParams, Sample, speed_cap
 
 SUBSTEPS = 10  # In each tick.
 MIN_SAMPLES = 8
 MAX_GAP_S = 0.1
 # No pendulum of this kind accelerates so hard. A reading that implies it is a spike.
 _SPIKE_RAD_S2, _SPIKE_MARGIN_RAD = 1000.0, 0.1
+_BRAKING_SHARE, _BRAKING_RAD = 0.1, 0.35
 
 
 class Timeline:
@@ -33,7 +34,10 @@ class Timeline:
                 commands.append(np.column_stack((resting, command)))
                 labels = source + 0 * arm, (index >= len(episodes)) + 0 * arm
                 values = np.array([time_s, arm, pendulum, *speeds, own_s, *labels])
-                columns.append(values[:, ~_spikes(time_s, pendulum)])
+                is_kept = ~_spikes(time_s, pendulum)
+                if run.contract.action_mode == "voltage" and np.isnan(episode.voltage_v).all():
+                    is_kept &= ~_near_limits(episode.samples, run.contract, rig)
+                columns.append(values[:, is_kept])
                 start_s = time_s[-1] + 2
         *state, own_s, sources, is_free = np.hstack(columns)
         self.samples = Sample(*state)
@@ -98,6 +102,17 @@ class Windows(NamedTuple):
         shares = np.arange(count)[:, None] / count
         starts = time_s[:-1, None] + shares * np.diff(time_s, axis=0)[:, None]
         return np.vstack((*starts, time_s[-1]))
+
+
+def _near_limits(samples: Sample, contract: Contract, rig: RigParams) -> Array:
+    """True around each sample at which the servo may have braked, whatever the action was."""
+    time_s, arm, _, speed, _ = samples
+    # The motor's strength is not known yet, but the arm's hardest acceleration is about that.
+    braking = _BRAKING_SHARE * np.percentile(np.abs(np.gradient(speed, time_s)), 95) + 1
+    heads_out = np.abs(arm + speed * np.abs(speed) / (2 * braking)) > rig.soft_limit_rad - _BRAKING_RAD
+    braked_s = time_s[heads_out | (np.abs(speed) > speed_cap(contract, rig))]
+    before, after = (np.searchsorted(braked_s, time_s + side * MAX_GAP_S / 2) for side in (-1, 1))
+    return np.asarray(after > before)
 
 
 def _spikes(time_s: Array, angle: Array) -> Array:

@@ -37,14 +37,19 @@ def widest_network(contract: Contract) -> int:
     return max(w for w in range(1, MAX_WIDTH + 1) if w * (inputs + w + 1) <= MAX_MULTIPLIES)
 
 
-def pack_program(contract: Contract, rig: RigParams, network: Student) -> bytes:
-    """All that the board needs to run alone. Raises `UserError` if it cannot."""
+def require_standalone(contract: Contract, rig: RigParams) -> None:
+    """Refuse a rig that a board cannot run alone."""
     require_board(contract, rig)
     if rig.soft_limit_rad < SOFT_LIMIT_RAD:
         raise UserError(
             f"arm_limit_deg is {rig.arm_limit_deg:g}, but a board that runs alone needs at least "
             f"{HARD_STOP_DEG:g}"
         )
+
+
+def pack_program(contract: Contract, rig: RigParams, network: Student) -> bytes:
+    """All that the board needs to run alone. Raises `UserError` if it cannot."""
+    require_standalone(contract, rig)
     inputs, width = network.layers[0][0].shape
     if width > (widest := widest_network(contract)):
         raise UserError(

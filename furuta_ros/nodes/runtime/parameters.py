@@ -16,6 +16,7 @@ from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.graph.arguments import GraphSetup, NodeParameters, resolve_arguments
 from furuta_ros.graph.params_file import ROS_OWN, is_foreign
 from furuta_ros.policy import Gain
+from furuta_ros.policy.arm_target import target_dial
 
 
 def declare_parameters(node: Node, name: str) -> GraphSetup:
@@ -48,6 +49,11 @@ def declare_parameters(node: Node, name: str) -> GraphSetup:
     values = setup.arguments.model_dump() | setup.contract.model_dump()
     for key, field in fields.items():
         descriptor = _descriptor(field, values[key])
+        if key == "arm_target_rad":
+            most_rad = target_dial(setup.rig).high
+            descriptor.floating_point_range = [
+                FloatingPointRange(from_value=-most_rad, to_value=most_rad)
+            ]
         descriptor.read_only = (name, key) != ("policy", "arm_target_rad") or setup.arguments.learn
         node.declare_parameter(key, values[key], descriptor, True)
     return setup
