@@ -38,7 +38,8 @@ class FirstMove(Manoeuvre):
     """Turn the arm in steps that grow while the pendulum's answer is small, and then back.
 
     It returns after one whole swing, which cancels that swing. It takes 1.75 s at the most. A
-    DC or brushless motor is measured first, and the whole then takes 2 s at the most.
+    DC or brushless motor is measured first, and the whole then takes 2 s at the most. An answer
+    that is too faint to judge gets a second move.
     """
 
     def __init__(self, rig: RigParams) -> None:
@@ -50,7 +51,7 @@ class FirstMove(Manoeuvre):
         # A motor that comes on jumps to its nearest step, by up to 3.6°. It swings this much.
         self._jolt_rad, self._stages = 0.0, 0
         self._has_crossed, self._return_s = False, _LATEST_RETURN_S
-        # What follows the probe of a DC or brushless motor starts this much later.
+        # What follows the probe of a DC or brushless motor, or a faint answer, starts this late.
         self._late_s = 0.0 if rig.has_stepper else PROBE_S - _STILL_S / 2
         self._return_s = min(self._return_s, _LONGEST_S - self._late_s - _AFTER_RETURN_S)
 
@@ -67,7 +68,7 @@ class FirstMove(Manoeuvre):
         elif time_s >= _EARLIEST_RETURN_S and time_s < self._return_s:
             self._time_the_return(time_s, angle, sample.pendulum_vel.item())
         rig.move_to(first.motor_pos.item() + (self._goal_rad if time_s < self._return_s else 0.0))
-        return time_s < self._return_s + _AFTER_RETURN_S
+        return time_s < self._return_s + _AFTER_RETURN_S or self._repeats(time_s)
 
     def judge(self, fixed_steps_per_rev: int | None) -> float | None:
         """Once it is over: the narrower limit that the arm needs, if any. Raises `RigFault`."""
@@ -110,6 +111,22 @@ class FirstMove(Manoeuvre):
             f"{1000 * seeming_m:.0f} mm, put `arm_length_m: {seeming_m:.3f}` in your rig file. If "
             f"it is half of that, {cure}"
         )
+
+    def _repeats(self, time_s: float) -> bool:
+        """Start a larger step, if the pendulum swung freely but too faintly to show the scale."""
+        is_faint = _LEAST_SWING_RAD < self._swing_rad < _WANTED_SWING_RAD / 2
+        if not is_faint or self._goal_rad > _BLIND_RAD:
+            return False
+        motion = self._fit()
+        if not math.isnan(motion.coupling) or motion.misfit > _MOST_MISFIT:
+            return False
+        self._goal_rad = 2 * _BLIND_RAD
+        self._late_s, self._return_s, self._has_crossed = (
+            self._late_s + time_s,
+            _LATEST_RETURN_S,
+            False,
+        )
+        return True
 
     def _step_after_probe(self) -> None:
         """The pendulum's answer to the probe shows how large a step may be."""

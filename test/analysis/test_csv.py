@@ -154,7 +154,7 @@ def test_a_recording_survives_the_way_through_csv(tmp_path):
 @pytest.mark.long
 def test_a_bag_its_csv_and_its_dataset_agree(launch, probe, furuta, tmp_path, monkeypatch):
     bag, csv, heard = tmp_path / "bag", tmp_path / "run.csv", probe.listen(topics.TRANSITION)
-    graph = launch("sim", rig="qube-servo-2", record=bag, duration=4, episodes=2, lockstep=True)
+    graph = launch("sim", rig="steval-edukit01", record=bag, duration=4, episodes=2, lockstep=True)
     probe.wait_until(lambda: len(heard) == 400)
     assert graph.wait() == 0 and furuta("export", bag, "--out", csv).returncode == 0
     from_bag, from_csv = (api.identify(each).rig for each in (bag, csv))

@@ -109,7 +109,9 @@ def _near_limits(samples: Sample, contract: Contract, rig: RigParams) -> Array:
     time_s, arm, _, speed, _ = samples
     # The motor's strength is not known yet, but the arm's hardest acceleration is about that.
     braking = _BRAKING_SHARE * np.percentile(np.abs(np.gradient(speed, time_s)), 95) + 1
-    heads_out = np.abs(arm + speed * np.abs(speed) / (2 * braking)) > rig.soft_limit_rad - _BRAKING_RAD
+    heads_out = (
+        np.abs(arm + speed * np.abs(speed) / (2 * braking)) > rig.soft_limit_rad - _BRAKING_RAD
+    )
     braked_s = time_s[heads_out | (np.abs(speed) > speed_cap(contract, rig))]
     before, after = (np.searchsorted(braked_s, time_s + side * MAX_GAP_S / 2) for side in (-1, 1))
     return np.asarray(after > before)
