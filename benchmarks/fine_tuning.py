@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.harness import ENVIRONMENT, FURUTA, evaluate, furuta, print_table, write_rig
 from furuta_ros.analysis.doctor import Check
-from furuta_ros.contract import read_rig
+from furuta_ros.contract import RigParams, read_rig
 from furuta_ros.policy.choice import Setup
 from furuta_ros.recordings.recording import Recording
 from furuta_ros.resources import bundled_policy
@@ -91,7 +91,8 @@ def tuned(out: Path, rig: Path, seed: int) -> str:
             return nullcontext(LocalRun(runner, Recording.of_setup(setup)))
 
     folder = TuneFolder(out)
-    OnTwin("", folder, [bundled_policy()], read_rig(None), Nobody(), seed).run()
+    told = RigParams(arm_length_m=true.arm_length_m)  # It asks for that of a long arm.
+    OnTwin("", folder, [bundled_policy()], told, Nobody(), seed).run()
     return f"{success(out, rig):.3f} ({folder.progress.rig_time_s:.1f} s)"
 
 

@@ -31,8 +31,8 @@ LEAST_EFFORT = 0.25  # What a small voltage has sped up, the whole supply stops 
 # over this share of the motor's strength, the arm is kept further from its limit.
 OVERLOAD_SHARE, OVERLOAD_RAD, OVERLOAD_MEMORY_S = 0.35, 0.3, 1.0
 # An arm is blocked if it stays within a few counts under a steady push of this share.
-BLOCKED_S, BLOCKED_RAD, BLOCKED_SHARE, PUSH_LAG_S = 0.15, 0.008, 0.2, 0.03
-MOVING_RAD_S2, NEAR_LIMIT_RAD = 20.0, 0.3
+BLOCKED_S, BLOCKED_RAD, BLOCKED_SHARE, PUSH_LAG_S = 0.15, 0.008, 0.12, 0.03
+MOVING_RAD_S2, NEAR_LIMIT_RAD = 8.0, 0.3
 # Heat is the mean square command while the arm is slow. Above the limit, the command is held down.
 HEAT_LAG_S, HEAT_LIMIT, SLOW_RAD_S = 2.0, 0.16, 0.5
 _SIDES = np.array([[-1.0], [1.0]])
