@@ -27,7 +27,9 @@ def wording(text):
 
 
 @pytest.mark.parametrize(
-    "part", [ON_THE_TWIN, pytest.param(ON_A_RIG, marks=pytest.mark.realtime)], ids=["twin", "rig"]
+    "part",
+    [ON_THE_TWIN, pytest.param(ON_A_RIG, marks=[pytest.mark.realtime, pytest.mark.long])],
+    ids=["twin", "rig"],
 )
 def test_the_tutorial_runs_as_written(start, tmp_path, monkeypatch, unless_busy, part):
     monkeypatch.chdir(tmp_path)

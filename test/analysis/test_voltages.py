@@ -63,6 +63,7 @@ def test_a_hidden_motor_is_found_from_its_log_alone(tmp_path, name):
     assert "steps" not in (tmp_path / "rig.yaml").read_text()
 
 
+@pytest.mark.long
 def test_actions_are_not_taken_for_volts_where_the_supply_or_the_servo_cut_them():
     rig = read_rig("qube-servo-2").replace(supply_v=4)
     keys = {"action_mode": "voltage", "max_velocity_rad_s": 20, "domain_randomization": False}

@@ -155,6 +155,7 @@ def test_a_motor_without_power_is_named_and_the_next_run_sways_anew(plug_in, run
     assert list(recordings(run.out)) == ["001-gentle.npz", "002-trial.npz"]
 
 
+@pytest.mark.long
 def test_ctrl_c_in_a_trial_parks_loses_nothing_and_goes_on(plug_in, run, no_practice):
     rig = plug_in(reverse_motor=True)
 

@@ -32,6 +32,7 @@ def differ(first, second, prefix):
     return any(not np.array_equal(first[k], second[k]) for k in first if k.startswith(prefix))
 
 
+@pytest.mark.long
 def test_the_bundled_policy_learns_on_and_its_run_is_continued(launch, probe, tmp_path):
     out = tmp_path / "réglage fin: 008"
     transitions, scores = probe.listen(topics.TRANSITION), probe.listen(topics.EPISODE)

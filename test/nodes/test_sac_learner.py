@@ -88,6 +88,7 @@ def small_disk(isolated, tmp_path):
     return Path(f"/proc/{holder}/root{tmp_path}")
 
 
+@pytest.mark.long
 def test_a_full_disk_is_reported_and_loses_nothing(small_disk, run_node, probe):
     def fill():
         with contextlib.suppress(OSError):
