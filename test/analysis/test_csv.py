@@ -32,7 +32,10 @@ def read(tmp_path):
 
 
 def numbers(rig):
-    return {key: float(value) for key, value in rig.model_dump(exclude_none=True).items()}
+    return {
+        key: float(value)
+        for key, value in rig.model_dump(exclude={"motor"}, exclude_none=True).items()
+    }
 
 
 def columns(run):

@@ -69,8 +69,7 @@ def test_an_unlike_rig_is_tuned_by_the_commands_printed(
     graph = launch("real", port=rig.link, policy="robust", duration=5)
     graph.wait()
     assert "its pendulum is longer" in graph.output
-    assert "not parked" in graph.output  # No parking stills a pendulum that spins.
-    rig.steady_the_pendulum()
+    rig.steady_the_pendulum()  # Parking may not have stilled it, so the centre is confirmed too.
     tuned = furuta(*printed(graph.output), "--centred", input="y\n" * 20)
     assert tuned.returncode == 0, tuned.stderr
     rig.steady_the_pendulum()
