@@ -24,10 +24,7 @@ class TwinFineTuner(Session):
 
     def _new_learner(self, tensors: Tensors, seed: int) -> Learner:
         self._tuning, self._fitted_episodes = Tuning(self._contract, self._rig, seed), 0
-        contract, self._episodes = (
-            self._contract,
-            Recording("the episodes", wiring=self._rig.wiring),
-        )
+        contract, self._episodes = self._contract, Recording("the episodes", named_rig=self._rig)
         if not contract.obs_include_velocities:  # Then the speeds are not the firmware's.
             contract = contract.replace(velocity_source="filtered")
         self._tuning.runs = [Run(self._episodes, contract, is_assumed=False)]
