@@ -3,7 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 BUILD_PACKAGES := g++ make python3-dev python3-venv
-RIG_PACKAGES := gcc-avr avr-libc avrdude libsimavr-dev libelf-dev arduino-core-avr
+RIG_PACKAGES := gcc-avr avr-libc avrdude libsimavr-dev libelf-dev arduino-core-avr arduino-builder
+LONG_PACKAGES := gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
 TEST_PACKAGES := libosmesa6 xvfb xauth iproute2 liburdfdom-tools chromium
 
 # The tests start hundreds of processes. Each module is compiled once, when it is first needed.
@@ -87,6 +88,7 @@ test: lint
 	$(BIN)/pytest -m 'realtime and not long'
 
 test-long: setup
+	$(call apt_install,$(LONG_PACKAGES))
 	$(BIN)/pytest -m long
 
 # The graph and its sockets on ROS 2 Kilted, whose Fast DDS is version 3. CMake refuses a ROS that

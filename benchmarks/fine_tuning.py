@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import ENVIRONMENT, FURUTA, evaluate, furuta, print_table, write_rig
-from furuta_ros.analysis.doctor import Check
+from furuta_ros.analysis.doctor.check import Check
 from furuta_ros.contract import RigParams, read_rig
 from furuta_ros.policy.choice import Setup
 from furuta_ros.recordings.recording import Recording

@@ -12,6 +12,7 @@ from furuta_ros import api
 from furuta_ros.contract import Fault
 from furuta_ros.contract.rig_file import RigParams, read_rig
 from furuta_ros.contract.training_settings import TrainingSettings
+from furuta_ros.drivers.address import Address
 from furuta_ros.drivers.firmware.program import pack_program
 from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
@@ -174,7 +175,7 @@ def test_a_note_of_an_unparked_arm(tmp_path):
     note.parent.mkdir(parents=True)
     shutil.copy(FIXTURES / "unparked-v1.json", note)
     with pytest.raises(UserError, match="counted -8°"):
-        arm_zero.confirm_centre(str(tmp_path / "nano"), is_centred=False)
+        arm_zero.confirm_centre(Address(str(tmp_path / "nano")), is_centred=False)
 
 
 def test_a_program_with_the_note_of_its_rig():

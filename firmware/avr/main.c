@@ -9,7 +9,7 @@
 #include <avr/wdt.h>
 
 #include "as5600.h"
-#include "protocol.h"
+#include "session.h"
 #include "stepper.h"
 #include "uart.h"
 
@@ -113,10 +113,10 @@ static void receive(uint8_t byte) {
     if (!length) return;
     struct message reply;
     pause_control();
-    length = protocol_handle(&protocol, length, &controller, &standalone, &reply);
+    length = session_handle(&protocol, length, &controller, &standalone, &reply);
     resume_control();
     if (!length) return;
-    if (reply.type == REPLY_TRIAL) protocol_try(&protocol, &standalone, &reply);
+    if (reply.type == REPLY_TRIAL) session_try(&protocol, &standalone, &reply);
     send(&reply, length);
 }
 
@@ -154,7 +154,7 @@ static void run_standalone(void) {
     if (!due || !protocol.streaming) return;
     struct message message;
     pause_control();
-    uint8_t length = protocol_tick(&controller, &standalone, &message);
+    uint8_t length = session_tick(&controller, &standalone, &message);
     resume_control();
     send(&message, length);
 }

@@ -14,7 +14,9 @@ enum {
     SETTLE_MS = 10,
 
     ARM_LIMIT_DEG = 125,
+    MAX_LIMIT_STEPS = 14336, /* from one limit to beyond the other must fit q16 */
     MAX_STEPS_S = 12000,
+    MAX_SERVO_STEPS_S = 27000,
     VELOCITY_SAMPLES = 4, /* 8 ms */
 };
 
@@ -44,6 +46,8 @@ struct controller {
     enum mode mode;   /* the driver is enabled unless this is MODE_OFF */
     enum fault fault; /* latched */
     bool configured, zeroed, has_engaged;
+    bool has_servo; /* the port moves `motion` on, by `servo_step` */
+    uint16_t limit_deg;
     uint8_t countdown_ms; /* to the timeout while running, to MODE_OFF while stopping */
     uint32_t time_us, zero_count;
     int16_t limit_steps;
@@ -56,7 +60,7 @@ struct controller {
 
 void controller_init(struct controller *controller, enum fault boot_fault);
 
-/* Whether every field is in range. */
+/* Whether every field is in range, for a stepper. */
 bool controller_accepts(const struct config *config);
 
 /* Each of these returns whether it was allowed. If not, nothing has changed. */
@@ -65,16 +69,23 @@ bool controller_narrow(struct controller *controller, int32_t limit_steps); /* n
 bool controller_zero(struct controller *controller);
 bool controller_engage(struct controller *controller);
 
-/* The two motion commands, which alone feed the command watchdog. Ignored unless running. */
+/* The motion commands, which alone feed the command watchdog. Ignored unless running. */
 void controller_accelerate(struct controller *controller, int32_t steps_s2);
 void controller_move_to(struct controller *controller, int32_t steps);
+void controller_drive(struct controller *controller, int32_t share); /* only with a servo */
 
 /* Ramp to rest, then switch off. */
 void controller_stop(struct controller *controller);
 
+/* The same, and refuse to engage until the pendulum has been zeroed again. */
+void controller_lose_zero(struct controller *controller, enum fault fault);
+
+/* The same with no ramp. */
+void controller_cut(struct controller *controller, enum fault fault);
+
 /* Call every millisecond; afterwards motion.position is where the steps should go. */
 void controller_tick(struct controller *controller);
 
-/* Call every 2 ms, with the count of the steps really sent. */
+/* Call every 2 ms, with the count of the steps really sent, or a servo's angle. */
 void controller_sample(struct controller *controller, const struct encoder_reading *reading,
                        int16_t arm_steps);

@@ -2,10 +2,6 @@
 
 #include <math.h>
 
-static int32_t clip(int32_t value, int32_t bound) {
-    return value > bound ? bound : value < -bound ? -bound : value;
-}
-
 static int32_t accel_q16(float steps_s2) { return lroundf(steps_s2 * (Q16_ONE / 1e6f)); }
 
 void motion_set_limits(struct motion *motion, int16_t limit_steps, uint16_t max_steps_s,
@@ -29,6 +25,11 @@ void motion_move_to(struct motion *motion, int32_t steps) {
     motion->setpoint = clip(steps, motion->limit / Q16_ONE) * Q16_ONE;
 }
 
+void motion_drive(struct motion *motion, int32_t share) {
+    motion->goal = MOTION_DRIVE;
+    motion->setpoint = clip(share, Q16_ONE);
+}
+
 void motion_stop(struct motion *motion) { motion->goal = MOTION_STOP; }
 
 /* The highest speed that can be kept for this tick and still be lost within `room`.
@@ -41,17 +42,35 @@ static int32_t safe_speed(const struct motion *motion, int32_t room) {
     return speed < motion->max_velocity ? speed : motion->max_velocity;
 }
 
+/* The highest velocity with which to head for an angle, and stop there. */
+static int32_t heading_for(const struct motion *motion, int32_t position) {
+    int32_t gap = position - motion->position;
+    return gap < 0 ? -safe_speed(motion, -gap) : safe_speed(motion, gap);
+}
+
 static int32_t wanted_accel(const struct motion *motion) {
-    if (motion->goal == MOTION_ACCELERATE) return motion->setpoint;
     if (motion->goal == MOTION_STOP) return clip(-motion->velocity, motion->stop_accel);
-    int32_t error = motion->setpoint - motion->position;
-    int32_t velocity = error < 0 ? -safe_speed(motion, -error) : safe_speed(motion, error);
-    return clip(velocity - motion->velocity, motion->max_accel);
+    if (motion->nudge) return motion->nudge;
+    if (motion->goal == MOTION_ACCELERATE) return motion->setpoint;
+    return clip(heading_for(motion, motion->setpoint) - motion->velocity, motion->max_accel);
 }
 
 void motion_tick(struct motion *motion) {
     int32_t velocity = motion->velocity + wanted_accel(motion);
     int32_t room = motion->limit - (velocity < 0 ? -motion->position : motion->position);
     motion->velocity = clip(velocity, safe_speed(motion, room));
+    motion->position += motion->velocity;
+}
+
+void motion_tick_smoothly(struct motion *motion) {
+    int32_t before = motion->velocity, velocity = before + wanted_accel(motion);
+    if (motion->goal != MOTION_STOP) {
+        if (velocity < 0 || motion->position < -motion->limit)
+            velocity = most_of(velocity, heading_for(motion, -motion->limit));
+        if (velocity > 0 || motion->position > motion->limit)
+            velocity = least_of(velocity, heading_for(motion, motion->limit));
+        velocity = before + clip(velocity - before, motion->max_accel);
+    }
+    motion->velocity = velocity;
     motion->position += motion->velocity;
 }

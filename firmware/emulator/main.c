@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-3.0-or-later */
-/* furuta-board [IMAGE.hex ...]: an Arduino Nano, advanced in lock-step over a pipe.
+/* furuta-board [IMAGE.hex ...]: an Arduino Nano or Uno, advanced in lock-step over a pipe.
  *
  * Standard input takes a `struct request` and its serial bytes. Standard output answers with one
  * `struct tick` a millisecond, a `struct report`, and the bytes that the board sent. The board
@@ -17,15 +17,18 @@ enum event { EVENT_NONE, EVENT_RESET, EVENT_HANG, EVENT_HANG_WITHOUT_INTERRUPTS,
 enum { EXTERNAL_RESET = 0x02, WDIE = 0x40, WDIF = 0x80 };
 enum { HANG_ADDRESS = 0x77FE, RAM_START = 0x100, PAINT = 0xC5 };
 enum { HEX_DATA, HEX_END };
+enum wiring { STEPPER_AND_AS5600, STEPPER_AND_QUADRATURE, DC_AND_QUADRATURE };
 
 struct __attribute__((packed)) request {
-    uint16_t milliseconds, length, angle;
-    uint8_t event, bus, magnet_status, magnet_gain;
+    uint16_t milliseconds, length;
+    int32_t pendulum, arm; /* counts */
+    uint8_t event, bus, magnet_status, magnet_gain, wiring, is_arm_unplugged;
 };
 
 struct __attribute__((packed)) tick {
     int32_t steps;
     uint8_t enabled;
+    float share, volts;
 };
 
 struct __attribute__((packed)) report {
@@ -125,8 +128,9 @@ static avr_cycle_count_t end_burst(avr_t *avr, avr_cycle_count_t when, void *unu
 static void run_until(avr_t *avr, avr_cycle_count_t cycle) {
     /* simavr is faster when it runs from one timer to the next without returning. */
     avr->run_cycle_limit = CYCLES_PER_MS;
-    /* DIR is also INT0, which simavr would poll at every cycle while it is low. */
+    /* simavr would poll INT0 and INT1 at every cycle while their pins are low. */
     avr_extint_set_strict_lvl_trig(avr, 0, false);
+    avr_extint_set_strict_lvl_trig(avr, 1, false);
     if (cycle > avr->cycle) avr_cycle_timer_register(avr, cycle - avr->cycle, end_burst, NULL);
     while (avr->cycle < cycle) {
         int state = avr_run(avr);
@@ -147,14 +151,20 @@ static void serve(avr_t *avr) {
         sensor.bus = request.bus;
         sensor.status = request.magnet_status;
         sensor.gain = request.magnet_gain;
-        sensor.angle = request.angle;
+        sensor.angle = request.pendulum & 0xFFF;
         if (request.event == EVENT_RESET) press_reset(avr);
         else if (request.event == EVENT_POWER_CUT) cut_power(avr);
         else if (request.event != EVENT_NONE) hang(avr, request.event == EVENT_HANG);
         serial_send(avr, bytes, request.length);
+        bool is_dc = request.wiring == DC_AND_QUADRATURE;
+        if (request.wiring != STEPPER_AND_AS5600)
+            quadrature_turn(avr, &pendulum_encoder, request.pendulum, request.bus == BUS_UNPLUGGED);
+        if (is_dc) quadrature_turn(avr, &arm_encoder, request.arm, request.is_arm_unplugged);
         while (request.milliseconds--) {
+            if (is_dc) bridge_begin_ms(avr);
             run_until(avr, cycle += CYCLES_PER_MS);
-            struct tick tick = {driver.steps, driver_enabled(avr)};
+            struct tick tick = {driver.steps, is_dc ? bridge.is_on : driver_enabled(avr),
+                                bridge.share, bridge.volts};
             fwrite(&tick, sizeof tick, 1, stdout);
         }
         bool in_bootloader = avr->reset_pc && avr->pc >= avr->reset_pc;
@@ -181,6 +191,8 @@ int main(int argc, char **argv) {
     avr->io[AVR_DATA_TO_IO(TIMSK2)].w.c = write_mask;
     sensor_attach(avr);
     driver_attach(avr);
+    quadrature_attach(avr);
+    bridge_attach(avr);
     serial_attach(avr);
     cut_power(avr);
     serve(avr);

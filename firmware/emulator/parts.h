@@ -8,7 +8,8 @@
 
 /* Data addresses of registers. */
 enum {
-    DDRB = 0x24, PORTB = 0x25, DDRD = 0x2A, PORTD = 0x2B, MCUSR = 0x54,
+    DDRB = 0x24, PORTB = 0x25, DDRC = 0x27, PORTC = 0x28, DDRD = 0x2A, PORTD = 0x2B, MCUSR = 0x54,
+    SPCR = 0x4C, SPSR = 0x4D, SPDR = 0x4E, TCCR1A = 0x80, OCR1AL = 0x88,
     WDTCSR = 0x60, TIMSK1 = 0x6F, TIMSK2 = 0x70, TWBR = 0xB8, TWSR = 0xB9, TWDR = 0xBB, TWCR = 0xBC,
     UCSR0A = 0xC0, UBRR0L = 0xC4,
 };
@@ -35,6 +36,26 @@ struct driver {
 extern struct driver driver;
 void driver_attach(avr_t *avr);
 bool driver_enabled(const avr_t *avr);
+
+/* Quadrature encoders, on the pins of the library's examples. */
+struct quadrature {
+    int a_bit, b_bit; /* of port D */
+    int32_t count, goal;
+    uint32_t cycles_per_edge;
+    bool is_unplugged;
+};
+extern struct quadrature arm_encoder, pendulum_encoder;
+void quadrature_attach(avr_t *avr);
+void quadrature_turn(avr_t *avr, struct quadrature *encoder, int32_t goal, bool is_unplugged);
+
+/* What a DC motor has had on average in this millisecond. */
+struct bridge {
+    float share, volts; /* of the supply from the H-bridge, and from the panel */
+    bool is_on;
+};
+extern struct bridge bridge;
+void bridge_attach(avr_t *avr);
+void bridge_begin_ms(avr_t *avr);
 
 /* The wire to the USB adapter. */
 enum { SERIAL_BYTES = 0xFFFF };

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "protocol.h"
+#include "session.h"
 #include "rom.h"
 
 #define CHECK(condition)                                                    \

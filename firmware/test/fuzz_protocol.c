@@ -18,8 +18,8 @@ static int feed(const uint8_t *bytes, int count) {
         if (!length) continue;
         accepted++;
         struct message reply;
-        length = protocol_handle(&protocol, length, &controller, &standalone, &reply);
-        if (length && reply.type == REPLY_TRIAL) protocol_try(&protocol, &standalone, &reply);
+        length = session_handle(&protocol, length, &controller, &standalone, &reply);
+        if (length && reply.type == REPLY_TRIAL) session_try(&protocol, &standalone, &reply);
         if (length) CHECK(frame_write((uint8_t *)&reply, length, frame) <= FRAME_MAX_ENCODED);
     }
     return accepted;

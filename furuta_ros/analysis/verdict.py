@@ -15,6 +15,7 @@ from furuta_ros.analysis.identification.commands import commands_of, known_contr
 from furuta_ros.contract import Contract, Fault, RigParams
 from furuta_ros.contract.frame import is_upright
 from furuta_ros.contract.scores import FINAL_WINDOW_S, STREAK_S, EpisodeStats
+from furuta_ros.drivers.address import Address
 from furuta_ros.model.regression import Motion, fit_delay
 from furuta_ros.policy.choice import Setup
 from furuta_ros.recordings.history import History
@@ -94,13 +95,13 @@ class NextSteps(NamedTuple):
         return cls("furuta doctor", _command("identify", *arguments, *_out("my_rig", ".yaml")))
 
     @classmethod
-    def for_setup(cls, setup: Setup, port: str | None = None) -> "NextSteps":
+    def for_setup(cls, setup: Setup, address: Address | None = None) -> "NextSteps":
         """After a run on a real rig, or on the twin."""
         _, source, is_policys_own = setup.chosen_rig
         flags = ["--rig", source] if source and not (is_policys_own and setup.drives_motor) else []
         if not setup.drives_motor:
             return cls(adapt=_command("train", *flags, *_out("my_policy")))
-        flags = ["--port", port, *flags] if port else flags
+        flags = [*address.flags, *flags] if address else flags
         return cls(_command("doctor", *flags), _command("tune", *flags, *_out("my_rig")))
 
 

@@ -4,14 +4,15 @@ import contextlib
 import shlex
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from furuta_ros.analysis.doctor import Bystander, examine
+from furuta_ros.analysis.doctor.check import Bystander
+from furuta_ros.analysis.doctor.examination import examine
 from furuta_ros.cli.command import option
 from furuta_ros.cli.options import MovesMotor
 from furuta_ros.contract import RigParams
-from furuta_ros.drivers.port import open_port
 from furuta_ros.errors import UserError
 from furuta_ros.policy.choice import choose_rig
 from furuta_ros.runner.arm_zero import confirm_centre
@@ -34,12 +35,19 @@ class _AtTerminal(Bystander):
         question = "How many mm is it from the motor's axis to the pendulum?"
         return float(click.prompt(question, type=click.FloatRange(10, 1000))) / 1000
 
+    def does_by_hand(self, task: str) -> bool:
+        if not sys.stdin.isatty():
+            return False
+        return not click.prompt(
+            f"{task}. Then press Enter, or type s to skip", "", show_default=False
+        )
+
 
 class Doctor(MovesMotor):
-    """Check a rig: its port, firmware, link and encoder.
+    """Check a rig: its link, its encoders and its motor.
 
-    The motor stays off unless --move is given. Where a key of the rig file cures a failure, a new
-    rig file is written with it.
+    The motor stays off unless --move is given. A new rig file is written if there is a key that
+    cures a failure, or one that describes the rig's parts.
 
     \b
     Example:
@@ -47,18 +55,19 @@ class Doctor(MovesMotor):
     """
 
     move: bool = False
-    """Also turn the arm a little and back, to check directions and scale."""
+    """Also turn the arm a little and back, to check the motor, its stopping, and all signs."""
     out: Path | None = option("FILE")
-    """Where to write a mended rig file. Default: rig.yaml, or rig-2.yaml if that exists."""
+    """Where to write the rig file. Default: rig.yaml, or rig-2.yaml if that exists."""
 
     def run(self) -> None:
         chosen_rig = choose_rig(self.rig, drives_motor=True)
         params, failed = chosen_rig.params, []
-        mends: dict[str, float] = {}
+        mends: dict[str, Any] = {}
         if self.out:
             require_vacant(self.out)
-        is_centred = self.move and confirm_centre(self.port, self.centred)
-        with contextlib.closing(open_port(self.port)) as opened:
+        address = self.address.settled()
+        is_centred = self.move and confirm_centre(address, self.centred)
+        with contextlib.closing(address.open()) as opened:
             click.echo(chosen_rig, err=True)
             for check in examine(opened, params, self.move, _AtTerminal(), is_centred):
                 click.echo(check)
@@ -69,7 +78,7 @@ class Doctor(MovesMotor):
             _write(
                 params.replace(**mends),
                 self.out,
-                ["--port", opened.name, *(["--move"] if self.move else [])],
+                [*address.flags, *(["--move"] if self.move else [])],
             )
         if failed:
             raise UserError(f"the rig is not ready: {', '.join(failed)}")

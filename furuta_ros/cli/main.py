@@ -17,7 +17,7 @@ from furuta_ros.resources import share_dir
 from furuta_ros.signals import handling, stop_signals
 
 _COMMANDS = "train eval launch run report identify import distill emulate doctor flash tune export"
-_COMMANDS += " compare demo view"
+_COMMANDS += " compare demo view arduino"
 # The module and class of each command that are not named as it is.
 _PLACES = {"eval": "evaluate:Eval", "import": "import_checkpoint:Import", "run": "run:RunOnRig"}
 _EXTRAS = dict.fromkeys(("onnx", "onnxruntime"), "onnx onnxruntime")

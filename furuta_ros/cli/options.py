@@ -10,6 +10,7 @@ import click
 from furuta_ros.cli.command import Command, option
 from furuta_ros.cli.terms import SCORES
 from furuta_ros.dashboard.port import DEFAULT_PORT
+from furuta_ros.drivers.address import Address
 from furuta_ros.errors import UserError
 from furuta_ros.resources import has_screen
 from furuta_ros.storage import free_name, require_vacant
@@ -28,6 +29,12 @@ class UsesPort(UsesRig):
 class MovesMotor(UsesPort):
     centred: bool = False
     """The arm is at its centre, even if the last run did not park it."""
+    driver: str | None = option("NAME")
+    """quanser, FILE.py:Class, module:Class, or an installed driver's name. Default: none."""
+
+    @property
+    def address(self) -> Address:
+        return Address(self.port or "", self.driver or "")
 
 
 class UsesSeed(Command):

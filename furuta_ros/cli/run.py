@@ -44,7 +44,7 @@ class RunOnRig(PrintsJson, PrintsScores, MayHavePage, TakesAnyPolicy, MovesMotor
         keys, gains = without_none({"episode_length_s": self.duration}), parse_pairs(self.gain)
         setup = resolve(self.policy, self.config, self.rig, gains, keys, drives_motor=True)
         episodes = self.episodes or (1 if self.duration else None)
-        steps, page = NextSteps.for_setup(setup, self.port), None
+        steps, page = NextSteps.for_setup(setup, self.address), None
         # A controller may print, and the JSON must be alone.
         with contextlib.ExitStack() as stack, contextlib.redirect_stdout(sys.stderr):
             setup.policy.reset()  # A user's __init__ may be slow, or fail.
@@ -54,7 +54,7 @@ class RunOnRig(PrintsJson, PrintsScores, MayHavePage, TakesAnyPolicy, MovesMotor
             plan = RunPlan(
                 episodes, is_timed=bool(episodes), is_centred=self.centred, has_page=bool(page)
             )
-            run = stack.enter_context(open_run(setup, self.port or "", plan, self.record))
+            run = stack.enter_context(open_run(setup, self.address, plan, self.record))
             click.echo(setup.chosen_rig)
             status = _drive(run, setup.policy, page)
         if verdict := judge_history(run.history, steps):

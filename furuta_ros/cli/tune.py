@@ -13,11 +13,10 @@ from rich.console import Console
 
 from furuta_ros.cli.command import option
 from furuta_ros.cli.options import MovesMotor, PrintsJson, UsesSeed
-from furuta_ros.contract import RigFault, RigParams, read_rig
-from furuta_ros.drivers.port import choose_port
+from furuta_ros.contract import RigFault, read_rig
 from furuta_ros.errors import UserError
 from furuta_ros.policy import saved
-from furuta_ros.policy.choice import choose_rig
+from furuta_ros.policy.choice import choose_rig, is_taken_whole
 from furuta_ros.policy.student import Student
 from furuta_ros.resources import bundled_policy
 from furuta_ros.runner.arm_zero import confirm_centre
@@ -84,10 +83,10 @@ class Tune(PrintsJson, UsesSeed, MovesMotor):
             raise UserError(f"{policy} is a student, which cannot learn; start from its teacher")
         bundled = [bundled_policy("robust"), bundled_policy("adaptive")]
         starts = [saved.find_policy(policy)] if policy else bundled
-        chosen, device = choose_rig(self.rig, policy, drives_motor=True), choose_port(self.port)
+        chosen, address = choose_rig(self.rig, policy, drives_motor=True), self.address.settled()
         folder.require_same(starts[0] if policy else None, chosen.params if self.rig else None)
-        guide = Guide(device, folder, starts, chosen.params, AtTerminal(self.yes), self.seed)
-        guide.is_centred = not folder.progress.passed and confirm_centre(device, self.centred)
+        guide = Guide(address, folder, starts, chosen.params, AtTerminal(self.yes), self.seed)
+        guide.is_centred = not folder.progress.passed and confirm_centre(address, self.centred)
         click.echo(f"{chosen} as a first guess.", err=True)
         again = "The same command goes on from here"
         try:
@@ -108,9 +107,10 @@ class Tune(PrintsJson, UsesSeed, MovesMotor):
                 f"the pendulum balanced in none of {MAX_TRIALS} trials. {out / 'report.png'} shows "
                 f"the last, and {out / 'rig.png'} how well the twin fits. {again}"
             )
-        words = ["furuta", "launch", "real", f"port:={device}", f"policy:={out}"]
-        if read_rig(out / saved.RIG_FILE).steps_per_rev > RigParams.parse({}).steps_per_rev:
-            words.append(f"rig:={out / saved.RIG_FILE}")
+        place = [f"{key}:={value}" for key, value in address._asdict().items() if value]
+        words, rig = ["furuta", "launch", "real", *place, f"policy:={out}"], out / saved.RIG_FILE
+        if not is_taken_whole(read_rig(rig)):
+            words.append(f"rig:={rig}")
         click.echo(
             f"Tuned with {progress.rig_time_s:.1f} s of rig time. {out} holds the policy, its "
             f"rig.yaml, the recordings and report.png. Run it with: {shlex.join(words)}",

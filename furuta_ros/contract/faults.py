@@ -20,7 +20,7 @@ _NOISE = "centre the magnet, keep the encoder's wires from the motor's, and tie 
 _MOTOR = "check the motor's power, its wires and the driver's current limit"
 _CONTROLLER = "see that the controller runs and is quick enough, and close other programs"
 _MAGNET = "fix it on the shaft, centred and 1 to 2 mm from the chip"
-_ENCODER = "check its four wires, or set i2c_khz: 100 in the rig file"
+_ENCODER = "check its wires. An AS5600 may need i2c_khz: 100 in the rig file"
 _SCALE = "clear its way, and check the scale with `furuta doctor --move`"
 _POLICY = "the adaptive policy suits most rigs. If that ran, run `furuta doctor --move`"
 _CONFIRM = (
@@ -52,8 +52,9 @@ class Fault(enum.Enum):
     BAD_ZERO = _CENTRE, "the pendulum was not hanging when it was zeroed", _HANG
     MOTOR_STALLED = _CENTRE, "the pendulum does not answer the arm, or is held fast", _MOTOR
     ARM_BLOCKED = _CENTRE, "the arm stopped although it was driven", _SCALE
-    ARM_LIMIT = _CENTRE, "the step count passed 125 degrees", "run `furuta flash`"
-    ENCODER_LOST = _CENTRE, "the AS5600 does not answer", _ENCODER
+    ARM_LIMIT = _CENTRE, "the arm went far past its limit", "run `furuta doctor --move`"
+    ENCODER_LOST = _CENTRE, "the pendulum's encoder does not answer", _ENCODER
+    ARM_ENCODER_LOST = _CENTRE, "the arm's encoder gives no reading, or jumps", "check its wires"
     ENCODER_NOISY = _CENTRE, "its readings jump", _NOISE
     ENCODER_FROZEN = _CENTRE, "the angle stays while the arm moves", "check its wires"
     MAGNET_LOST = _CENTRE, "the AS5600 sees no magnet, or too little of it", _MAGNET
@@ -61,6 +62,8 @@ class Fault(enum.Enum):
     WATCHDOG_RESET = _CENTRE, "the firmware hung and restarted", "check the power supply"
     PORT_LOST = _CENTRE, "it was closed or unplugged", _CABLE
     BROKEN_BYTE_STREAM = _CENTRE, "the board is silent, garbled or has reset", _CABLE
+    SLOW_LOOP = _CENTRE, "the sketch's loop takes over 1 ms", "take delays and slow calls out of it"
+    DRIVER_FAILED = _CENTRE, "your driver class has failed", "mend it, or check the rig's cables"
     GUARD_LOST = _CENTRE, "the process that guards this board has died or frozen", _BUSY
 
     def __init__(self, recovery: Recovery, cause: str, cure: str) -> None:

@@ -113,6 +113,11 @@ class MotorKeys(MotorFlaws):
         return [key for key in self.needed_keys if getattr(self, key) is None]
 
     @property
+    def arm_counts_key(self) -> str:
+        """The key that gives `arm_counts`."""
+        return "steps_per_rev" if self.has_stepper else "arm_counts_per_rev"
+
+    @property
     def arm_counts(self) -> int:
         """The steps, or the encoder's counts, in one turn of the arm."""
         return self.steps_per_rev if self.has_stepper else self.arm_counts_per_rev
@@ -136,3 +141,8 @@ class MotorKeys(MotorFlaws):
     def back_emf_share_s(self) -> float:
         """The share of the supply that the turning motor cancels, for each rad/s of the arm."""
         return self.gear_ratio * (self.motor_kt_nm_a or 0) / (self.supply_v or 1)
+
+    @property
+    def arm_drag_nm_s(self) -> float:
+        """The back-EMF and the viscous friction together, for each rad/s of the arm."""
+        return self.stall_torque_nm * self.back_emf_share_s + self.arm_viscous_friction_nm_s

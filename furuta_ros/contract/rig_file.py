@@ -30,6 +30,8 @@ WIRING_KEYS = frozenset(
     | {"max_velocity_rad_s", "max_accel_rad_s2", "arm_limit_deg", "pendulum_counts_per_rev"}
     | {"motor", "supply_v", "max_torque_nm", "arm_counts_per_rev", "servo_hz"}
 )
+# A board tells its own, so a rig file that names one of these means it, even at its default.
+COUNT_KEYS = frozenset({"steps_per_rev", "arm_counts_per_rev", "pendulum_counts_per_rev"})
 # A motor that cannot accelerate the pivot by this share of gravity does not swing a pendulum up.
 WEAKEST_PUSH_SHARE = 0.1
 FASTEST_BOARD_HZ = 200
@@ -157,8 +159,10 @@ class RigParams(MotorKeys):
         return self.model_dump(include=set(WIRING_KEYS))
 
     def to_yaml(self) -> str:
-        """A rig file that names what differs from the defaults."""
+        """A rig file that names what differs from the defaults, and the counts that were given."""
         keys = {"format_version": RIG_VERSION} | self.model_dump(exclude_defaults=True)
+        counts = {self.arm_counts_key, "pendulum_counts_per_rev"}
+        keys |= self.model_dump(include=counts, exclude_unset=True)
         return yaml.safe_dump(keys, sort_keys=False)
 
 
@@ -226,22 +230,22 @@ def require_action(contract: Contract, rig: RigParams) -> None:
 
 
 def require_stock_parts(rig: RigParams) -> None:
-    """Refuse a rig that neither our firmware nor LowLevelServer can drive."""
+    """Refuse a rig that neither the Nano's firmware nor LowLevelServer can drive."""
+    cure = "For other parts, see `furuta arduino --help` or give a --driver"
     if not rig.has_stepper:
-        raise UserError(f"motor is {rig.motor}, but the boards that are supported drive a stepper")
+        raise UserError(f"motor is {rig.motor}, but this firmware drives a stepper. {cure}")
     if rig.pendulum_counts_per_rev != ENCODER_COUNTS:
         raise UserError(
-            f"pendulum_counts_per_rev is {rig.pendulum_counts_per_rev}, but the boards that are "
-            f"supported read an AS5600, which has {ENCODER_COUNTS}"
+            f"pendulum_counts_per_rev is {rig.pendulum_counts_per_rev}, but this firmware reads "
+            f"an AS5600, which has {ENCODER_COUNTS}. {cure}"
         )
 
 
-def require_board(contract: Contract, rig: RigParams) -> None:
-    """Refuse a rig, or a control rate, that is beyond the boards."""
-    require_stock_parts(rig)
+def require_board_rate(contract: Contract) -> None:
+    """Refuse a control rate that is beyond a real rig."""
     if contract.control_freq_hz > FASTEST_BOARD_HZ:
         raise UserError(
-            f"control_freq_hz is {contract.control_freq_hz:g}, but a board on a serial port keeps "
+            f"control_freq_hz is {contract.control_freq_hz:g}, but a real rig keeps "
             f"up with {FASTEST_BOARD_HZ} at the most"
         )
 
@@ -253,12 +257,11 @@ def require_twin(rig: RigParams) -> None:
     if missing := rig.missing_constants:
         raise UserError(
             f"a twin of a {rig.motor} motor needs {', '.join(missing)} in its rig file. Take "
-            "them from a data sheet, or fit them to a log with `furuta identify`"
+            "them from a data sheet, or measure them with `furuta doctor --move` or `identify`"
         )
     torque_nm = rig.stall_torque_nm * (1 - rig.dead_band_share) - rig.arm_dry_friction_nm
     # The arm reverses with each swing, so its drag counts as more inertia.
-    drag_nm_s = rig.stall_torque_nm * rig.back_emf_share_s + rig.arm_viscous_friction_nm_s
-    inertia = math.hypot(rig.turning_inertia_kg_m2, drag_nm_s / rig.swing_freq_rad_s)
+    inertia = math.hypot(rig.turning_inertia_kg_m2, rig.arm_drag_nm_s / rig.swing_freq_rad_s)
     push_m_s2, least_m_s2 = (
         rig.arm_length_m * torque_nm / inertia,
         WEAKEST_PUSH_SHARE * GRAVITY_M_S2,

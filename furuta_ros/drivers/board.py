@@ -1,12 +1,15 @@
-"""What `SerialRig` needs of a board, whichever firmware it runs."""
+"""What `RealRig` needs of a board, whichever firmware or driver class is behind it."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from furuta_ros.contract import Contract, Sample
 from furuta_ros.contract.frame import ONLY_ROW
 from furuta_ros.contract.velocity import VelocityFilter
+from furuta_ros.model.motor_probe import MotorModel
 
 CLOCK_WRAP_US = 2**32
 
@@ -40,12 +43,17 @@ class Sampler:
 
 
 class Board(Protocol):
-    """A board with either firmware. After a `RigFault` from any method, call `stop`."""
+    """One board. After a `RigFault` from any method, call `stop`."""
 
     is_unparked: bool = False
     """The board remembers that its arm was left off centre."""
     fixed_steps_per_rev: int | None = None
     """What it takes for a turn, if the rig file cannot change that."""
+
+    parts: Mapping[str, Any] = MappingProxyType({})
+    """The keys of a rig file that it has told of its rig. The Nano's firmwares tell none."""
+    motor: MotorModel | None = None
+    """What `measure_motor` has found."""
 
     def read(self) -> Reading:
         """The newest sample."""
@@ -61,6 +69,18 @@ class Board(Protocol):
 
     def move_to(self, position_rad: float) -> None:
         """Take the arm to an angle, within the caps and the soft limit."""
+
+    def apply_voltage(self, voltage_v: float) -> None:
+        """Give a DC motor this voltage, except to keep within the speed cap and the soft limit."""
+        raise TypeError("a stepper takes no voltage")
+
+    def measure_motor(self) -> None:
+        """Have a DC or brushless motor's servo shake the arm for `PROBE_S`, and tune itself."""
+        raise TypeError("a stepper has no servo")
+
+    def ignores_stop(self) -> bool:
+        """Try whether a driver class's own `stop` fails to end a push. The motor must be off."""
+        return False
 
     def narrow(self, limit_rad: float) -> None:
         """Lower the soft limit."""

@@ -5,6 +5,7 @@ is done to the driver's process group.
 """
 
 import contextlib
+import multiprocessing
 import os
 import signal
 import sys
@@ -14,24 +15,28 @@ from collections.abc import Callable
 from typing import Any
 
 from furuta_ros.contract import Fault, RigFault
-from furuta_ros.drivers.port import Port, SerialPort
 from furuta_ros.errors import UserError
 from furuta_ros.processes import SPAWN, starting_helpers
 
 LONGEST_PATIENCE_S = 0.15
 _ANSWER_S, _START_S = 0.11, 60.0
 
-Stop = Callable[[Port, float], None]
-"""Stops the motor through a port, so many seconds after it was reported. It must be picklable."""
+Stop = Callable[[Any, float], None]
+"""Stops the motor through a device, so many seconds after it was reported. It must be picklable."""
 
 
 class Guard:
     """The driver's side. While the motor is on, `report` and `check` at least once a tick."""
 
-    def __init__(self, port_name: str, baud: int, stop: Stop) -> None:
-        """It returns once the guard is ready, and has imported what `stop` needs."""
+    def __init__(self, open_device: Callable[[], Any], stop: Stop, forks: bool = False) -> None:
+        """It returns once the guard is ready, and has imported what `stop` needs.
+
+        A guard that `forks` is a copy of this process, and shares all that is open here.
+        """
+        context: Any = multiprocessing.get_context("fork") if forks else SPAWN
         self._connection, theirs = SPAWN.Pipe()
-        self._process = SPAWN.Process(target=_guard, args=(theirs, port_name, baud), daemon=True)
+        arguments = theirs, open_device, self._connection if forks else None
+        self._process = context.Process(target=_guard, args=arguments, daemon=True)
         self._unanswered_s: deque[float] = deque()
         self._outdated = 0  # Answers that are about a motor which has since gone off.
         with theirs, starting_helpers():
@@ -70,17 +75,19 @@ class Guard:
         self._connection.close()
 
 
-def _guard(connection: Any, port_name: str, baud: int) -> None:
-    port, stop, patience_s, has_stopped = None, None, None, False
+def _guard(connection: Any, open_device: Callable[[], Any], inherited: Any) -> None:
+    device, stop, patience_s, has_stopped = None, None, None, False
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    if inherited:  # Or the driver's end of the pipe would outlive the driver.
+        inherited.close()
     if sys.platform != "win32":  # There a port opens only once the driver has let go of it.
         os.setsid()
-        port = SerialPort(port_name, baud)
+        device = open_device()
 
     def stop_the_motor() -> None:
         if stop and patience_s is not None:
             with contextlib.suppress(RigFault, UserError):
-                stop(port or SerialPort(port_name, baud), time.perf_counter() - heard_s)
+                stop(device or open_device(), time.perf_counter() - heard_s)
 
     try:
         while True:

@@ -1,11 +1,13 @@
-"""What every rig offers the runner, whether it is the twin or a board on a serial port."""
+"""What every rig offers the runner, whether it is the twin or a real one."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from types import MappingProxyType
+from typing import Any, Protocol
 
 from furuta_ros.contract import Sample
+from furuta_ros.model.motor_probe import MotorModel
 
 _PAUSE_PERIODS = 5  # A tick that is later than this was not late, but paused.
 
@@ -30,6 +32,14 @@ class Rig(Protocol):
     """The span over which the pendulum swung before it came to rest and was zeroed."""
     fixed_steps_per_rev: int | None = None
     """What the board takes for a turn, if the rig file cannot change that."""
+
+    parts: Mapping[str, Any] = MappingProxyType({})
+    """The keys of a rig file that the board has told of its rig."""
+
+    @property
+    def measured_motor(self) -> MotorModel | None:
+        """What `measure_motor` has found on a real rig."""
+        return None
 
     def await_tick(self) -> float:
         """Wait until the next tick is due. Returns the seconds since the one before."""

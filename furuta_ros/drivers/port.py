@@ -24,6 +24,7 @@ else:
 
     _PORT_ERRORS = (OSError, termios.error)
 
+DRIVER_PREFIX = "driver "  # The name of a connection that is no port begins with this.
 WRITE_TIMEOUT_S = 0.05
 LEAST_CLOSED_S = 0.2  # A port that is opened again sooner may not reset its board.
 _NO_PORT_ADVICE = {
@@ -33,10 +34,22 @@ _NO_PORT_ADVICE = {
 }
 
 
-class Port(Protocol):
-    """Bytes to and from a board, and the clock that they travel by."""
+class Connection(Protocol):
+    """The way to a rig, and the clock that the rig runs by."""
 
     name: str
+
+    def now(self) -> float:
+        """Monotonic seconds."""
+
+    def sleep(self, seconds: float) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Port(Connection, Protocol):
+    """Bytes to and from a board."""
+
     keeps_real_time: bool
     """Its clock is the computer's, so another process can watch over it."""
 
@@ -46,13 +59,6 @@ class Port(Protocol):
 
     def read(self, timeout_s: float) -> bytes:
         """All that has arrived, as soon as there is anything; empty after the timeout."""
-
-    def now(self) -> float:
-        """Monotonic seconds."""
-
-    def sleep(self, seconds: float) -> None: ...
-
-    def close(self) -> None: ...
 
 
 def open_port(device: str | None) -> Port:
@@ -78,6 +84,8 @@ def identify_port(device: str) -> tuple[str, str, list[str]]:
 
     A USB adapter's name may change whenever it is plugged in. Any other port is known by its name.
     """
+    if device.startswith(DRIVER_PREFIX):
+        return device, "", []
     adapters = {
         os.path.normcase(port.device): (
             f"usb-{port.vid}-{port.pid}-{port.serial_number or ''}",

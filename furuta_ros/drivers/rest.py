@@ -10,11 +10,17 @@ REST_COUNTS = 10
 REST_SWINGS = 1.2
 
 
+def rest_span_rad(rig: RigParams) -> float:
+    """How far a resting pendulum's readings may spread. A coarse encoder flickers by a count."""
+    return math.tau * max(REST_COUNTS / ENCODER_COUNTS, 1.5 / rig.pendulum_counts_per_rev)
+
+
 class RestDetector:
     """A detector of rest: within 10 counts for over a whole swing, not just a turning point."""
 
     def __init__(self, rig: RigParams) -> None:
         self._window_s = REST_SWINGS * math.tau / rig.swing_freq_rad_s
+        self._span_rad = rest_span_rad(rig)
         self._recent: deque[tuple[float, float]] = deque()
 
     def update(self, time_s: float, pendulum_rad: float) -> None:
@@ -31,4 +37,4 @@ class RestDetector:
         if not self._recent or self._recent[-1][0] - self._recent[0][0] < self._window_s:
             return False
         angles = [angle for _, angle in self._recent]
-        return max(angles) - min(angles) <= REST_COUNTS * math.tau / ENCODER_COUNTS
+        return max(angles) - min(angles) <= self._span_rad

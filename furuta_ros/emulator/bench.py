@@ -7,16 +7,17 @@ from typing import Protocol
 import numpy as np
 
 from furuta_ros.contract import Array, RigParams
-from furuta_ros.contract.frame import ENCODER_COUNTS, ONLY_ROW
+from furuta_ros.contract.frame import ONLY_ROW
 from furuta_ros.contract.motor_keys import MotorFlaws
-from furuta_ros.contract.rig_file import magnet_error, require_stock_parts
+from furuta_ros.contract.rig_file import magnet_error, require_stock_parts, require_twin
 from furuta_ros.drivers.firmware.link import END, START
 from furuta_ros.drivers.firmware.messages import ACCELERATE, MOVE_TO
-from furuta_ros.emulator.chip import Bus, Chip, Output
+from furuta_ros.emulator.chip import Bus, Chip, Output, Wiring
 from furuta_ros.emulator.flaws import ENCODER_STATUS, Adapter, Encoder, Flaws
 from furuta_ros.sim.model import TIMESTEP_S
 from furuta_ros.sim.physics import Physics
 from furuta_ros.sim.randomization import nominal
+from furuta_ros.sim.servo_motor import ServoMotor
 
 # The raw angle of the hanging pendulum. Any would do; this one wraps during every swing.
 MAGNET_OFFSET_COUNTS = 4000
@@ -40,7 +41,10 @@ class Bench:
     def __init__(
         self, electronics: Electronics, rig: RigParams, flaws: Flaws | None = None
     ) -> None:
-        require_stock_parts(rig)
+        self._sketch_chip = (
+            electronics if isinstance(electronics, Chip) and electronics.wiring else None
+        )
+        (require_twin if self._sketch_chip else require_stock_parts)(rig)
         self.time_ms = 0
         self.steps = 0
         """The signed count of the pulses on STEP."""
@@ -52,11 +56,14 @@ class Bench:
         rig = rig.replace(**given)
         self._electronics, self._rig, self._rng = electronics, rig, np.random.default_rng(0)
         self._physics = Physics(rig, 1)
-        self._rad_per_step = math.tau / rig.steps_per_rev * (-1 if rig.reverse_motor else 1)
-        self._counts_per_rad = ENCODER_COUNTS / math.tau * (-1 if rig.reverse_encoder else 1)
+        self._rad_per_step = math.tau / rig.arm_counts * (-1 if rig.reverse_motor else 1)
+        self._counts_per_rad = (
+            rig.pendulum_counts_per_rev / math.tau * (-1 if rig.reverse_encoder else 1)
+        )
         self._lag_gain = TIMESTEP_S / (rig.motor_lag_s + TIMESTEP_S)
         self._adapter, self._encoder = Adapter(flaws, self._rng), Encoder(flaws, self._rng)
-        self._profile = np.zeros((1, 2))
+        self._profile, self._motor = np.zeros((1, 2)), ServoMotor(rig, 1)
+        self._motor.equip(0, rig)
         self._physics.misplace(ONLY_ROW)
         self._physics.vary(0, nominal(rig))
         if isinstance(electronics, Chip) and flaws.encoder != "good":
@@ -75,16 +82,28 @@ class Bench:
         angle += magnet_error(angle, rig.magnet_bend_rad, rig.magnet_phase_rad)
         if rig.missed_tick_share:
             data = _MOTION_FRAME.sub(lambda frame: b"" if self._is_missed() else frame[0], data)
-        counts = round(angle * self._counts_per_rad) + MAGNET_OFFSET_COUNTS
-        counts = self._encoder.read(counts, self.time_ms)
-        output = self._electronics.run(1, self._adapter.carry(data), counts)
+        output = self._electronics.run(1, self._adapter.carry(data), self._count(angle))
         self.steps, self.enabled = output.ticks[0]
-        self._turn_motor()
+        if rig.has_stepper:
+            self._turn_stepper()
+        else:
+            share = np.array([output.drive[0] + output.drive[1] / (rig.supply_v or math.inf)])
+            self._physics.drive(self._motor.effective(share, self.state[2:3]), 1)
         self.furthest_rad = max(self.furthest_rad, abs(self.state[0]))
         self.time_ms += 1
         return self._adapter.to_host(output.data, self.time_ms)
 
-    def _turn_motor(self) -> None:
+    def _count(self, angle: float) -> int:
+        """Set the encoders for the next ms, and return the pendulum's count."""
+        if not self._sketch_chip:
+            counts = round(angle * self._counts_per_rad) + MAGNET_OFFSET_COUNTS
+            return self._encoder.read(counts, self.time_ms)
+        # A quadrature encoder's edges are spread over that ms, so it is told where it will end.
+        arm, _, arm_speed, speed = self.state.tolist()
+        self._sketch_chip.arm_counts = round((arm + arm_speed * TIMESTEP_S) / self._rad_per_step)
+        return round(float(angle + speed * TIMESTEP_S) * self._counts_per_rad)
+
+    def _turn_stepper(self) -> None:
         lagged = self._profile[0, 1]
         goal = self.steps * self._rad_per_step
         self._profile[0] = lagged, lagged + self._lag_gain * (goal - lagged)
@@ -92,6 +111,11 @@ class Bench:
 
     def _is_missed(self) -> bool:
         return self._rng.random() < self._rig.missed_tick_share
+
+
+def sketch_wiring(rig: RigParams) -> Wiring:
+    """How this rig is wired to a board that runs the Arduino library."""
+    return Wiring.STEPPER_AND_QUADRATURE if rig.has_stepper else Wiring.DC_AND_QUADRATURE
 
 
 class LockstepPort:

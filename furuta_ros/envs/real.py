@@ -1,4 +1,4 @@
-"""`FurutaReal-v0`: the rig on a serial port."""
+"""`FurutaReal-v0`: a real rig."""
 
 import contextlib
 import sys
@@ -10,6 +10,7 @@ import gymnasium
 
 from furuta_ros.contract import Array, Fault, RigFault
 from furuta_ros.contract.action import clip_action
+from furuta_ros.drivers.address import Address
 from furuta_ros.envs.shared import check_options, spaces_of
 from furuta_ros.errors import unknown_name
 from furuta_ros.policy.choice import PolicyArgument, RigArgument, resolve
@@ -36,6 +37,7 @@ class FurutaRealEnv(gymnasium.Env[Array, Array]):
         record: A new folder for a bag of all that happens, or a new `.csv` file.
         centred: The arm is at its centre, even if the last run did not park it. After a fault that
             leaves that in doubt, `reset(options={"centred": True})` says the same.
+        driver: `quanser`, or your own driver class, for a rig that runs none of our firmware.
         config, rig, policy, contract_keys: As for `FurutaVectorEnv`.
     """
 
@@ -48,6 +50,7 @@ class FurutaRealEnv(gymnasium.Env[Array, Array]):
         policy: PolicyArgument = None,
         record: str | Path | None = None,
         centred: bool = False,
+        driver: str = "",
         **contract_keys: Any,
     ) -> None:
         if reset not in RESETS:
@@ -58,7 +61,9 @@ class FurutaRealEnv(gymnasium.Env[Array, Array]):
         path = Path(record).expanduser() if record else None
         plan = RunPlan(reset=reset, is_centred=centred)
         with contextlib.ExitStack() as stack:
-            self._run = stack.enter_context(open_run(setup, str(port or ""), plan, path))
+            self._run = stack.enter_context(
+                open_run(setup, Address(str(port or ""), driver), plan, path)
+            )
             self._was_interrupted = stack.enter_context(exiting_on_signals())
             stack.callback(_park_if_moving, self._run)
             self._runner, self._caretaker = self._run.runner, Caretaker(self._run)

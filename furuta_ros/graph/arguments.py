@@ -11,6 +11,7 @@ from furuta_ros.contract import Contract
 from furuta_ros.contract.keys import Keys
 from furuta_ros.contract.settings import RIG_EPISODE_LENGTH_S, whole_config
 from furuta_ros.dashboard.port import DEFAULT_PORT
+from furuta_ros.drivers.address import Address
 from furuta_ros.errors import unknown_name
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.policy.arm_target import MAX_TARGET_RAD
@@ -25,6 +26,7 @@ _DEFAULTS = {
     "config": "the policy's own, or robust",
     "rig": "the policy's own, or the stock rig",
     "port": "the only USB serial port",
+    "driver": "none, for a board on a serial port",
     "learner": "twin",
     "namespace": "/",
 }
@@ -41,6 +43,8 @@ class Arguments(Keys):
     """A rig file, or a published rig's name."""
     port: str = ""
     """The real rig's serial port."""
+    driver: str = ""
+    """Real rig only: quanser, FILE.py:Class, module:Class, or an installed driver's name."""
     standalone: bool = False
     """Real rig only: the board runs `policy`, which was flashed into it, and the graph watches."""
     centred: bool = False
@@ -82,6 +86,10 @@ class Arguments(Keys):
 
     params_file: str = ""
     """A ROS parameter file that gives any of these. What the command itself gives comes first."""
+
+    @property
+    def address(self) -> Address:
+        return Address(self.port, self.driver)
 
     @field_validator("namespace")
     @classmethod

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from furuta_ros.contract.motor_keys import MotorKeys
+from furuta_ros.contract.rig_file import require_twin
 from furuta_ros.dashboard.port import DEFAULT_PORT, require_page
 from furuta_ros.errors import UserError, unknown_name
 from furuta_ros.graph.arguments import Arguments, GraphSetup, resolve_arguments
@@ -28,7 +29,7 @@ from furuta_ros.storage import require_vacant
 RIG_NODES = {"sim": "sim_twin", "real": "hardware_driver"}
 GRAPHS = (*RIG_NODES, "learner")
 _ASKED_TO_END = (128 + 1, 128 + signal.SIGTERM)  # The statuses after SIGHUP and SIGTERM.
-_RIG_ONLY = {"duration", "reset", "record"}
+_RIG_ONLY, _REAL_ONLY = {"duration", "reset", "record"}, {"port", "driver"}
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
     _check(kind, setup)
     require_target(arguments.arm_target_rad, setup.rig)
     if kind == "real":
-        is_centred = confirm_centre(arguments.port, arguments.centred, arguments.web)
+        is_centred = confirm_centre(arguments.address, arguments.centred, arguments.web)
         setup.arguments = arguments = arguments.replace(centred=is_centred)
     environment = dds_environment(arguments.network)
     roles: dict[str, Any] = {"sac_learner": "leader"}
@@ -98,7 +99,7 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
             known = known.replace(**setup.rig.model_dump(include=keys))
         setups["sac_learner"] = setup.model_copy(update={"chosen_rig": ChosenRig(known, "")})
     nodes = [
-        NodeSpec(name, {"setup": setups[name].model_dump_json(exclude_defaults=True)}, role)
+        NodeSpec(name, {"setup": setups[name].model_dump_json(exclude_unset=True)}, role)
         for name, role in roles.items()
     ]
     nodes += [NodeSpec("rviz2", {}, "expendable", rviz_command())] if arguments.rviz else []
@@ -112,7 +113,7 @@ def _from_file(kind: str, path: Path, namespace: str | None) -> dict[str, Any]:
     nodes = ["sac_learner", "dashboard", "viewer"]
     if kind in RIG_NODES:
         nodes += [RIG_NODES[kind], "observation_builder", "policy", "recorder"]
-    unused = {"sim": {"port"}, "real": {"lockstep"}, "learner": {"port", *_RIG_ONLY}}[kind]
+    unused = {"sim": _REAL_ONLY, "real": {"lockstep"}, "learner": _REAL_ONLY | _RIG_ONLY}[kind]
     return {k: v for k, v in read_params_file(path, nodes, namespace).items() if k not in unused}
 
 
@@ -138,8 +139,11 @@ def _check(kind: str, setup: GraphSetup) -> None:
     is_new = kind_of(arguments.policy) is Kind.NONE
     if kind == "real" and arguments.lockstep:
         raise UserError("lockstep:=true is for the twin only: a real pendulum does not wait")
-    if kind != "real" and arguments.port:
-        raise UserError(f"port:={arguments.port} is for the real rig; launch `real` to use it")
+    for key, value in arguments.address._asdict().items():
+        if value and kind != "real":
+            raise UserError(f"{key}:={value} is for the real rig; launch `real` to use it")
+    if arguments.driver and arguments.standalone:
+        raise UserError("standalone:=true is for the Nano's own firmware, so it takes no driver:=")
     if kind == "learner" and (stray := sorted(arguments.model_fields_set & _RIG_ONLY)):
         raise UserError(f"{stray[0]}:= belongs to the rig's launch, not to the learner's")
     if arguments.standalone and (kind != "real" or arguments.learn or arguments.reset == "damped"):
@@ -182,6 +186,8 @@ def _check_learning(setup: GraphSetup) -> None:
     arguments = setup.arguments
     if not arguments.out:
         raise UserError("learning needs a folder to save in: add out:=DIR")
+    if setup.learns_in_twin:
+        require_twin(setup.rig)
     if importlib.util.find_spec("torch") is None:
         raise UserError("the learner needs torch: install it, or learn on another machine")
     run = FineTuningRun(Path(arguments.out).expanduser())

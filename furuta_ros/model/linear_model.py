@@ -85,7 +85,7 @@ def voltage_step(rig: RigParams, span_s: float) -> tuple[Array, Array]:
 
     inertia, stall_nm = rig.pivot_inertia_kg_m2, rig.stall_torque_nm
     shared = -rig.coupling * inertia
-    drag = stall_nm * rig.back_emf_share_s + rig.arm_viscous_friction_nm_s
+    drag = rig.arm_drag_nm_s
     stiffness = inertia * rig.swing_freq_rad_s**2 - rig.cable_spring_nm_rad
     torques = [  # For each unit of α, θ, α', θ' and the voltage.
         [-rig.arm_spring_nm_rad, 0, -drag, 0, stall_nm / (rig.supply_v or 1)],

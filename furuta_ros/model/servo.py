@@ -3,6 +3,8 @@
 A command moves a *reference*, which is where a stepper's arm would be. An *observer* estimates the
 arm's speed, and the load on it, from its angle. The motor then gets what its model says is needed
 for the reference's acceleration, plus a correction in proportion to the errors of angle and speed.
+
+`firmware/core/servo.c` is the same servo for a board. A test holds the two together.
 """
 
 import math
@@ -23,7 +25,7 @@ ANGLE_GAIN_PER_S = 10.0
 # The reference stays this near to the arm, so a motor that cannot follow builds up no debt.
 LEASH_RAD, LEASH_RAD_S = 0.1, 3.0
 COMPENSATED_SHARE = 0.95  # Of the dead band and the dry friction. More than all would chatter.
-CREEP_RAD_S = 0.3
+CREEP_RAD_S = 0.38  # Below this speed, only a part of the dry friction is made up for.
 # A level pendulum makes the arm much heavier, so only this share of the gain is counted on to stop.
 BRAKING_SHARE, MOST_BRAKING_RAD_S2, BRAKING_RAD_S = 0.2, 150.0, 120.0
 LEAST_EFFORT = 0.25  # What a small voltage has sped up, the whole supply stops much sooner.
@@ -35,6 +37,12 @@ BLOCKED_S, BLOCKED_RAD, BLOCKED_SHARE, PUSH_LAG_S = 0.15, 0.008, 0.12, 0.03
 MOVING_RAD_S2, NEAR_LIMIT_RAD = 8.0, 0.3
 # Heat is the mean square command while the arm is slow. Above the limit, the command is held down.
 HEAT_LAG_S, HEAT_LIMIT, SLOW_RAD_S = 2.0, 0.16, 0.5
+_CURE = "clear its way, and check the motor's power and wires, and the arm's encoder"
+# The cause and the cure of each fault that a servo finds.
+SERVO_FAULTS = {
+    Fault.ARM_BLOCKED: ("the motor pushes, but the arm stands still", _CURE),
+    Fault.MOTOR_STALLED: ("the arm does not move, even at full power", _CURE),
+}
 _SIDES = np.array([[-1.0], [1.0]])
 
 
@@ -76,7 +84,7 @@ class ServoState(NamedTuple):
 
 
 class Servo:
-    """The servos of N rigs. Call `step` once in each `period_s`."""
+    """The servos of N rigs. Call `step` once in each `period_s`, which may change between calls."""
 
     def __init__(self, count: int, period_s: float) -> None:
         self.period_s = period_s
@@ -93,15 +101,13 @@ class Servo:
     def check(self, row: int) -> None:
         """Raise `RigFault` if one of the motors does not move its arm."""
         if self.is_blocked[row]:
-            cure = "clear its way, and check the motor's power and the arm's encoder"
-            raise RigFault(Fault.ARM_BLOCKED, "the motor pushes, but the arm stands still", cure)
+            raise RigFault(Fault.ARM_BLOCKED, *SERVO_FAULTS[Fault.ARM_BLOCKED])
         if self.probe and self.probe.is_stalled[row]:
-            cure = "check the motor's power and wires and the arm's encoder, and clear its way"
-            raise RigFault(Fault.MOTOR_STALLED, "the arm does not move, even at full power", cure)
+            raise RigFault(Fault.MOTOR_STALLED, *SERVO_FAULTS[Fault.MOTOR_STALLED])
 
     def measure_motors(self) -> None:
         """Spend the next steps on finding `motor`."""
-        self.probe = MotorProbe(len(self.state.angle), self.period_s)
+        self.probe = MotorProbe(len(self.state.angle))
 
     def place(self, rows: Array, angle: Array, speed: Array) -> None:
         """Start the servos that the mask picks afresh, from these angles and speeds (N,)."""
@@ -131,9 +137,8 @@ class Servo:
 
         # From here on, an acceleration is given as the share of the supply that it takes.
         resisted = motor.drag * speed - load
-        friction = (
-            COMPENSATED_SHARE * motor.friction * np.tanh(reference_speed / CREEP_RAD_S) / gain
-        )
+        sliding = clip(reference_speed / CREEP_RAD_S, -1.0, 1.0)
+        friction = COMPENSATED_SHARE * motor.friction * sliding / gain
         dead_band = COMPENSATED_SHARE * motor.dead_band
         direct = command.share - clip(command.share, -motor.dead_band, motor.dead_band)
         wanted = np.where(is_direct, direct, (accel + resisted) / gain + friction)
@@ -164,7 +169,7 @@ class Servo:
         return result
 
     def _measure(self, probe: MotorProbe, measured: Array) -> Array:
-        share: Array = probe.step(measured) * (self._speed_cap > 0)
+        share: Array = probe.step(measured, self.period_s) * (self._speed_cap > 0)
         if not self._speed_cap.any():
             self.probe = None
         elif probe.is_done:
@@ -178,7 +183,8 @@ class Servo:
         change = period_s * (state.drive - self.motor.drag * state.speed + state.load)
         angle = state.angle + period_s * (state.speed + change / 2)
         # These gains put all three of the observer's poles at `pole`.
-        error, pole = measured - angle, np.exp(-period_s * self._by_vigour(OBSERVER_RAD_S))
+        calm, vigorous = (math.exp(-period_s * each) for each in OBSERVER_RAD_S)
+        error, pole = measured - angle, self._by_vigour((calm, vigorous))
         return (
             angle + (1 - pole**3) * error,
             state.speed + change + 1.5 * (1 - pole) ** 2 * (1 + pole) / period_s * error,

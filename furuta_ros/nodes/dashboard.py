@@ -46,7 +46,7 @@ class Dashboard(GraphNode):
         lister = partial(self.create_client, ListParameters)
         self._unasked = {node: lister(f"{node}/list_parameters") for node in _DIAL_NODES}
         arguments = self.setup.arguments
-        steps = None if arguments.learn else NextSteps.for_setup(self.setup, arguments.port)
+        steps = None if arguments.learn else NextSteps.for_setup(self.setup, arguments.address)
         self._live = LivePage(arguments.web_port, self.setup, steps, self._obey)
         self._pairing, self._order = Pairing(self, self._on_sample), SequenceFilter()
         self._target_rad = math.nan

@@ -1,17 +1,21 @@
-"""`hardware_driver`: the rig on a serial port."""
+"""`hardware_driver`: a real rig."""
 
 from std_srvs.srv import Trigger
 
 from furuta_ros.drivers.firmware.program import pack_program
 from furuta_ros.drivers.firmware.watched_rig import WatchedRig, open_watched
 from furuta_ros.drivers.interface import Rig
-from furuta_ros.drivers.serial_rig import open_rig
+from furuta_ros.drivers.real_rig import open_rig
+from furuta_ros.errors import UserError
 from furuta_ros.msg import Action
 from furuta_ros.nodes.rig_node import RigNode
 from furuta_ros.nodes.runtime.process import ending_on_signals
 from furuta_ros.policy.student import ACTION_ONE, require_student
 from furuta_ros.recordings.tick import RigState
 
+_NEEDS_RIG_FILE = (
+    "to learn on this {} rig, give the rig file that `furuta doctor --move` writes for it as rig:="
+)
 _POLLS_PER_TICK = 5
 # A ceramic resonator may be 0.5% slow. Stamps may gain this much to keep up with the host's clock.
 _CLOCK_TOLERANCE = 1.01
@@ -32,7 +36,13 @@ class HardwareDriver(RigNode):
             if setup.arguments.standalone:
                 rig: Rig = self._watch()
             else:
-                rig = open_rig(setup.arguments.port, setup.contract, setup.rig)
+                rig = open_rig(setup.arguments.address, setup.contract, setup.rig)
+        if (
+            setup.arguments.learn
+            and (own := setup.rig.replace(**rig.parts)).wiring != setup.rig.wiring
+        ):
+            rig.close()
+            raise UserError(_NEEDS_RIG_FILE.format(own.motor))
         health, did = rig.health(), "Watching" if rig.starts_itself else "Zeroed"
         self.get_logger().info(f"{did} the rig on {health['port']}: {health['firmware']}")
         return rig

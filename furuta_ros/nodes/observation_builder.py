@@ -149,7 +149,7 @@ class ObservationBuilder(GraphNode):
     def close(self) -> None:
         self._finish(self._last.header, "interrupted")
         # While it learns, a policy is meant to fail at first, and the learner says how it went.
-        steps = NextSteps.for_setup(self.setup, self.setup.arguments.port)
+        steps = NextSteps.for_setup(self.setup, self.setup.arguments.address)
         if not self.setup.arguments.learn and (verdict := judge_history(self._history, steps)):
             self.get_logger().info(f"Verdict: {verdict}")
 

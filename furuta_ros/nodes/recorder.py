@@ -1,8 +1,12 @@
 """`recorder`: writes the graph's topics to a rosbag2 bag."""
 
+import json
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+from std_msgs.msg import String
 
 from furuta_ros.errors import UserError
 from furuta_ros.nodes import topics
@@ -28,6 +32,7 @@ class Recorder(GraphNode):
             types[full_name] = f"{package.split('.')[0]}/msg/{topic.type.__name__}"
             self.subscribe(topics.for_recording(topic), partial(self._write, full_name), raw=True)
         self._bag = BagWriter(Path(folder).expanduser(), Recording.of_setup(self.setup), types)
+        self.subscribe(topics.WIRING, self._on_wiring)
         if not self.setup.arguments.lockstep:
             give_way(only_when_idle=False)
 
@@ -37,6 +42,9 @@ class Recorder(GraphNode):
         if not self.has_heard:  # Taking messages in batches costs less than waking for each.
             time.sleep(_BATCH_S)
         return True
+
+    def _on_wiring(self, message: String) -> None:
+        self._bag.notes = replace(self._bag.notes, wiring=json.loads(message.data))
 
     def _write(self, topic: str, data: bytes, info: dict[str, int]) -> None:
         # Arrivals are stamped by the system's clock, which may have jumped since, or not at all.

@@ -1,5 +1,6 @@
 """The node that owns the loop's clock and the motor. The twin and the driver both are one."""
 
+import json
 import statistics
 import time
 from typing import Any
@@ -8,7 +9,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.qos import ReliabilityPolicy
 from rclpy.time import Time
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Header
+from std_msgs.msg import Header, String
 from std_srvs.srv import SetBool, Trigger
 
 from furuta_ros.contract import Fault, RigFault
@@ -58,6 +59,8 @@ class RigNode(GraphNode):
         self.get_logger().info(str(self.setup.chosen_rig))
         self.runner = Runner(self.open_rig(), self.setup.contract, self.setup.rig, self.setup.plan)
         self.runner.tell = self._tell
+        self._wiring = self.create_publisher(*topics.WIRING)
+        self._wiring.publish(String(data=json.dumps(self.runner.params.wiring)))
 
     def open_rig(self) -> Rig:
         raise NotImplementedError

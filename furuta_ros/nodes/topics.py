@@ -35,6 +35,7 @@ WEIGHTS = Topic(PolicyWeights, "policy/weights", _LATEST)
 ARM_TARGET = Topic(JointState, "arm_target", _LATEST)
 CLOCK = Topic(Clock, "clock", _CONTROL)
 DIAGNOSTICS = Topic(DiagnosticArray, "/diagnostics", _CONTROL)
+WIRING = Topic(String, "rig/wiring", _LATEST)  # As JSON, with all that the board has told.
 DESCRIPTION = Topic(String, "robot_description", _LATEST)
 
 # Those that are recorded.

@@ -1,6 +1,7 @@
 """From the names and files that a user gives to a policy, its contract and a rig."""
 
 import enum
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -13,7 +14,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from furuta_ros.contract import Contract, RigParams, check_pairing, read_rig
-from furuta_ros.contract.rig_file import require_board, require_stock_parts, require_twin
+from furuta_ros.contract.frame import HARD_STOP_DEG
+from furuta_ros.contract.rig_file import COUNT_KEYS, require_board_rate, require_twin
 from furuta_ros.contract.settings import (
     DEFAULT_PRESET,
     FREE_KEYS,
@@ -155,13 +157,6 @@ def choose_rig(
     given: RigArgument, policy: PolicyArgument = None, drives_motor: bool = False
 ) -> ChosenRig:
     """The rig that is `given`, or else the saved policy's own, or else the default rig."""
-    chosen = _find_rig(given, policy, drives_motor)
-    if drives_motor:
-        require_stock_parts(chosen.params)
-    return chosen
-
-
-def _find_rig(given: RigArgument, policy: PolicyArgument, drives_motor: bool) -> ChosenRig:
     if isinstance(given, RigParams):
         return ChosenRig(given, "that was given")
     policy = policy.source if isinstance(policy, Policy) else policy
@@ -178,7 +173,23 @@ def _find_rig(given: RigArgument, policy: PolicyArgument, drives_motor: bool) ->
             f"stops. If your driver has {rig.steps_per_rev}, confirm it by naming a rig file "
             f"that says so{example}; if not, name your own"
         )
+    if drives_motor:  # For the same reason it neither widens the limits, nor overrules a board.
+        keys = rig.model_dump(exclude_defaults=True, exclude=set(COUNT_KEYS - {"steps_per_rev"}))
+        if (rig.arm_limit_deg or math.inf) > HARD_STOP_DEG:
+            del keys["arm_limit_deg"]
+        rig = RigParams.parse(keys)
     return ChosenRig(rig, str(own), is_policys_own=True)
+
+
+def is_taken_whole(rig: RigParams) -> bool:
+    """Whether a real rig would take all of `rig` from a policy's folder, unnamed."""
+    usual = RigParams.parse({})
+    is_usual = rig.has_stepper and rig.pendulum_counts_per_rev == usual.pendulum_counts_per_rev
+    return (
+        is_usual
+        and rig.steps_per_rev <= usual.steps_per_rev
+        and rig.hard_stop_rad <= usual.hard_stop_rad
+    )
 
 
 def _own_rig(name: str) -> tuple[Path, RigParams | None]:
@@ -249,7 +260,7 @@ def resolve(
         vars(setup)["policy"] = replace(policy, contract=contract)
     check_pairing(contract, setup.rig)
     if drives_motor:
-        require_board(contract, setup.rig)
+        require_board_rate(contract)
     else:
         require_twin(setup.rig)
     return setup

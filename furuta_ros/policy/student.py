@@ -1,4 +1,4 @@
-"""A student: a small perceptron in the board's integer arithmetic, as `firmware/core/network.c`."""
+"""A student: a small perceptron in the board's integer arithmetic, as its `network.c` has it."""
 
 from dataclasses import dataclass
 from functools import cached_property

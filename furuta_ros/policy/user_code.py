@@ -1,4 +1,4 @@
-"""A user's own controller or reward term, run so that each failure names a file and a line."""
+"""A user's own controller, reward term or driver, run so that each failure names its line."""
 
 import contextlib
 import importlib
@@ -24,16 +24,18 @@ from furuta_ros.policy.user_imports import LIBRARIES, UserImports
 LOAD_LIMIT_S, CALL_LIMIT_S, CALL_LIMIT_PER_RIG_S = 60.0, 3.0, 0.02
 
 
-class _UserCode:
+class UserCode:
     """Something that a user names as `FILE.py:name` or `package.module:name`."""
 
-    def __init__(self, role: str, name: str, contract: Contract) -> None:
+    def __init__(self, role: str, name: str) -> None:
         self._place, _, self.name = name.rpartition(":")
-        self._role, self._contract = role, contract
+        self._role = role
         if self._place.lower().endswith(".py") and not Path(self._place).expanduser().is_file():
             raise UserError(f"{self._place} does not exist")
         # A file may import the files beside it, and a module may lie in the current folder.
-        self._imports = UserImports(Path(self._place).expanduser().absolute().parent)
+        self._in_force: Callable[[], Any] = UserImports(
+            Path(self._place).expanduser().absolute().parent
+        ).in_force
 
     def _find(self, kind: str, is_of_kind: Callable[[Any], bool]) -> Any:
         members = dict(inspect.getmembers(_import(self._place), is_of_kind))
@@ -52,14 +54,14 @@ class _UserCode:
 
         def give_up(*_: object) -> None:
             if not sys.gettrace():  # A debugger may take its time. `except Exception` misses this.
-                raise SystemExit(f"it has not returned after {limit_s:.0f} s")
+                raise SystemExit(f"it has not returned after {round(limit_s) or limit_s} s")
 
         is_main = threading.current_thread() is threading.main_thread()
         if has_alarm := is_main and sys.platform != "win32":
             handler = signal.signal(signal.SIGALRM, give_up)
             timer = signal.setitimer(signal.ITIMER_REAL, limit_s, 0.1)
         try:
-            with self._imports.in_force():
+            with self._in_force():
                 yield
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
@@ -77,7 +79,7 @@ class _UserCode:
         return not file.startswith(("<", *LIBRARIES)) or self._place.startswith(file)
 
 
-class UserController(_UserCode, Controller):
+class UserController(UserCode, Controller):
     """The class that `FILE.py:Class` or `package.module:Class` names. Raises `UserError`.
 
     Its `__init__` waits for the first call or reset. So it sees the gains that were set before,
@@ -85,8 +87,8 @@ class UserController(_UserCode, Controller):
     """
 
     def __init__(self, name: str, contract: Contract, rig: RigParams) -> None:
-        super().__init__("controller", name, contract)
-        self._rig, self._is_built = rig, False
+        super().__init__("controller", name)
+        self._contract, self._rig, self._is_built = contract, rig, False
         with self._watched(LOAD_LIMIT_S):
             chosen = self._find("class", inspect.isclass)
             self.__wrapped__: Any = chosen.__new__(chosen)
@@ -111,26 +113,23 @@ class UserController(_UserCode, Controller):
             policy.reset(ended)
 
     def _build(self, policy: Policy) -> None:
-        instance, offered = self.__wrapped__, {"contract": self._contract, "rig": self._rig}
-        gains, wanted = dict(vars(instance)), inspect.signature(type(instance)).parameters
-        required = [name for name, each in wanted.items() if each.default is each.empty]
-        required = [name for name in required if not str(wanted[name]).startswith("*")]
-        if len(required) == 2 and set(required) != offered.keys():  # Both, by other names.
-            offered = dict(zip(required, offered.values(), strict=True))
-        instance.__init__(**{key: value for key, value in offered.items() if key in wanted})
+        instance = self.__wrapped__
+        gains, offered = dict(vars(instance)), {"contract": self._contract, "rig": self._rig}
+        instance.__init__(**wanted_arguments(type(instance), offered))
         if any(isinstance(value, Gain) for value in vars(instance).values()):
             raise UserError("declare each Gain in the class, not in __init__")
         for name in policy.gains:  # A dataclass's __init__ writes the defaults.
             policy.set_gain(name, gains.get(name, getattr(instance, name)))
 
 
-class UserRewardTerm(_UserCode):
+class UserRewardTerm(UserCode):
     """The function that `FILE.py:function` or `package.module:function` names."""
 
     def __init__(self, name: str, contract: Contract) -> None:
         if ":" not in name:
             raise UserError(f"name the reward term's function too, as in {name}:my_term")
-        super().__init__("reward term", name, contract)
+        super().__init__("reward term", name)
+        self._contract = contract
         with self._watched(LOAD_LIMIT_S):
             self._function = self._find("function", inspect.isfunction)
         self._point_at(self._function)
@@ -140,6 +139,16 @@ class UserRewardTerm(_UserCode):
         with self._watched(CALL_LIMIT_S):
             returned = self._function(Observations(observations, self._contract), actions.copy())
             return _one_each(returned, len(actions), "a reward")[:, 0]
+
+
+def wanted_arguments(chosen: type, offered: dict[str, Any]) -> dict[str, Any]:
+    """Those of two arguments that a user's class takes. None does not replace a default."""
+    wanted = inspect.signature(chosen).parameters
+    required = [name for name, each in wanted.items() if each.default is each.empty]
+    required = [name for name in required if not str(wanted[name]).startswith("*")]
+    if len(required) == 2 and set(required) != offered.keys():  # Both, by other names.
+        offered = dict(zip(required, offered.values(), strict=True))
+    return {k: v for k, v in offered.items() if k in required or (k in wanted and v is not None)}
 
 
 def _one_each(returned: Any, count: int, what: str) -> Array:

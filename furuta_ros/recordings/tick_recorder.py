@@ -32,7 +32,7 @@ class TickRecorder:
         self._path, self._convert = path, _WRITERS.get(path.suffix.lower())
         require_vacant(*([notes_file(path)] if self._convert is write_csv else []), path)
         folder = free_name(str(path), ".bag") if self._convert else path
-        self._bag = BagWriter(folder, notes, _TYPES)
+        self.bag = BagWriter(folder, notes, _TYPES)
         self._contract_id, self._start_ns = notes.contract_id, time.time_ns()
         self._count, self._target_rad = 0, math.nan
 
@@ -47,13 +47,13 @@ class TickRecorder:
         if tick.arm_target_rad != self._target_rad:
             self._target_rad = tick.arm_target_rad
             self._write_joints("/arm_target", stamp_ns, [tick.arm_target_rad], [])
-        self._bag.flush()
+        self.bag.flush()
 
     def close(self) -> None:
-        self._bag.close()
-        if self._convert and self._bag.messages:
-            self._convert(self._path, read_bag(self._bag.folder, None, JOINTS))
-            shutil.rmtree(self._bag.folder)
+        self.bag.close()
+        if self._convert and self.bag.messages:
+            self._convert(self._path, read_bag(self.bag.folder, None, JOINTS))
+            shutil.rmtree(self.bag.folder)
 
     def _write_joints(
         self, topic: str, stamp_ns: int, angles: list[float], speeds: list[float]
@@ -65,4 +65,4 @@ class TickRecorder:
         store, type_name = typestore(), _TYPES[topic]
         stamp = store.types["builtin_interfaces/msg/Time"](*divmod(stamp_ns, 10**9))
         message = store.types[type_name](store.types["std_msgs/msg/Header"](stamp, ""), **fields)
-        self._bag.write(topic, stamp_ns, bytes(store.serialize_cdr(message, type_name)))
+        self.bag.write(topic, stamp_ns, bytes(store.serialize_cdr(message, type_name)))

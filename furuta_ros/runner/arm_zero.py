@@ -15,8 +15,9 @@ from urllib.parse import quote
 
 from furuta_ros.contract import Fault, RigFault, Sample
 from furuta_ros.contract.faults import not_restarted
+from furuta_ros.drivers.address import Address
 from furuta_ros.drivers.interface import Rig
-from furuta_ros.drivers.port import choose_port, identify_port
+from furuta_ros.drivers.port import identify_port
 from furuta_ros.errors import MALFORMED, UserError
 from furuta_ros.storage import try_lock
 
@@ -32,14 +33,17 @@ _NOTE_BYTES = 96  # It is always this long, so that one write replaces it.
 class ArmZero:
     """Call `leave` before the motor comes on, `follow` with each sample, and `close` last."""
 
-    def __init__(self, rig: Rig, is_centred: bool) -> None:
-        """`is_centred` is a person's word that the arm is at its centre now."""
+    def __init__(self, rig: Rig, is_centred: bool, counts_dragging: bool = False) -> None:
+        """`is_centred` is a person's word that the arm is at its centre now.
+
+        An arm that `counts_dragging` has an encoder of its own, so a swing leaves no doubt.
+        """
         self.state = "good"
         """`good`, `doubtful` if the arm may have been dragged, or `lost`."""
         self.fault: RigFault | None = None
         """Why no episode should start."""
         self.has_moved = False
-        self._rig = rig
+        self._rig, self._counts_dragging = rig, counts_dragging
         self._file: FileIO | None = None
         self._sample: Sample | None = None
         self._swung_s, self._noted_deg = -math.inf, 0.0
@@ -91,7 +95,7 @@ class ArmZero:
 
     def doubt(self) -> None:
         """The pendulum swings with the motor off."""
-        if self._rig.is_real:
+        if self._rig.is_real and not self._counts_dragging:
             self._distrust("doubtful", RigFault(Fault.ZERO_DOUBTFUL))
 
     def lose(self) -> None:
@@ -107,7 +111,9 @@ class ArmZero:
         if last and self.state == "good" and abs(last.motor_vel.item()) < _RESTING_RAD_S:
             self._noted_deg = math.degrees(last.motor_pos.item())
             drift_deg = self._drift_deg + self._noted_deg
-            is_parked = not self.is_off_centre and abs(drift_deg) < _MOST_DRIFT_DEG
+            is_parked = (
+                not (self.is_off_centre or self.is_swinging) and abs(drift_deg) < _MOST_DRIFT_DEG
+            )
             with contextlib.suppress(OSError):
                 self._note(is_parked)
         file.close()
@@ -138,12 +144,12 @@ class ArmZero:
             self._file = file
 
 
-def confirm_centre(port: str | None, is_centred: bool, has_page: bool = False) -> bool:
+def confirm_centre(address: Address, is_centred: bool, has_page: bool = False) -> bool:
     """Before a start: if the arm was not parked, have the user centre it. True once they have.
 
     It asks at a terminal, leaves the asking to a page, and otherwise raises `UserError`.
     """
-    if is_centred or has_page or not (fault := _recall(choose_port(port))[1]):
+    if is_centred or has_page or not (fault := _recall(address.name)[1]):
         return is_centred
     if not ask_to_centre(fault):
         raise UserError(str(fault))

@@ -75,7 +75,7 @@ class FirstMove(Manoeuvre):
         self.motion = motion = self._fit()
         rig = self._rig
         if self._swing_rad < _LEAST_SWING_RAD:
-            cure = f"{Fault.MOTOR_STALLED.cure}, and that {_scale_key(rig)} is not far too low"
+            cure = f"{Fault.MOTOR_STALLED.cure}, and that {rig.arm_counts_key} is not far too low"
             raise RigFault(Fault.MOTOR_STALLED, cure=cure)
         if abs(motion.zero_rad) > _MOST_ZERO_ERROR_RAD and motion.misfit < _MOST_MISFIT:
             raise RigFault(Fault.BAD_ZERO, describe_zero(motion.zero_rad))
@@ -187,10 +187,6 @@ def describe_zero(zero_rad: float) -> str:
     is_upright = abs(zero_rad) > 0.8 * math.pi
     place = "upright" if is_upright else f"{math.degrees(abs(zero_rad)):.0f}° aside"
     return f"the pendulum was {place} when it was zeroed"
-
-
-def _scale_key(rig: RigParams) -> str:
-    return "steps_per_rev" if rig.has_stepper else "arm_counts_per_rev"
 
 
 def _wrong_scale(seeming_m: float, rig: RigParams, fixed_steps: int | None) -> RigFault:

@@ -6,10 +6,12 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from furuta_ros.contract import Fault, RigFault
-from furuta_ros.drivers.serial_rig import open_rig
+from furuta_ros.drivers.address import Address
+from furuta_ros.drivers.real_rig import open_rig
 from furuta_ros.errors import UserError
 from furuta_ros.policy import Controller
 from furuta_ros.policy.arm_target import ArmTarget
@@ -128,22 +130,24 @@ class LocalRun:
 
 @contextlib.contextmanager
 def open_run(
-    setup: Setup, port: str, plan: RunPlan, record: Path | None = None
+    setup: Setup, address: Address, plan: RunPlan, record: Path | None = None
 ) -> Iterator[LocalRun]:
-    """A run on the rig at `port`, once that is zeroed. With `record`, it is saved as it goes."""
+    """A run on the rig at `address`, once that is zeroed. With `record`, it is saved as it goes."""
     notes = Recording.of_setup(setup)
-    plan = plan._replace(is_centred=confirm_centre(port, plan.is_centred, plan.has_page))
+    plan = plan._replace(is_centred=confirm_centre(address, plan.is_centred, plan.has_page))
     with contextlib.ExitStack() as stack:
         recorders = []
         if record:
             from furuta_ros.recordings.tick_recorder import TickRecorder  # It is slow to import.
 
-            recorders.append(stack.enter_context(closing(TickRecorder(record, notes))).add)
-        rig = open_rig(port, setup.contract, setup.rig)
+            recorders.append(stack.enter_context(closing(TickRecorder(record, notes))))
+        rig = open_rig(address, setup.contract, setup.rig)
         runner = stack.enter_context(closing(Runner(rig, setup.contract, setup.rig, plan)))
         runner.tell = _say
-        run = LocalRun(runner, notes)
-        run.listeners += recorders
+        run = LocalRun(runner, notes := replace(notes, wiring=runner.params.wiring))
+        for recorder in recorders:
+            recorder.bag.notes = notes
+            run.listeners.append(recorder.add)
         with run.stopping_on_errors():
             yield run
 

@@ -47,7 +47,8 @@ class Runner:
     """Call `tick`, and then `answer` if it `awaits_answer`. A stop or a fault acts at once."""
 
     def __init__(self, rig: Rig, contract: Contract, params: RigParams, plan: RunPlan) -> None:
-        self.rig, self.contract, self.params, self.plan = rig, contract, params, plan
+        self.rig, self.contract, self.plan = rig, contract, plan
+        self.params = params = params.replace(**rig.parts)
         self.state, self.reason = RigState.RESETTING, ""
         self.engaged = self.awaits_answer = self.is_finishing = False
         self.fault: RigFault | None = None
@@ -271,15 +272,12 @@ class Runner:
 
     @property
     def _doubt(self) -> RigFault | None:
-        """Why the arm's centre is not to be trusted.
-
-        An arm's own encoder counts any dragging, and `reset:=settle` puts up with some.
-        """
-        may_drag = self.plan.reset == "settle" or not self.params.has_stepper
+        """Why the arm's centre is not to be trusted. `reset:=settle` puts up with some dragging."""
+        may_drag = self.plan.reset == "settle"
         return None if may_drag and self._zero.state == "doubtful" else self._zero.fault
 
     def _take_centre(self, is_centred: bool) -> None:
-        self._zero = ArmZero(self.rig, is_centred)
+        self._zero = ArmZero(self.rig, is_centred, counts_dragging=not self.params.has_stepper)
         self.is_checked = not self.rig.is_real or self.rig.starts_itself
         """The first move has passed, or the rig needs none."""
 

@@ -71,9 +71,7 @@ class ServoMotor(Motor):
         for ms in range(0, int(steps.max()), self.period_ms):
             measured = self._counted(physics.state[:, 0])
             share = servo.step(measured, Command(*self._timeline[:, min(ms, last)]))
-            traces.append(
-                physics.drive(self._effective(share, physics.state[:, 2]), self.period_ms)
-            )
+            traces.append(physics.drive(self.effective(share, physics.state[:, 2]), self.period_ms))
             history.append((*servo.state, self._play_rad))
         # Ticks differ in length, so each rig goes back to where its own has ended.
         *state, self._play_rad = np.array(history)[steps // self.period_ms - 1, :, self._rows].T
@@ -86,7 +84,7 @@ class ServoMotor(Motor):
         counted: Array = np.rint(angle / self._rad_per_count) * self._rad_per_count
         return counted
 
-    def _effective(self, share: Array, arm_speed: Array) -> Array:
+    def effective(self, share: Array, arm_speed: Array) -> Array:
         """What the dead band and the gears' play leave of each share of the supply (N,)."""
         result: Array = share - clip(share, -self._dead_band, self._dead_band)
         if self._half_play_rad.any():

@@ -13,13 +13,15 @@ import pytest
 from click.testing import CliRunner
 
 from furuta_ros.cli import main
+from furuta_ros.contract import read_rig
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract
 from furuta_ros.drivers.detect import detect_board
 from furuta_ros.drivers.firmware.build import firmware_image, image_with
+from furuta_ros.drivers.firmware.library import sketch_image
 from furuta_ros.drivers.firmware.program import pack_program, widest_network
-from furuta_ros.drivers.serial_rig import SerialRig
-from furuta_ros.emulator.bench import Bench, LockstepPort
+from furuta_ros.drivers.real_rig import RealRig
+from furuta_ros.emulator.bench import Bench, LockstepPort, sketch_wiring
 from furuta_ros.emulator.chip import Chip, Counters, Event, Output
 from furuta_ros.emulator.flaws import Flaws
 from furuta_ros.errors import UserError, UserNotice
@@ -30,6 +32,8 @@ from furuta_ros.policy.choice import resolve
 from furuta_ros.recordings.tick import RigState
 from furuta_ros.runner.episode_tracker import EpisodeTracker
 from furuta_ros.runner.runner import Runner, RunPlan
+
+SKETCH_RIGS = {"dc_motor": "qube-servo-2", "stepper": "stock", "qube_qflex": "qube-servo-2"}
 
 
 class LowLevelStandIn:
@@ -137,7 +141,7 @@ class BoardSetup:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserNotice)
             board = detect_board(self.port, self.contract, params)
-        self.rig = SerialRig(self.port, board, self.contract, params)
+        self.rig = RealRig(self.port, board, self.contract, params)
         return self.rig
 
     def wait(self, condition, seconds):
@@ -253,13 +257,17 @@ class Run:
 
 @pytest.fixture
 def make_setup():
-    """Takes "furuta", a release or a version of LowLevelServer, and the rig's true keys."""
+    """Takes "furuta", a release, a sketch or a LowLevelServer, and the rig's true keys."""
     chips = []
 
     def make(firmware="furuta", time_us=0, program=None, bootloaders=(), flaws=None, **wiring):
         if firmware == "furuta":
             chips.append(Chip([image_with(program) if program else firmware_image(), *bootloaders]))
             return BoardSetup(chips[-1], RigParams(**wiring), flaws)
+        if firmware in SKETCH_RIGS:
+            rig = read_rig(wiring.pop("rig", SKETCH_RIGS[firmware])).replace(**wiring)
+            chips.append(Chip([sketch_image(firmware), *bootloaders], sketch_wiring(rig)))
+            return BoardSetup(chips[-1], rig, flaws)
         released = Path(__file__).parents[1] / "fixtures" / f"furuta-{firmware}.hex"
         if released.exists():
             chips.append(Chip([released]))

@@ -3,7 +3,8 @@ import math
 import pytest
 
 from furuta_ros.analysis import doctor
-from furuta_ros.analysis.doctor import Bystander, examine
+from furuta_ros.analysis.doctor.check import Bystander
+from furuta_ros.analysis.doctor.examination import examine
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.emulator.chip import Bus
 from furuta_ros.errors import UserNotice

@@ -73,7 +73,10 @@ def test_the_motor_is_off_within_300_ms(board, start, unless_busy, way, victim, 
 
 def test_an_old_answer_of_the_guard_does_not_fault_the_next_episode(board):
     stop = partial(stop_unattended, 0, 0, 5, 150)
-    with closing(SerialPort(str(board.link))), closing(Guard(str(board.link), BAUD, stop)) as guard:
+    with (
+        closing(SerialPort(str(board.link))),
+        closing(Guard(partial(SerialPort, str(board.link), BAUD), stop)) as guard,
+    ):
         guard.report(stop, 0.01)
         while 5 not in board.electronics.commands:  # The guard switches the motor off.
             time.sleep(0.01)

@@ -18,6 +18,7 @@ import pytest
 
 from furuta_ros.contract import Fault, RigFault, Sample
 from furuta_ros.drivers import port
+from furuta_ros.drivers.address import Address
 from furuta_ros.emulator.chip import Event
 from furuta_ros.errors import UserError
 from furuta_ros.graph.description import describe
@@ -99,9 +100,9 @@ def test_a_note_follows_its_adapter_to_another_name_but_not_to_its_twin(rig, kil
     killed(rig, 2000)
     plug(other="1-2")
     with pytest.raises(UserError, match="not parked"):
-        arm_zero.confirm_centre("other", False)
+        arm_zero.confirm_centre(Address("other"), False)
     plug(other="1-2", nano="1-1")
-    assert not arm_zero.confirm_centre("other", False)
+    assert not arm_zero.confirm_centre(Address("other"), False)
 
 
 @pytest.mark.parametrize("content", ["", "[]", json.dumps({"format_version": 9})])

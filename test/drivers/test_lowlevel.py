@@ -6,7 +6,7 @@ import struct
 import numpy as np
 import pytest
 
-from furuta_ros.analysis.doctor import examine
+from furuta_ros.analysis.doctor.examination import examine
 from furuta_ros.contract import RigFault
 from furuta_ros.contract.rig_file import RigParams
 from furuta_ros.contract.settings import Contract

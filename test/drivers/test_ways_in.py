@@ -17,6 +17,7 @@ from furuta_ros.analysis.verdict import judge
 from furuta_ros.cli import main
 from furuta_ros.contract import Fault, RigFault, RigParams, Scores
 from furuta_ros.contract.frame import JOINTS
+from furuta_ros.drivers.address import Address
 from furuta_ros.emulator.chip import Bus
 from furuta_ros.learning.tuning.folder import TuneFolder
 from furuta_ros.learning.tuning.guide import Guide
@@ -67,7 +68,7 @@ def by_the_environment(rig, policy, folder):
 
 def by_a_trial_of_tune(rig, policy, folder):
     person = SimpleNamespace(allow_the_motor=lambda: None)
-    guide = Guide("nano", TuneFolder(folder), [bundled_policy()], RigParams(), person, 0)
+    guide = Guide(Address("nano"), TuneFolder(folder), [bundled_policy()], RigParams(), person, 0)
     try:
         guide._move("trial", api.load_policy(policy), 20)
     except RigFault as fault:

@@ -3,8 +3,12 @@
 import shutil
 import subprocess
 
+import pytest
+
 from furuta_ros.drivers.firmware import build
 from furuta_ros.resources import share_dir
+
+PROGRAMS = "test_core", "test_standalone", "test_rig", "fuzz_protocol"
 
 
 def test_the_unit_tests_and_the_fuzzer_pass_under_sanitizers(tmp_path):
@@ -12,9 +16,15 @@ def test_the_unit_tests_and_the_fuzzer_pass_under_sanitizers(tmp_path):
     command += ["check", "image", "emulator"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "test_core passed" in done.stdout
-    assert "test_standalone passed" in done.stdout
-    assert "fuzz_protocol passed" in done.stdout
+    assert all(f"{name} passed" in done.stdout for name in PROGRAMS)
+
+
+@pytest.mark.long
+def test_they_pass_on_a_cortex_m_too(tmp_path):
+    command = ["make", "-s", "-C", share_dir() / "firmware", f"BUILD={tmp_path}", "WERROR=-Werror"]
+    done = subprocess.run([*command, "check-arm"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert all(f"{name} passed" in done.stdout + done.stderr for name in PROGRAMS)
 
 
 def test_the_shipped_image_is_that_of_the_source_and_needs_no_compiler(monkeypatch, tmp_path):

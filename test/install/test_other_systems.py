@@ -19,7 +19,7 @@ import furuta_ros.drivers.port
 sys.platform = "linux"
 import furuta_ros.envs.real, furuta_ros.envs.twin, furuta_ros.learning.training.run
 import furuta_ros.recordings.reading, furuta_ros.analysis.identification.calibration
-import furuta_ros.analysis.doctor, furuta_ros.cli.tune, furuta_ros.cli.run
+import furuta_ros.analysis.doctor.examination, furuta_ros.cli.tune, furuta_ros.cli.run
 from furuta_ros.cli.main import main
 main()
 """

@@ -36,7 +36,7 @@ def motor_values(rig: RigParams, runs: int) -> dict[str, float]:
         "response_s": rig.delay_s + rig.motor_lag_s,
         "reaction": rig.coupling**2 * rig.pivot_inertia_kg_m2 / inertia,
         "motor_gain": stall_nm / (rig.supply_v or 1) / inertia,
-        "drag": (stall_nm * rig.back_emf_share_s + rig.arm_viscous_friction_nm_s) / inertia,
+        "drag": rig.arm_drag_nm_s / inertia,
         "spring": rig.arm_spring_nm_rad / inertia,
         "arm_dry": rig.arm_dry_friction_nm / inertia,
         "dead_band_v": rig.dead_band_v,

@@ -15,6 +15,7 @@ RAD_PER_COUNT = math.tau / ENCODER_COUNTS
 # Long enough for the firmware to have judged the encoder at the configured I²C speed.
 ENCODER_VERDICT_S = 0.1
 STOP_WAIT_S = 0.1
+_LAST_NANO_FAULT = 6  # The later ones are not cured by a zero.
 
 
 class FirmwareBoard(Board):
@@ -24,13 +25,14 @@ class FirmwareBoard(Board):
         config = messages.pack_config(contract, rig)
         self._port, self._version = port, version
         self._link = Link(port)
-        self._rad_per_step = math.tau / rig.steps_per_rev
+        self._rad_per_step = math.tau / messages.steps_per_turn(rig)
         self._engaged = self._zeroed = False
         self._elapsed_us = 0
         self.state = self._link.ask(messages.STOP)
         """The board's last answer."""
         self.is_unparked = bool(self.state.flags & messages.UNPARKED)
         port.sleep(STOP_WAIT_S)
+        self._set_up()
         if self._link.ask(messages.CONFIGURE, config).flags & messages.REFUSED:
             cause = "the board has already moved with another steps_per_rev or reverse_motor"
             raise RigFault(Fault.REFUSED, cause)
@@ -93,14 +95,17 @@ class FirmwareBoard(Board):
         """The encoder's own angle in counts, faulty or not, on a board that is not yet zeroed."""
         return self._link.ask(messages.POLL).pendulum_counts % ENCODER_COUNTS
 
-    def _ask(self, kind: bytes) -> BoardState:
-        state = self._link.ask(kind)
+    def _set_up(self) -> None:
+        """Tell the board of its parts. The Nano's are fixed."""
+
+    def _ask(self, kind: bytes, payload: bytes = b"") -> BoardState:
+        state = self._link.ask(kind, payload)
         self._elapsed_us += (state.time_us - self.state.time_us) % CLOCK_WRAP_US
         self.state = state
         if not state.flags & messages.CONFIGURED:
             has_hung = messages.FAULTS.get(state.fault) is Fault.WATCHDOG_RESET
             raise RigFault(Fault.WATCHDOG_RESET if has_hung else Fault.BOARD_RESET)
-        if self._zeroed and not state.flags & messages.ZEROED:
+        if not state.flags & messages.ZEROED and (self._zeroed or state.fault > _LAST_NANO_FAULT):
             raise fault_of(state.fault)
         if state.encoder_fault:
             raise fault_of(state.encoder_fault)

@@ -18,7 +18,7 @@ def firmware_image() -> Path:
     source = share_dir() / "firmware"
     listing = (source / "shipped/sources.sha256").read_text().splitlines()
     shipped, present = dict(line.split()[::-1] for line in listing), {}
-    for file in (*source.glob("avr/*.[ch]"), *source.glob("core/*.[ch]")):
+    for file in (*source.glob("avr/*.[ch]"), *source.glob("core/**/*.[ch]")):
         content = file.read_text("utf-8").encode()  # Git may have given it Windows's line endings.
         present[file.relative_to(source).as_posix()] = hashlib.sha256(content).hexdigest()
     if present == shipped:
@@ -35,7 +35,7 @@ def image_with(program: bytes) -> Path:
         record = struct.pack(">BHB", len(data), address + start, 0) + data
         code.append(f":{record.hex()}{-sum(record) % 256:02x}".upper())
     text = "\n".join([*code, end, ""])
-    image = _cache() / f"furuta-{hashlib.sha256(text.encode()).hexdigest()[:16]}.hex"
+    image = cache_folder() / f"furuta-{hashlib.sha256(text.encode()).hexdigest()[:16]}.hex"
     with tempfile.TemporaryDirectory(dir=image.parent) as scratch:
         Path(scratch, image.name).write_text(text)
         return Path(scratch, image.name).replace(image)
@@ -45,9 +45,9 @@ def build(name: str, packages: str) -> Path:
     """The product `name` of the Makefile. `packages` are the Debian packages that it needs."""
     source = share_dir() / "firmware"
     digest = hashlib.sha256()
-    for path in [source / "Makefile", *sorted(source.glob("*/*.[ch]"))]:
+    for path in [source / "Makefile", *sorted(source.glob("**/*.[ch]"))]:
         digest.update(path.read_bytes())
-    product = _cache() / f"firmware-{digest.hexdigest()[:16]}" / name
+    product = cache_folder() / f"firmware-{digest.hexdigest()[:16]}" / name
     if product.exists():
         return product
     product.parent.mkdir(parents=True, exist_ok=True)
@@ -64,7 +64,8 @@ def build(name: str, packages: str) -> Path:
     return product
 
 
-def _cache() -> Path:
+def cache_folder() -> Path:
+    """Where all that is built is kept."""
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "furuta_ros"
     folder.mkdir(parents=True, exist_ok=True)
     return folder

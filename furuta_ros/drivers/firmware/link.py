@@ -63,6 +63,8 @@ class Link:
     def __init__(self, port: Port) -> None:
         self.decoder = Decoder()
         self.retries = 0
+        self.traces: list[bytes] = []
+        """The payloads of the TRACE messages, which come unasked."""
         self._port = port
         self._sequence = 0
         self._silent = False
@@ -81,7 +83,7 @@ class Link:
         self, kind: bytes, payload: bytes, reply_kind: bytes, layout: struct.Struct
     ) -> tuple[int, ...]:
         """The fields of the reply to this request, and never to an earlier one."""
-        self.decoder.feed(self._port.read(0))
+        self._receive(0)
         headers = []
         # A board that is known to be silent must not hold up every tick.
         for _ in range(1 if self._silent else ATTEMPTS):
@@ -89,7 +91,7 @@ class Link:
             deadline = self._port.now() + RETRY_S
             while True:
                 left_s = deadline - self._port.now()
-                for reply in self.decoder.feed(self._port.read(left_s)):
+                for reply in self._receive(left_s):
                     if reply[:2] in headers and len(reply) == 2 + layout.size:
                         self._silent = False
                         return layout.unpack(reply[2:])
@@ -98,3 +100,8 @@ class Link:
             self.retries += 1
         self._silent = True
         raise RigFault(Fault.NO_ANSWER, f"the board on {self._port.name} has gone silent")
+
+    def _receive(self, timeout_s: float) -> list[bytes]:
+        received = self.decoder.feed(self._port.read(timeout_s))
+        self.traces += [each[2:] for each in received if each.startswith(messages.TRACE)]
+        return received

@@ -1,4 +1,4 @@
-"""A policy as the firmware reads it from flash. Mirrors `firmware/core/program.h`."""
+"""A policy as the firmware reads it from flash. Mirrors `firmware/core/standalone/program.h`."""
 
 import math
 import struct
@@ -8,7 +8,7 @@ import numpy as np
 
 from furuta_ros.contract import Contract, RigParams, observation_fields
 from furuta_ros.contract.frame import HARD_STOP_DEG, SOFT_LIMIT_RAD
-from furuta_ros.contract.rig_file import require_board
+from furuta_ros.contract.rig_file import require_board_rate, require_stock_parts
 from furuta_ros.drivers.firmware.messages import pack_config
 from furuta_ros.drivers.rest import REST_SWINGS
 from furuta_ros.errors import UserError
@@ -39,7 +39,8 @@ def widest_network(contract: Contract) -> int:
 
 def require_standalone(contract: Contract, rig: RigParams) -> None:
     """Refuse a rig that a board cannot run alone."""
-    require_board(contract, rig)
+    require_stock_parts(rig)
+    require_board_rate(contract)
     if rig.soft_limit_rad < SOFT_LIMIT_RAD:
         raise UserError(
             f"arm_limit_deg is {rig.arm_limit_deg:g}, but a board that runs alone needs at least "

@@ -12,7 +12,8 @@ from furuta_ros.drivers.firmware.board import to_reading
 from furuta_ros.drivers.firmware.messages import Mode, fault_of
 from furuta_ros.drivers.firmware.standalone import BoardTick, Phase, StandaloneBoard
 from furuta_ros.drivers.interface import Rig
-from furuta_ros.drivers.serial_rig import connect
+from furuta_ros.drivers.port import open_port
+from furuta_ros.drivers.real_rig import connect
 
 _UNDER_WAY = Phase.WAITING, Phase.SIGNALLING, Phase.CHECKING, Phase.RUNNING
 _CHECK = "check the motor's power, and run `furuta doctor --move`"
@@ -161,4 +162,6 @@ class WatchedRig(Rig):
 
 def open_watched(device: str, program: bytes, contract: Contract, rig: RigParams) -> WatchedRig:
     """The rig on a port, whose board must hold `program`. Raises `UserError`."""
-    return connect(device, lambda port: WatchedRig(StandaloneBoard(port, program), contract, rig))
+    return connect(
+        open_port(device), lambda port: WatchedRig(StandaloneBoard(port, program), contract, rig)
+    )

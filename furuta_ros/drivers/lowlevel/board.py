@@ -12,7 +12,7 @@ from furuta_ros.drivers.lowlevel import wire
 from furuta_ros.drivers.lowlevel.checks import FreezeDetector, follows
 from furuta_ros.drivers.lowlevel.motion import WORST_LATENCY_S, HostMotion
 from furuta_ros.drivers.lowlevel.stopping import SWITCH_OFF, ramp_down, stop_unattended
-from furuta_ros.drivers.port import Port
+from furuta_ros.drivers.port import Port, SerialPort
 from furuta_ros.drivers.rest import REST_COUNTS
 from furuta_ros.errors import warn
 
@@ -55,7 +55,7 @@ class LowLevelBoard(Board):
         self._first_side = self._first_rad = self._miscount_rad = 0.0
         self._has_obeyed, self._guard = False, None
         if port.keeps_real_time:
-            self._guard = Guard(port.name, wire.BAUD, self._unattended_stop())
+            self._guard = Guard(partial(SerialPort, port.name, wire.BAUD), self._unattended_stop())
         warn(_warning(version, speed))
 
     def read(self) -> Reading:

@@ -7,19 +7,21 @@ from contextlib import closing
 from pathlib import Path
 from typing import Protocol
 
-from furuta_ros.analysis.doctor import Check, examine
+from furuta_ros.analysis.doctor.check import Check
+from furuta_ros.analysis.doctor.examination import examine
 from furuta_ros.analysis.identification.commands import Run
 from furuta_ros.analysis.identification.measurement import MAX_RUNS
 from furuta_ros.analysis.verdict import Code, judge
 from furuta_ros.contract import RigFault, RigParams
 from furuta_ros.contract.scores import FINAL_WINDOW_S
-from furuta_ros.drivers.port import open_port
+from furuta_ros.drivers.address import Address
 from furuta_ros.errors import UserError
 from furuta_ros.learning.fine_tuning.episodes import as_transitions
 from furuta_ros.learning.tuning.folder import TuneFolder, policy_id, rig_id
 from furuta_ros.learning.tuning.gentle_move import GENTLE_S, gentle_move
 from furuta_ros.learning.tuning.tuning import Tuning
 from furuta_ros.learning.tuning.wiring import find_wiring, rewired
+from furuta_ros.model.motor_probe import MotorModel
 from furuta_ros.policy import Policy, saved
 from furuta_ros.policy.choice import Setup, resolve
 from furuta_ros.recordings.recording import Recording
@@ -53,7 +55,7 @@ class Guide:
 
     def __init__(
         self,
-        port: str,
+        address: Address,
         folder: TuneFolder,
         starts: list[Path],
         rig: RigParams,
@@ -61,8 +63,9 @@ class Guide:
         seed: int,
     ) -> None:
         """`starts` are the policies to choose from, all of one contract. `rig` is what is known."""
-        self._port, self._folder, self._person = port, folder, person
+        self._address, self._folder, self._person = address, folder, person
         self._starts, self._rig, self._seed = starts, rig, seed
+        self._motor: MotorModel | None = None  # As the last move has measured it.
         self._given_rig_id = rig_id(rig)
         self._contract = saved.load(folder.path if folder.has_policy else starts[0]).contract
 
@@ -91,6 +94,7 @@ class Guide:
         checks = self._check()
         if mends := dict(pair for each in checks for pair in each.mend):
             self._rig = self._rig.replace(**mends)
+        if any(each.mend and each.advice for each in checks):
             keys = ", ".join(f"{key}: {value}" for key, value in mends.items())
             self._person.tell(f"Trying again with {keys}.")
             checks = self._check()
@@ -103,7 +107,7 @@ class Guide:
 
     def _find_wiring(self) -> None:
         before = self._rig.wiring
-        while not self._runs("gentle"):
+        while not self._runs("gentle") or (self._rig.missing_constants and not self._motor):
             self._person.tell(f"Swaying the arm gently for {GENTLE_S:g} s.")
             try:
                 self._move("gentle", gentle_move(self._contract), GENTLE_S)
@@ -120,9 +124,9 @@ class Guide:
     def _fit(self) -> Tuning:
         trials = self._runs("trial")
         tuning = Tuning(self._contract, self._rig, self._seed + self._folder.progress.trials)
-        tuning.runs = self._runs("gentle") + trials[1 - MAX_RUNS :]
+        tuning.runs = self._runs("gentle")[-1:] + trials[1 - MAX_RUNS :]
         with contextlib.nullcontext() if trials else self._doubting_the_gentle_move():
-            fit = tuning.fit()
+            fit = tuning.fit(self._motor)
             if fit.doubt and not trials:
                 raise UserError(fit.doubt)
         fit.save(self._folder.path / saved.RIG_FILE)
@@ -177,6 +181,7 @@ class Guide:
                     raise KeyboardInterrupt
                 is_whole = True
             finally:
+                self._motor = run.runner.rig.measured_motor or self._motor
                 if run.motor_on_s:
                     folder.note(rig_time_s=round(folder.progress.rig_time_s + run.motor_on_s, 2))
                 if (recording := run.history.recording()).episodes:
@@ -186,10 +191,10 @@ class Guide:
 
     def _connect(self, setup: Setup, plan: RunPlan) -> contextlib.AbstractContextManager[LocalRun]:
         """Each connection restarts the board, so that new wiring takes effect."""
-        return open_run(setup, self._port, plan)
+        return open_run(setup, self._address, plan)
 
     def _check(self) -> list[Check]:
-        with closing(open_port(self._port)) as port:
+        with closing(self._address.open()) as port:
             return list(examine(port, self._rig, move=False))
 
     def _runs(self, kind: str) -> list[Run]:

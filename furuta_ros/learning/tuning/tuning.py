@@ -19,6 +19,7 @@ from furuta_ros.learning.training.task import fresh_seed
 from furuta_ros.learning.training.trainer import Trainer
 from furuta_ros.learning.training.twins import Twins
 from furuta_ros.learning.tuning.practice import PracticeTask, merit, practice_recipe
+from furuta_ros.model.motor_probe import MotorModel
 from furuta_ros.policy.adaptive.controller import ADAPTIVE_LABEL
 from furuta_ros.policy.saved import read_policy_tensors
 from furuta_ros.policy.tensor_file import Tensors
@@ -45,9 +46,14 @@ class Tuning:
         self.trainer = Trainer(self._contract, recipe, tensors, generator, from_nothing)
         return self.trainer
 
-    def fit(self) -> RigFit:
-        """Fit the twin to `runs`. Raises `UserError` if they determine nothing."""
+    def fit(self, motor: MotorModel | None = None) -> RigFit:
+        """Fit the twin to `runs`. Raises `UserError` if they determine nothing.
+
+        `motor` is what the servo has measured, for a rig whose file does not describe its motor.
+        """
         fit = fit_rig(self.runs, self._rig, keeps_wiring=True)
+        if motor and (rig := fit.calibration.rig).missing_constants:
+            fit.calibration.rig = rig.replace(**motor.constants(rig))
         self.fitted = fit.calibration.rig
         return fit
 

@@ -33,7 +33,8 @@ class BagWriter:
         """`notes` says what is run, and `types` has the type of each topic."""
         require_vacant(folder, advice="record to another folder")
         self.folder, self.messages = folder, 0
-        self._notes, self._types = {NOTES_KEY: encode_notes(notes)}, types
+        self.notes, self._types = notes, types
+        """They may be replaced until the first sample."""
         self._waiting: deque[tuple[str, int, bytes]] = deque(maxlen=_MOST_BEFORE_A_SAMPLE)
         self._writer: Writer | None = None
         self._flushed_s = 0.0
@@ -68,11 +69,11 @@ class BagWriter:
         if self.folder.exists():  # The library makes the folder itself.
             shutil.rmtree(self.folder)
         writer = Writer(self.folder, version=8, storage_plugin=StoragePlugin.MCAP)
-        writer.set_custom_data(NOTES_KEY, self._notes[NOTES_KEY])
+        writer.set_custom_data(NOTES_KEY, notes := encode_notes(self.notes))
         try:
             writer.open()
             self._storage = cast(McapWriter, writer.storage)
-            self._storage.bio.write(_metadata_record(NOTES_RECORD, self._notes))
+            self._storage.bio.write(_metadata_record(NOTES_RECORD, {NOTES_KEY: notes}))
             self._connections = {
                 name: writer.add_connection(name, type_name, typestore=typestore())
                 for name, type_name in self._types.items()

@@ -9,7 +9,7 @@
 #define TRIM_LIMIT ((int32_t)410 << TRIM_SHIFT)
 #define TRIM_COS 3891
 
-static float clip(float value, float bound) {
+static float clip_float(float value, float bound) {
     return value > bound ? bound : value < -bound ? -bound : value;
 }
 
@@ -36,11 +36,11 @@ static float command(struct pilot *pilot, const struct settings *settings) {
     if (settings->action_mode == ACTION_ACCEL) return action * settings->max_accel_rad_s2;
     if (settings->action_mode == ACTION_POSITION_DELTA) {
         float target = pilot->target_rad + action * settings->position_step_rad;
-        return pilot->target_rad = clip(target, SOFT_LIMIT_RAD);
+        return pilot->target_rad = clip_float(target, SOFT_LIMIT_RAD);
     }
     float cap = settings->max_velocity_rad_s, speed = pilot->speed_rad_s;
-    float accel = clip((action * cap - speed) * settings->rate_hz, settings->max_accel_rad_s2);
-    speed = clip(speed + accel / settings->rate_hz, cap);
+    float accel = clip_float((action * cap - speed) * settings->rate_hz, settings->max_accel_rad_s2);
+    speed = clip_float(speed + accel / settings->rate_hz, cap);
     pilot->speed_rad_s = speed + VELOCITY_BLEND * (pilot->observation.arm_rad_s - speed);
     return accel;
 }

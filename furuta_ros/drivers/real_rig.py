@@ -8,38 +8,41 @@ from typing import TypeVar
 
 from furuta_ros.contract import Contract, RigFault, RigParams, Sample
 from furuta_ros.contract.frame import HANGING_RAD, SOFT_LIMIT_RAD
+from furuta_ros.contract.rig_file import require_action
+from furuta_ros.drivers.address import Address, DriverConnection
 from furuta_ros.drivers.board import Board, Reading, Sampler
 from furuta_ros.drivers.detect import detect_board
 from furuta_ros.drivers.interface import Metronome, Rig
-from furuta_ros.drivers.port import Port, open_port
+from furuta_ros.drivers.port import Connection
 from furuta_ros.drivers.rest import RestDetector
 from furuta_ros.errors import UserError
+from furuta_ros.model.motor_probe import MotorModel
 
 ZERO_TIMEOUT_S = 90.0
 ZERO_POLL_S = 0.01
 ZERO_NOTICE_S = 3.0
 _Made = TypeVar("_Made")
+_Opened = TypeVar("_Opened", bound=Connection)
 _log = logging.getLogger(__name__)
 
 
-def open_rig(device: str | None, contract: Contract, rig: RigParams) -> "SerialRig":
-    """The zeroed rig on a port, or on the only USB serial port. Takes seconds."""
-    return connect(device, lambda port: _zeroed_rig(port, contract, rig))
+def open_rig(address: Address, contract: Contract, rig: RigParams) -> "RealRig":
+    """The zeroed rig at an address. Takes seconds."""
+    return connect(address.open(), lambda port: _zeroed_rig(port, contract, rig))
 
 
-def _zeroed_rig(port: Port, contract: Contract, rig: RigParams) -> "SerialRig":
+def _zeroed_rig(port: Connection, contract: Contract, rig: RigParams) -> "RealRig":
     with contextlib.ExitStack() as on_failure:
         board = detect_board(port, contract, rig)
         on_failure.callback(board.close)
-        made = SerialRig(port, board, contract, rig)
+        made = RealRig(port, board, contract, rig)
         on_failure.pop_all()
     return made
 
 
-def connect(device: str | None, make: Callable[[Port], _Made]) -> _Made:
+def connect(port: _Opened, make: Callable[[_Opened], _Made]) -> _Made:
     """What `make` makes of the open port, which is closed if that fails. Raises `UserError`."""
     with contextlib.ExitStack() as on_failure:
-        port = open_port(device)
         on_failure.callback(port.close)
         try:
             made = make(port)
@@ -49,24 +52,30 @@ def connect(device: str | None, make: Callable[[Port], _Made]) -> _Made:
     return made
 
 
-class SerialRig(Rig):
+class RealRig(Rig):
     """A real rig, zeroed once its pendulum hangs at rest. The arm's zero is where it stands."""
 
     is_real = True
 
-    def __init__(self, port: Port, board: Board, contract: Contract, rig: RigParams) -> None:
+    def __init__(self, port: Connection, board: Board, contract: Contract, rig: RigParams) -> None:
         self._port, self._board, self._contract, self._rig = port, board, contract, rig
         self.port_name, self.fixed_steps_per_rev = port.name, board.fixed_steps_per_rev
         self._has_engaged, self._settled_at_s = False, -math.inf
-        self.is_unparked = board.is_unparked
+        self.is_unparked, self.parts = board.is_unparked, board.parts
+        rig = rig.replace(**board.parts)
+        require_action(contract, rig)
         self.start_swing_rad = wait_for_rest(port, board, rig)
         board.zero()
-        if rig.soft_limit_rad < SOFT_LIMIT_RAD:  # No board goes further than that.
+        if rig.soft_limit_rad < SOFT_LIMIT_RAD:  # Every board can keep that one.
             board.narrow(rig.soft_limit_rad)
         self._rest = RestDetector(rig)
         self._reading = board.read()
         self._sampler = Sampler(contract, self._reading)
         self._metronome = Metronome(1 / contract.control_freq_hz, port.now, port.sleep)
+
+    @property
+    def measured_motor(self) -> MotorModel | None:
+        return self._board.motor
 
     def await_tick(self) -> float:
         return self._metronome.wait()
@@ -88,12 +97,21 @@ class SerialRig(Rig):
         with self._stopping_on_faults():
             self._board.move_to(_finite(position_rad))
 
+    def apply_voltage(self, voltage_v: float) -> None:
+        with self._stopping_on_faults():
+            self._board.apply_voltage(_finite(voltage_v))
+
+    def measure_motor(self) -> None:
+        with self._stopping_on_faults():
+            self._board.measure_motor()
+
     def narrow(self, limit_rad: float) -> None:
         self._board.narrow(limit_rad)
 
     def reopen(self) -> Rig:
         self.close()
-        return open_rig(self.port_name, self._contract, self._rig)
+        address = self._port.address if isinstance(self._port, DriverConnection) else None
+        return open_rig(address or Address(self.port_name), self._contract, self._rig)
 
     def begin_reset(self) -> None:
         self.disengage()
@@ -143,7 +161,7 @@ def _finite(command: float) -> float:
     return command
 
 
-def wait_for_rest(port: Port, board: Board, rig: RigParams) -> float:
+def wait_for_rest(port: Connection, board: Board, rig: RigParams) -> float:
     """Wait until the pendulum hangs still. Returns the span in rad that it moved over."""
     start_s, told, rest, angles = port.now(), False, RestDetector(rig), []
     while not rest.is_at_rest():

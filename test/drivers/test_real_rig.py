@@ -10,7 +10,7 @@ import pytest
 from furuta_ros.contract import RigFault
 from furuta_ros.contract.frame import UPRIGHT_RAD
 from furuta_ros.contract.settings import Contract
-from furuta_ros.drivers import serial_rig
+from furuta_ros.drivers import real_rig
 from furuta_ros.drivers.firmware import messages
 from furuta_ros.emulator.chip import Bus, Event
 from furuta_ros.errors import UserError
@@ -73,7 +73,7 @@ def test_only_a_pendulum_at_rest_is_zeroed(make_setup):
 
 
 def test_a_pendulum_that_keeps_swinging_is_refused(make_setup, monkeypatch):
-    monkeypatch.setattr(serial_rig, "ZERO_TIMEOUT_S", 1.0)
+    monkeypatch.setattr(real_rig, "ZERO_TIMEOUT_S", 1.0)
     setup = make_setup()
     setup.bench.state[1] = 1.0
     with pytest.raises(UserError, match="did not come to rest"):

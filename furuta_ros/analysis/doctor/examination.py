@@ -5,18 +5,20 @@ import statistics
 import sys
 from collections.abc import Iterator
 from contextlib import closing
-from typing import NamedTuple
 
 import numpy as np
 
+from furuta_ros.analysis.doctor.by_hand import turns_by_hand
+from furuta_ros.analysis.doctor.check import Bystander, Check, to_set
+from furuta_ros.analysis.doctor.motor import check_motor, check_stopping
 from furuta_ros.contract import Contract, Fault, RigFault, RigParams
 from furuta_ros.contract.frame import ENCODER_COUNTS
 from furuta_ros.drivers.board import Board
 from furuta_ros.drivers.detect import detect_board
 from furuta_ros.drivers.firmware.board import RAD_PER_COUNT, FirmwareBoard
-from furuta_ros.drivers.port import Port
-from furuta_ros.drivers.rest import REST_COUNTS
-from furuta_ros.drivers.serial_rig import SerialRig, wait_for_rest
+from furuta_ros.drivers.port import Connection
+from furuta_ros.drivers.real_rig import RealRig, wait_for_rest
+from furuta_ros.drivers.rest import REST_COUNTS, rest_span_rad
 from furuta_ros.model.regression import Motion
 from furuta_ros.runner.first_move import FirstMove, describe_zero, fits_rig_file, likely_steps
 from furuta_ros.runner.local import LocalRun
@@ -42,45 +44,13 @@ _FLIP_READINGS = 200
 COUNTDOWN_S = 3
 TICK_S = 0.01
 _LOOKED_INTO = Fault.REVERSED_WIRING, Fault.WRONG_SCALE, Fault.BAD_ZERO
+_MOST_ARM_NOISE_RAD = 0.03
 _MOST_MISFIT = 0.14  # A sound rig has under 0.1.
 MAX_ZERO_ERROR_RAD = math.radians(5)  # A stiff bearing can hold a pendulum a few degrees aside.
 
 
-class Check(NamedTuple):
-    """The result of one check."""
-
-    name: str
-    finding: str
-    advice: str = ""
-    """Empty if the check passed."""
-    warning: str = ""
-    """What could be better, in a check that passed."""
-    mend: tuple[tuple[str, float], ...] = ()
-    """The keys of the rig file that cure what it found, with their values."""
-
-    def __str__(self) -> str:
-        verdict = "FAIL" if self.advice else "warn" if self.warning else "ok"
-        more = self.advice or self.warning
-        return f"{verdict:<5}{self.name}: {self.finding}" + (f"\n     {more}" if more else "")
-
-
-class Bystander:
-    """The person at the rig. This one hears nothing and has no answers."""
-
-    def tell(self, words: str) -> None:
-        """Say what is about to happen."""
-
-    def saw_counter_clockwise(self) -> bool | None:
-        """Whether the arm first turned that way, seen from above."""
-        return None
-
-    def measures_arm_m(self) -> float | None:
-        """The distance from the motor's axis to the pendulum."""
-        return None
-
-
 def examine(
-    port: Port,
+    port: Connection,
     rig: RigParams,
     move: bool,
     person: Bystander | None = None,
@@ -92,6 +62,9 @@ def examine(
     try:
         with closing(detect_board(port, contract, rig)) as board:
             yield Check("firmware", board.health()["firmware"])
+            if board.parts:
+                yield _parts(board, rig)
+            rig, person = rig.replace(**board.parts), person or Bystander()
             try:
                 checks = _at_rest(port, board, rig)
             except RigFault as fault:
@@ -99,25 +72,34 @@ def examine(
                     raise
                 checks = [cause]
             yield from checks
+            if board.parts and not any(check.advice for check in checks):
+                yield from (checks := turns_by_hand(port, board, rig, person))
             if move and not any(check.advice for check in checks):
-                zeroed, plan = SerialRig(port, board, contract, rig), RunPlan(is_centred=is_centred)
+                zeroed, plan = RealRig(port, board, contract, rig), RunPlan(is_centred=is_centred)
                 with closing(Runner(zeroed, contract, rig, plan)) as runner:
-                    checks = _moved(runner, person or Bystander())
+                    checks = _moved(runner, board, person)
                 yield from checks
     except RigFault as fault:
         yield Check(fault.fault.label, fault.cause, fault.cure, mend=tuple(fault.mend.items()))
 
 
-def _at_rest(port: Port, board: Board, rig: RigParams, may_wait: bool = True) -> list[Check]:
+def _parts(board: Board, rig: RigParams) -> Check:
+    finding = ", ".join(f"{key} {value}" for key, value in board.parts.items())
+    news = tuple(pair for pair in board.parts.items() if pair[1] != getattr(rig, pair[0]))
+    return Check("parts", finding, mend=news)
+
+
+def _at_rest(port: Connection, board: Board, rig: RigParams, may_wait: bool = True) -> list[Check]:
     before = board.health()
-    trips_ms, counts = [], []
+    trips_ms, counts, arms_rad = [], [], []
     first_s = port.now()
     for tick in range(READINGS):
         # On a fixed schedule, as in the loop. A pause after each reply would fall into step with
         # an adapter's latency timer, and hide it.
         port.sleep(first_s + tick * _LOOP_TICK_S - port.now())
         start_s = port.now()
-        counts.append(round(board.read().pendulum_rad / RAD_PER_COUNT))
+        counts.append(round((reading := board.read()).pendulum_rad / RAD_PER_COUNT))
+        arms_rad.append(reading.arm_rad)
         trips_ms.append(1000 * (port.now() - start_s))
     after, spread = board.health(), max(counts) - min(counts)
     # A swing is smooth, and noise is not.
@@ -135,6 +117,7 @@ def _at_rest(port: Port, board: Board, rig: RigParams, may_wait: bool = True) ->
     finding = f"median {median_ms:.1f} ms, a tenth over {slow_ms:.1f} ms, "
     finding += f"longest {max(trips_ms):.1f} ms, {damaged} damaged"
     advice = slow if slow_ms > MAX_ROUND_TRIP_MS else "try a shorter USB cable" if damaged else ""
+    finding += f"; the servo runs at {after['servo_hz']} Hz" if "servo_hz" in after else ""
     trip = Check("round trip", finding, advice)
     magnet = Check("magnet", "not reported by this firmware")
     if "magnet" in after:
@@ -152,12 +135,23 @@ def _at_rest(port: Port, board: Board, rig: RigParams, may_wait: bool = True) ->
         noisy if spread > REST_COUNTS or spikes > most_spikes else "",
         "a few bad readings do no harm, since they are left out" if spikes else "",
     )
-    return [trip, magnet, noise]
+    if not board.parts:
+        return [trip, magnet, noise]
+    spread_rad = spread * RAD_PER_COUNT, max(arms_rad) - min(arms_rad)
+    is_noisy = spread_rad[0] > rest_span_rad(rig) or spread_rad[1] > _MOST_ARM_NOISE_RAD
+    finding = "the pendulum spans {:.2f}°, and the arm {:.2f}°".format(*np.degrees(spread_rad))
+    noisy = "let both stand still; if they did, keep the encoders' wires away from the motor's"
+    return [
+        trip,
+        Check("noise at rest", finding, noisy if is_noisy or spikes > most_spikes else ""),
+    ]
 
 
-def _encoder_trouble(port: Port, board: Board, contract: Contract, rig: RigParams) -> Check | None:
+def _encoder_trouble(
+    port: Connection, board: Board, contract: Contract, rig: RigParams
+) -> Check | None:
     """The cause of an encoder's fault, if it is one that can be told from here."""
-    if not isinstance(board, FirmwareBoard):
+    if board.parts or not isinstance(board, FirmwareBoard):
         return None
     angles = []
     for _ in range(_FLIP_READINGS):
@@ -174,10 +168,10 @@ def _encoder_trouble(port: Port, board: Board, contract: Contract, rig: RigParam
     except RigFault:
         return None
     finding = f"it fails at {rig.i2c_khz} kHz, but works at {SLOW_I2C_KHZ}, as some clones do"
-    return _to_set("encoder", finding, "i2c_khz", SLOW_I2C_KHZ)
+    return to_set("encoder", finding, "i2c_khz", SLOW_I2C_KHZ)
 
 
-def _moved(runner: Runner, person: Bystander) -> list[Check]:
+def _moved(runner: Runner, board: Board, person: Bystander) -> list[Check]:
     """Make the first move of every start, and go further into what it shows."""
     run, move = LocalRun(runner), FirstMove(runner.params)
     with run.parking_on_signals() as must_end:
@@ -194,8 +188,13 @@ def _moved(runner: Runner, person: Bystander) -> list[Check]:
         while runner.manoeuvre is move or (runner.manoeuvre and not _is_aside(move.motion)):
             run.tick()
         runner.stop("")
-    if runner.fault and runner.fault.fault not in _LOOKED_INTO:
-        raise runner.fault
+        fault, is_sound = (
+            runner.fault,
+            runner.is_checked and not (runner.fault or must_end.is_set()),
+        )
+        stopping = [check_stopping(run, board)] if is_sound and not _is_aside(move.motion) else []
+    if fault and fault.fault not in _LOOKED_INTO:
+        raise fault
     if must_end.is_set():
         raise KeyboardInterrupt
     motion, rig = move.motion, runner.params
@@ -205,7 +204,10 @@ def _moved(runner: Runner, person: Bystander) -> list[Check]:
         advice = "centre the arm, see that nothing is in its way, and raise the driver's current"
         return [Check("motion", "the pendulum shows that the arm did not follow its steps", advice)]
     directions = _directions(motion, rig, person)
-    return [directions, _scale(motion.arm_length_m, rig, person, runner.rig.fixed_steps_per_rev)]
+    scale = _scale(motion.arm_length_m, rig, person, runner.rig.fixed_steps_per_rev)
+    if not board.motor:
+        return [*stopping, directions, scale]
+    return [*stopping, check_motor(board.motor, rig.replace(**dict(scale.mend))), directions, scale]
 
 
 def _is_aside(motion: Motion) -> bool:
@@ -217,7 +219,7 @@ def _directions(motion: Motion, rig: RigParams, person: Bystander) -> Check:
         return Check("directions", "the motor and the encoder agree")
     was_right = person.saw_counter_clockwise()
     key = "reverse_motor" if was_right is False else "reverse_encoder"
-    check = _to_set("directions", "the motor and the encoder disagree", key, not getattr(rig, key))
+    check = to_set("directions", "the motor and the encoder disagree", key, not getattr(rig, key))
     if was_right is None:  # Either key makes the rig work. The wrong one mirrors its pictures.
         other = f"reverse_motor: {str(not rig.reverse_motor).lower()}"
         return check._replace(advice=f"{check.advice}, or {other} if the arm first went clockwise")
@@ -226,34 +228,31 @@ def _directions(motion: Motion, rig: RigParams, person: Bystander) -> Check:
 
 def _scale(seeming_m: float, rig: RigParams, person: Bystander, fixed_steps: int | None) -> Check:
     """An arm that turns twice too far swings the pendulum as one of twice the length would."""
-    steps, listed_m = fixed_steps or rig.steps_per_rev, rig.arm_length_m
+    steps, listed_m = fixed_steps or rig.arm_counts, rig.arm_length_m
+    unit = "steps" if rig.has_stepper else "counts"
     finding = f"the pendulum swings as on an arm of {1000 * seeming_m:.0f} mm"
     if fits_rig_file(seeming_m, rig):
-        return Check("scale", f"{finding}, which fits {steps} steps a turn")
+        return Check("scale", f"{finding}, which fits {steps} {unit} a turn")
     finding += f", and the rig file has {1000 * listed_m:.0f} mm"
     measured_m = person.measures_arm_m()
     real = likely_steps(steps, seeming_m / (measured_m or listed_m))
     measure = "measure from the motor's axis to the pendulum"
     if real == steps and measured_m:
-        check = _to_set("scale", finding, "arm_length_m", measured_m)
-        return check._replace(advice="", warning=f"{steps} steps a turn is right; {check.advice}")
+        check = to_set("scale", finding, "arm_length_m", measured_m)
+        return check._replace(advice="", warning=f"{steps} {unit} a turn is right; {check.advice}")
     if real == steps:
         return Check("scale", finding, warning=f"{measure}, and set arm_length_m in the rig file")
 
-    check = _to_set("scale", finding, "steps_per_rev", real)
+    check = to_set("scale", finding, rig.arm_counts_key, real)
     if fixed_steps:
         advice = f"set the driver's jumpers from {real} steps a turn to this sketch's {steps}"
         check = Check("scale", finding, advice)
     elif real > steps:  # A wrong rise would put the limits beyond the stops, so none is written.
-        advice = f"if the arm was free and the driver's jumpers agree, {check.advice}"
+        witness = "the driver's jumpers agree" if rig.has_stepper else "its encoder's data agree"
+        advice = f"if the arm was free and {witness}, {check.advice}"
         check = Check("scale", finding, advice)
     if measured_m:
         return check._replace(mend=check.mend and (*check.mend, ("arm_length_m", measured_m)))
-    longer = _to_set("scale", finding, "arm_length_m", round(seeming_m, 3)).advice
+    longer = to_set("scale", finding, "arm_length_m", round(seeming_m, 3)).advice
     advice = f"{measure}. If that is about {1000 * seeming_m:.0f} mm, {longer}; if not, "
     return Check("scale", finding, advice + check.advice)
-
-
-def _to_set(name: str, finding: str, key: str, value: float) -> Check:
-    advice = f"set {key}: {str(value).lower()} in the rig file"
-    return Check(name, finding, advice, mend=((key, value),))
