@@ -12,7 +12,7 @@
 #define LEASH ANGLE(0.1)
 #define LEASH_SPEED SPEED(3.0)
 #define COMPENSATED_SHARE 0.95f
-#define CREEP SPEED(0.38)
+#define CREEP SPEED(0.3)
 #define BRAKING_SHARE 0.2f
 #define MOST_BRAKING ACCEL(150.0)
 #define BRAKING_RATE 0.12
@@ -29,7 +29,7 @@
 #define HEAT_LAG_MS 2000
 #define HEAT_LIMIT Q16(0.16)
 #define HOT_SHARE Q16(0.4)
-#define SLOW_SPEED SPEED(0.5)
+#define SLOW_SPEED SPEED(1.5)
 
 static bool within(float value, float low, float high) { return value >= low && value <= high; }
 
@@ -53,7 +53,7 @@ bool servo_set_motor(struct servo *servo, const struct motor_model *model, bool 
 void servo_place(struct servo *servo, struct motion *motion, int32_t angle, int32_t speed) {
     motion->position = servo->angle = servo->stood_at = angle;
     motion->velocity = servo->speed = speed;
-    servo->load = servo->drive = servo->vigour = servo->overload = servo->effort = 0;
+    servo->load = servo->drive = servo->vigour = servo->effort = 0;
     servo->push = servo->pushed_half_ms = 0;
     servo->resisted = times_fraction(speed, servo->drag);
 }

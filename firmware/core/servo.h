@@ -36,7 +36,7 @@ struct servo {
 /* False if the model is out of range, and then nothing has changed. */
 bool servo_set_motor(struct servo *servo, const struct motor_model *model, bool is_reversed);
 
-/* Start afresh, from an arm that has this angle and speed. */
+/* Start afresh, from an arm that has this angle and speed. Heat and overload outlast a stop. */
 void servo_place(struct servo *servo, struct motion *motion, int32_t angle, int32_t speed);
 
 /* Call every millisecond, in place of `motion_tick`. Returns the motor's share of its supply. */

@@ -25,7 +25,7 @@ ANGLE_GAIN_PER_S = 10.0
 # The reference stays this near to the arm, so a motor that cannot follow builds up no debt.
 LEASH_RAD, LEASH_RAD_S = 0.1, 3.0
 COMPENSATED_SHARE = 0.95  # Of the dead band and the dry friction. More than all would chatter.
-CREEP_RAD_S = 0.38  # Below this speed, only a part of the dry friction is made up for.
+CREEP_RAD_S = 0.3  # Below this speed, only a part of the dry friction is made up for.
 # A level pendulum makes the arm much heavier, so only this share of the gain is counted on to stop.
 BRAKING_SHARE, MOST_BRAKING_RAD_S2, BRAKING_RAD_S = 0.2, 150.0, 120.0
 LEAST_EFFORT = 0.25  # What a small voltage has sped up, the whole supply stops much sooner.
@@ -36,7 +36,7 @@ OVERLOAD_SHARE, OVERLOAD_RAD, OVERLOAD_MEMORY_S = 0.35, 0.3, 1.0
 BLOCKED_S, BLOCKED_RAD, BLOCKED_SHARE, PUSH_LAG_S = 0.15, 0.008, 0.12, 0.03
 MOVING_RAD_S2, NEAR_LIMIT_RAD = 8.0, 0.3
 # Heat is the mean square command while the arm is slow. Above the limit, the command is held down.
-HEAT_LAG_S, HEAT_LIMIT, SLOW_RAD_S = 2.0, 0.16, 0.5
+HEAT_LAG_S, HEAT_LIMIT, SLOW_RAD_S = 2.0, 0.16, 1.5
 _CURE = "clear its way, and check the motor's power and wires, and the arm's encoder"
 # The cause and the cure of each fault that a servo finds.
 SERVO_FAULTS = {
@@ -110,9 +110,12 @@ class Servo:
         self.probe = MotorProbe(len(self.state.angle))
 
     def place(self, rows: Array, angle: Array, speed: Array) -> None:
-        """Start the servos that the mask picks afresh, from these angles and speeds (N,)."""
+        """Start the servos that the mask picks afresh, from these angles and speeds (N,).
+
+        A motor stays warm through a short stop, and a pendulum swings on.
+        """
         fresh = ServoState(*np.zeros_like(self.state))._replace(
-            stood_at=angle, heat=self.state.heat
+            stood_at=angle, heat=self.state.heat, overload=self.state.overload
         )
         fresh = fresh._replace(reference=angle, reference_speed=speed, angle=angle, speed=speed)
         self.state = ServoState(*np.where(rows, fresh, self.state))

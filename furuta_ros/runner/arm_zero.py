@@ -64,6 +64,11 @@ class ArmZero:
         return bool(self._sample and abs(self._sample.motor_pos.item()) > CENTRED_RAD)
 
     @property
+    def centre_rad(self) -> float:
+        """Where to park. An encoder's count is exact, so it makes up for the last run's error."""
+        return -math.radians(self._drift_deg) if self._counts_dragging else 0.0
+
+    @property
     def is_swinging(self) -> bool:
         """The pendulum swings widely enough to drag an arm whose motor is off."""
         return bool(self._sample and self._sample.time_s[0] < self._swung_s + SLOWEST_HALF_SWING_S)
@@ -82,7 +87,7 @@ class ArmZero:
         if not self._rig.is_real or (self._rig.starts_itself and not self.has_moved):
             return
         is_first, self._sample, arm_rad = not self._sample, sample, sample.motor_pos.item()
-        if is_first and not self.has_moved and self.is_off_centre:
+        if is_first and self.is_off_centre and not (self.has_moved or self._counts_dragging):
             self._distrust("lost", not_restarted())
         if abs(math.remainder(sample.pendulum_pos.item(), math.tau)) > DRAGGING_RAD:
             self._swung_s = sample.time_s.item()
@@ -111,9 +116,8 @@ class ArmZero:
         if last and self.state == "good" and abs(last.motor_vel.item()) < _RESTING_RAD_S:
             self._noted_deg = math.degrees(last.motor_pos.item())
             drift_deg = self._drift_deg + self._noted_deg
-            is_parked = (
-                not (self.is_off_centre or self.is_swinging) and abs(drift_deg) < _MOST_DRIFT_DEG
-            )
+            is_unsure = self.is_swinging if self._counts_dragging else self.is_off_centre
+            is_parked = not is_unsure and abs(drift_deg) < _MOST_DRIFT_DEG
             with contextlib.suppress(OSError):
                 self._note(is_parked)
         file.close()

@@ -60,7 +60,10 @@ class DampedReset(Manoeuvre):
 class Parking(Manoeuvre):
     """The end of a run: damp the pendulum, and leave the arm at the centre for the next start."""
 
-    def __init__(self, contract: Contract, rig: RigParams, limit_s: float) -> None:
+    def __init__(
+        self, contract: Contract, rig: RigParams, limit_s: float, centre_rad: float
+    ) -> None:
+        self._centre_rad = centre_rad
         self._damper, self._period_s = Damper(contract, rig), 1 / contract.control_freq_hz
         self._start_s, self._limit_s = math.inf, limit_s
         self._glide: tuple[float, float, float] | None = None  # From where, until when, how long.
@@ -77,5 +80,6 @@ class Parking(Manoeuvre):
                 self._glide = float(sample.motor_pos[0]), end_s, span_s
             return True
         start_rad, end_s, span_s = self._glide
-        rig.move_to(start_rad * max(end_s - elapsed_s, 0.0) / span_s)
+        left = max(end_s - elapsed_s, 0.0) / span_s
+        rig.move_to(left * start_rad + (1 - left) * self._centre_rad)
         return elapsed_s < end_s + _ARRIVAL_S

@@ -304,7 +304,9 @@ class Runner:
         """Park the arm, and then go to `state`."""
         self._after_parking = state, reason
         shown = reason if state is RigState.FAULT else ""
-        parking = Parking(self.contract, self.params, self.plan.parking_limit_s)
+        parking = Parking(
+            self.contract, self.params, self.plan.parking_limit_s, self._zero.centre_rad
+        )
         self._leave(RigState.RESETTING, shown, ended, parking)
         self.tell("Parking the arm at the centre; Ctrl-C now stops at once", False)
 

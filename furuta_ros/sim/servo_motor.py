@@ -53,7 +53,7 @@ class ServoMotor(Motor):
             known[:, new] = measure_motors([self._rigs[row] for row in new])
             self.servo.motor, self._unmeasured = MotorModel(*known), set()
         self.servo.place(rows, self._counted(position), speed)
-        self.servo.state.heat[rows] = self._play_rad[rows] = 0.0
+        self.servo.state.heat[rows] = self.servo.state.overload[rows] = self._play_rad[rows] = 0.0
 
     def switch_on(self, speed_cap: float) -> None:
         self.servo.place(self.speed_cap == 0, self.servo.state.angle, self.servo.state.speed)

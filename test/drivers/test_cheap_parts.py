@@ -110,7 +110,7 @@ def test_a_spinning_pendulum_ends_its_episode(make_setup, tmp_path, episodes):
 @pytest.mark.parametrize("cut_ms", [0, 3000], ids=["no power", "stalls while balancing"])
 def test_a_motor_that_does_not_turn_is_named_and_off_within_1_s(make_setup, name, cut_ms):
     setup, engaged_ms = make_setup(), []
-    turn = setup.bench._turn_motor
+    turn = setup.bench._turn_stepper
 
     def turn_until_cut():
         engaged_ms.extend([1] * setup.bench.enabled)
@@ -119,7 +119,7 @@ def test_a_motor_that_does_not_turn_is_named_and_off_within_1_s(make_setup, name
         setup.steps_at_cut = setup.bench.steps
         turn()
 
-    setup.bench._turn_motor = turn_until_cut
+    setup.bench._turn_stepper = turn_until_cut
     setup.play(load(name), seconds=6)
     assert re.search("motor stalled.*centre the arm", setup.runner.reason)
     setup.wait(lambda: not setup.bench.enabled, 0.1)

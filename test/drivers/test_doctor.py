@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from furuta_ros.analysis import doctor
+from furuta_ros.analysis.doctor import examination
 from furuta_ros.analysis.doctor.check import Bystander
 from furuta_ros.analysis.doctor.examination import examine
 from furuta_ros.contract.rig_file import RigParams
@@ -13,7 +13,7 @@ from furuta_ros.sim.population import POPULATIONS
 
 @pytest.fixture(autouse=True)
 def short_countdown(monkeypatch):
-    monkeypatch.setattr(doctor, "COUNTDOWN_S", 0)
+    monkeypatch.setattr(examination, "COUNTDOWN_S", 0)
 
 
 def failures(setup, move=False, **rig_keys):
@@ -40,7 +40,7 @@ def test_lowlevel_server_passes_with_a_warning(make_setup):
 @pytest.mark.parametrize(
     ("attribute", "value", "check", "advice"),
     [
-        ("bus", Bus.UNPLUGGED, "encoder lost", "four wires"),
+        ("bus", Bus.UNPLUGGED, "encoder lost", "its wires"),
         ("magnet_status", 0, "magnet lost", "on the shaft"),
     ],
 )

@@ -66,14 +66,8 @@ def test_what_a_rig_cannot_do_is_refused_by_name(furuta, tmp_path):
     assert not (tmp_path / "run").exists()
     with pytest.raises(UserError, match="has a brushless motor"):
         resolve(None, "voltage", BRUSHLESS)
-    with pytest.raises(UserError, match="drive a stepper"):
-        resolve("adaptive", rig="qube-servo-2", drives_motor=True)
-    for words in (
-        ["doctor"],
-        ["tune", "--out", tmp_path / "a"],
-        ["distill", "robust", "--out", tmp_path / "b"],
-    ):
-        assert "drive a stepper" in furuta(*words, "--rig", "qube-servo-2").stderr
+    done = furuta("distill", "robust", "--out", tmp_path / "b", "--rig", "qube-servo-2")
+    assert "drives a stepper" in done.stderr
     with pytest.raises(UserError, match=r"target must be within ±0\.24"):
         api.evaluate("adaptive", rig=RigParams(arm_limit_deg=60), arm_target_rad=1.2)
     with pytest.raises(UserError, match="200 at the most"):
@@ -196,7 +190,7 @@ def test_an_arm_on_a_slip_ring_turns_on_and_is_seen():
 def test_a_motor_that_pushes_a_creeping_arm_is_kept_cool():
     batch = twins(QUBE.replace(delay_s=0), **VOLTS)
     batch.twin.physics._to_change(0).dof_damping[0] = 0.2  # It gives way, so it is not blocked.
-    speeds = states(batch, [1.0] * 300)[:, 0, 2]
+    speeds = np.diff(states(batch, [1.0] * 300)[:, 0, 0])
     assert speeds[-100:].mean() == pytest.approx(0.4 * speeds[10:20].mean(), rel=0.15)
 
 

@@ -12,7 +12,7 @@ from furuta_ros.drivers.interface import Rig
 from furuta_ros.errors import UserError
 from furuta_ros.model.motor_probe import MotorModel
 from furuta_ros.runner.local import LocalRun
-from furuta_ros.runner.manoeuvres import Manoeuvre
+from furuta_ros.runner.manoeuvres import Hold, Manoeuvre
 
 _PATIENCE_S, _WATCHED_S = 0.3, 0.3
 _MOST_CREEP_RAD = 0.12  # A pendulum that still swings a little moves a free arm too.
@@ -43,6 +43,7 @@ def check_stopping(run: LocalRun, board: Board) -> Check:
         return Check("stopping", "the motor stays on when commands cease", "use our firmware")
     if runner.fault.fault is not Fault.COMMAND_TIMEOUT:
         raise runner.fault
+    runner.fault = None
     ticks = [run.tick() for _ in range(round(_WATCHED_S * runner.contract.control_freq_hz))]
     angles = [tick.sample.motor_pos.item() for tick in ticks if tick.sample]
     if max(angles, default=0) - min(angles, default=0) > _MOST_CREEP_RAD:
@@ -51,6 +52,9 @@ def check_stopping(run: LocalRun, board: Board) -> Check:
     if board.ignores_stop():
         advice = "stop() must switch the motor off, whatever was written before"
         return Check("stopping", "the arm goes on turning after the driver's stop()", advice)
+    if not runner.params.has_stepper:  # A free arm may have drifted meanwhile.
+        runner.begin(Hold())
+        run.park("")
     return Check(
         "stopping", f"the motor is off {silence.silent_s + 0.02:.2f} s after commands cease"
     )

@@ -19,7 +19,9 @@ from furuta_ros.model.speed_servo import SpeedServo
 SERVO_HZ, LEAST_HZ = 500, 400
 COMMAND_TIMEOUT_S, LONGEST_STOP_S = 0.12, 0.07
 _RATE_STEPS, _FIRST_STEPS_S, _LONGEST_START_S = 100, 0.2, 2.0
-_FROZEN_CLOCK_S, _FROZEN_ANGLES_S = 0.1, 0.14
+_FROZEN_CLOCK_S, _FROZEN_ANGLES_S = 0.1, 0.08
+# A pendulum that has just turned so far in four steps cannot stand dead still for so long.
+_FAST_RAD, _DEAD_STOP_S = 0.04, 0.012
 _LONGEST_STEP_S, _MOST_JUMP_RAD, _MOST_ARM_RAD_S = 0.02, 0.4, 30.0
 # To try `stop`, the arm gets a push that would soon take it to a gentle speed.
 _TRIAL_RAD_S2, _TRIAL_RAD_S, _TRIAL_S, _TRIAL_RAD = 20.0, 1.5, 0.25, 0.12
@@ -48,13 +50,13 @@ class ServoLoop(Board):
         )
         self._signs = -1 if rig.reverse_motor else 1, -1 if rig.reverse_encoder else 1
         self._raw = device.read()
-        # The newest times and angles, from their zeros. The first entry lets speeds start at 0.
-        self._recent = deque([(-period_s, 0.0, 0.0), (0.0, 0.0, 0.0)], maxlen=16)
+        # The newest times and angles, from their zeros.
+        self._recent = deque([(-n * period_s, 0.0, 0.0) for n in range(8)][::-1], maxlen=8)
         self._steps_s: deque[float] = deque(maxlen=_RATE_STEPS)
         self._fresh_s = self._changed_s = self._commanded_s = metronome.now()
         self._off_at_s, self._zero_rad = math.inf, 0.0
         self._fault: RigFault | None = None
-        self._is_broken = False
+        self._is_broken = self._is_fast = False
         self.accelerate(0.0)
 
     def start(self) -> None:
@@ -180,7 +182,13 @@ class ServoLoop(Board):
         self._recent.append((time_s + step_s, arm_rad + moves[0], pendulum_rad + moves[1]))
         self._steps_s.append(now_s - self._fresh_s)
         self._raw, self._fresh_s = raw, now_s
-        self._changed_s = now_s if any(moves) else self._changed_s
+        if any(moves):
+            self._changed_s, self._is_fast = (
+                now_s,
+                abs(pendulum_rad - self._recent[-6][2]) > _FAST_RAD,
+            )
+        elif self.is_on and self._is_fast and now_s > self._changed_s + _DEAD_STOP_S:
+            raise RigFault(Fault.DRIVER_FAILED, "read() is frozen: both angles have stopped dead")
         return step_s
 
     def _drive(self, step_s: float) -> None:

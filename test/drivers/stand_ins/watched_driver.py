@@ -1,0 +1,30 @@
+"""The example's driver, whose state a test can watch in the file that `port` names."""
+
+import math
+import os
+import time
+
+from my_driver import MyRig
+
+
+class Watched(MyRig):
+    """The file's first byte is 1 while the motor is on, and its second once the pendulum stands."""
+
+    def __init__(self, port):
+        super().__init__()
+        self.file, self.driven_s = os.open(port, os.O_WRONLY | os.O_CREAT), 0.0
+
+    def write(self, volts):
+        super().write(volts)
+        os.pwrite(self.file, b"11" if math.cos(self.pendulum) < -0.99 else b"1", 0)
+
+    def stop(self):
+        super().stop()
+        os.pwrite(self.file, b"0", 0)
+
+
+class Hanging(Watched):
+    def read(self):
+        if math.cos(self.pendulum) < 0:
+            time.sleep(60)
+        return super().read()
