@@ -59,7 +59,7 @@ class Emulate(MayHavePage, UsesRig):
     def run(self) -> None:
         from furuta_ros.emulator.bench import Bench, sketch_wiring
         from furuta_ros.emulator.chip import Chip, Wiring
-        from furuta_ros.emulator.realtime import OPTIBOOT, Terminal, bootloader, serve
+        from furuta_ros.emulator.realtime import Terminal, old_bootloader, serve
 
         if self.duration is not None and not self.duration > 0:
             raise UserError(f"--duration is {self.duration:g}, but it must be above 0")
@@ -70,11 +70,11 @@ class Emulate(MayHavePage, UsesRig):
             require_vacant(log)
         if not self.sketch:
             image = image_with(read_program(policy, self.rig)) if policy else firmware_image()
-            images, wiring = [image, bootloader()], Wiring.STEPPER_AND_AS5600
+            images, wiring = [image, old_bootloader()], Wiring.STEPPER_AND_AS5600
         elif policy or flaws.encoder != "good" or flaws.glitches_per_s:
             raise UserError("--policy, --encoder and --glitches-per-s are not for a --sketch")
         else:
-            images = [sketch_image(self.sketch), bootloader(OPTIBOOT)]
+            images = [sketch_image(self.sketch)]
             wiring = sketch_wiring(chosen_rig.params)
         with handling(*stop_signals(), by=lambda *_: sys.exit(0)), contextlib.ExitStack() as stack:
             chip = stack.enter_context(closing(Chip(images, wiring)))

@@ -21,8 +21,9 @@ from furuta_ros.errors import UserError
 READ_BYTES = 64
 BAUD_TOLERANCE = 0.04
 _BAUDS = {getattr(termios, f"B{baud}"): baud for baud in (57_600, 115_200)}
-_BOOTLOADERS = Path("/usr/share/arduino/hardware/arduino/avr/bootloaders")
-OLD_BOOTLOADER, OPTIBOOT = "atmega/ATmegaBOOT_168_atmega328.hex", "optiboot/optiboot_atmega328.hex"
+OLD_BOOTLOADER = Path(
+    "/usr/share/arduino/hardware/arduino/avr/bootloaders/atmega/ATmegaBOOT_168_atmega328.hex"
+)
 LOG_HEADER = "time_s,arm_rad,pendulum_rad,enabled\n"
 # Time lost beyond this is given up. Racing through it would look to the board like a silent host.
 MAX_CATCH_UP_S = 0.02
@@ -80,11 +81,11 @@ class Terminal:
         os.close(self._master)
 
 
-def bootloader(name: str = OLD_BOOTLOADER) -> Path:
-    """From Debian's package: the bootloader of most Nano clones, or the Uno's `OPTIBOOT`."""
-    if not (_BOOTLOADERS / name).exists():
-        raise UserError("the board's bootloader is missing: sudo apt install arduino-core-avr")
-    return _BOOTLOADERS / name
+def old_bootloader() -> Path:
+    """The bootloader of most Nano clones, from Debian's package."""
+    if not OLD_BOOTLOADER.exists():
+        raise UserError("the Nano's bootloader is missing: sudo apt install arduino-core-avr")
+    return OLD_BOOTLOADER
 
 
 def serve(

@@ -71,8 +71,10 @@ def test_the_motor_is_off_within_300_ms(
     print(f"off after {off_s:.3f} s")
     if number == signal.SIGSTOP:
         os.kill(pid, signal.SIGCONT)
-    # With only the policy gone the rig is sound, so the arm is parked first.
-    assert off_s < 0.3 or (victim == "policy" and "Parking" in process.output)
+    if victim == "policy":  # The rig is then sound, so the arm is parked first.
+        process.wait_for_output("Parking")
+    else:
+        assert off_s < 0.3
     if victim in ("servo", "guard"):
         process.wait_for_output("Motor off: ")
     process.interrupt()

@@ -15,7 +15,7 @@ from furuta_ros.drivers.firmware.link import Link
 from furuta_ros.drivers.firmware.program import SEAL, pack_program, seal
 from furuta_ros.drivers.firmware.standalone import Phase, StandaloneBoard
 from furuta_ros.emulator.chip import CYCLES_PER_MS, Bus, Event
-from furuta_ros.emulator.realtime import bootloader
+from furuta_ros.emulator.realtime import old_bootloader
 from furuta_ros.errors import UserError
 from furuta_ros.policy import load
 from furuta_ros.sim.population import POPULATIONS
@@ -81,7 +81,7 @@ def test_a_fault_or_a_reset_stops_it_for_good(make_setup, program, attribute, va
 
 @pytest.mark.parametrize("opened_after_s", [0.5, 2, 4.5])
 def test_it_does_not_start_while_a_host_connects(make_setup, program, opened_after_s):
-    setup = make_setup(program=program, bootloaders=[bootloader()])
+    setup = make_setup(program=program, bootloaders=[old_bootloader()])
     assert stays_off(setup, opened_after_s)
     setup.electronics.event = Event.RESET
     rig = setup.connect()

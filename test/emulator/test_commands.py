@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from furuta_ros.contract import RigFault, RigParams, read_rig
-from furuta_ros.emulator.realtime import bootloader
+from furuta_ros.emulator.realtime import old_bootloader
 from furuta_ros.policy import load
 from furuta_ros.recordings.reading import read_recording
 from furuta_ros.resources import bundled_policy
@@ -82,7 +82,7 @@ def test_a_missing_port_is_one_message(furuta, tmp_path, command):
 
 def optiboot(folder, signature="0x0F"):
     """Debian's own image overflows the flash, so build its source with more room."""
-    source = bootloader().parent.parent / "optiboot" / "optiboot.c"
+    source = old_bootloader().parent.parent / "optiboot" / "optiboot.c"
     text = source.read_text().replace("SIGNATURE_2", signature)
     flags = f"-I{source.parent} "
     (source := folder / "boot.c").write_text(text)
@@ -104,7 +104,7 @@ def test_flash_programs_a_blank_board_through_its_bootloader(
     if bootloader == "328PB":  # The emulated chip is a 328P, whose bootloader gives that signature.
         rig, bootloader = emulated_rig(optiboot(tmp_path, "0x16")), "new"
     else:
-        rig = emulated_rig(optiboot(tmp_path) if bootloader == "new" else bootloader())
+        rig = emulated_rig(optiboot(tmp_path) if bootloader == "new" else old_bootloader())
     done = furuta("flash", "--port", rig.link, *policy)
     assert done.returncode == 0, done.stderr
     assert ("the policy has passed its check" in done.stdout) == bool(policy)

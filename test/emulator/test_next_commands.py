@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from furuta_ros.emulator.realtime import bootloader
+from furuta_ros.emulator.realtime import old_bootloader
 
 pytestmark = pytest.mark.realtime
 FURUTA = [sys.executable, "-P", "-m", "furuta_ros.cli"]
@@ -80,6 +80,6 @@ def test_an_unlike_rig_is_tuned_by_the_commands_printed(
 @pytest.mark.long
 def test_the_student_of_distill_is_flashed_as_printed(emulated_rig, furuta, printed):
     words = printed(furuta("distill", "robust", "--out", "my student").stdout)
-    rig = emulated_rig(bootloader())
+    rig = emulated_rig(old_bootloader())
     done = furuta(*words, "--port", rig.link)  # The emulated board is no USB serial port.
     assert done.returncode == 0 and "the policy has passed its check" in done.stdout

@@ -14,7 +14,7 @@ from furuta_ros.drivers.firmware.build import firmware_image
 from furuta_ros.drivers.firmware.link import Decoder, encode
 from furuta_ros.drivers.firmware.messages import Mode
 from furuta_ros.emulator.chip import CYCLES_PER_MS, Bus, Chip, Event
-from furuta_ros.emulator.realtime import bootloader
+from furuta_ros.emulator.realtime import old_bootloader
 from furuta_ros.sim.physics import Physics
 from furuta_ros.sim.stepper import Stepper
 
@@ -200,7 +200,7 @@ def test_the_hardware_watchdog_ends_a_hang(host, event):
 
 
 def test_a_hang_does_not_trap_the_board_in_the_old_bootloader():
-    host = Host(bootloader())
+    host = Host(old_bootloader())
     host.run(2000)
     host.engage()
     host.chip.event = Event.HANG

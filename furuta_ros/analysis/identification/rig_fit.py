@@ -68,7 +68,7 @@ def fit_rig(runs: Sequence[Run], base: RigParams, keeps_wiring: bool = False) ->
             "pendulum would. Record a run in which it swings; if it did, check the encoder with "
             "`furuta doctor`"
         )
-    if base.has_stepper and any(run.recording.wiring for run in runs):  # Its angle counts steps.
+    if not with_voltages and any(run.recording.wiring for run in runs):  # Its scale was told.
         _require_true_scale(runs, base, calibration.rig)
     if keeps_wiring:
         calibration.rig = calibration.rig.replace(**base.wiring)
@@ -89,23 +89,24 @@ def fit_rig(runs: Sequence[Run], base: RigParams, keeps_wiring: bool = False) ->
 
 
 def true_steps(runs: Sequence[Run], rig: RigParams, seeming_m: float) -> int:
-    """The driver's steps a turn, if the arm seems this long. Raises `UserError` if it is open."""
+    """The arm's steps or counts a turn, if it seems this long. Raises `UserError` if that is open."""
+    told, key = rig.arm_counts, rig.arm_counts_key
     if fits_rig_file(seeming_m, rig):
-        return rig.steps_per_rev
+        return told
     scale, sigma = measure(runs, rig, doubts_scale=True).estimates["arm_scale"]
-    steps = likely_steps(rig.steps_per_rev, scale)
+    steps = likely_steps(told, scale)
     if sigma > _SURE_SHARE * max(scale, 1):
         if seeming_m < rig.arm_length_m or not limit_for(seeming_m):  # The limits are then safe.
-            return rig.steps_per_rev
+            return told
         raise UserError(
-            f"either the arm is {1000 * seeming_m:.0f} mm long, or the driver takes fewer than "
-            f"{rig.steps_per_rev} steps a turn. Measure from the motor's axis to the pendulum, "
-            "and give that as arm_length_m in a --rig file, with steps_per_rev if you know it"
+            f"either the arm is {1000 * seeming_m:.0f} mm long, or {key} is less than {told}. "
+            "Measure from the motor's axis to the pendulum, and give that as arm_length_m in a "
+            f"--rig file, with {key} if you know it"
         )
-    if steps > rig.steps_per_rev:  # A wrong rise would put the limits beyond the stops.
+    if steps > told:  # A wrong rise would put the limits beyond the stops.
         raise UserError(
             f"the arm turns only {scale:.2f} times as far as it is told to. If it was free and the "
-            f"driver's jumpers agree, give `steps_per_rev: {steps}` in a --rig file"
+            f"driver's jumpers or the encoder agree, give `{key}: {steps}` in a --rig file"
         )
     return steps
 
@@ -114,10 +115,10 @@ def _require_true_scale(runs: Sequence[Run], base: RigParams, fitted: RigParams)
     """The first move trusts a rig file's long arm, so none is written that coarse steps explain."""
     if fitted.arm_length_m > base.arm_length_m and limit_for(fitted.arm_length_m):
         base = base.replace(steps_per_rev=fitted.steps_per_rev)
-        if (steps := true_steps(runs, base, fitted.arm_length_m)) < base.steps_per_rev:
+        if (steps := true_steps(runs, base, fitted.arm_length_m)) < base.arm_counts:
             raise UserError(
                 "the arm turns further than it is told to: check the driver's mode pins, or put "
-                f"`steps_per_rev: {steps}` in your rig file, and record again"
+                f"`{base.arm_counts_key}: {steps}` in your rig file, and record again"
             )
 
 

@@ -167,7 +167,9 @@ class Guide:
     def _move(self, kind: str, policy: Policy, duration_s: float) -> Recording:
         """Run one episode and park the arm. It is recorded, however it ends."""
         self._person.allow_the_motor()
-        setup = resolve(policy, rig=self._rig, keys={"episode_length_s": duration_s})
+        setup = resolve(
+            policy, rig=self._rig, keys={"episode_length_s": duration_s}, drives_motor=True
+        )
         folder, is_whole = self._folder, False
         plan, self.is_centred = (
             RunPlan(is_centred=self.is_centred, parking_limit_s=_PARKING_S),
