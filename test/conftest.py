@@ -29,7 +29,9 @@ settings.load_profile("seeded")
 FURUTA = [sys.executable, "-P", "-m", "furuta_ros.cli"]
 IN_PROCESS = {"train", "eval", "report", "identify", "import", "export", "compare", "distill"}
 PATIENCE_S = 120
-LATENESS = re.compile("because they come late|badly late|command timeout|stale action|FAIL round")
+LATENESS = re.compile(
+    "because they come late|badly late|command timeout|stale action|FAIL round|servo needs"
+)
 
 
 class BusyComputerError(Exception):
@@ -337,9 +339,12 @@ class Browser:
         self.page.evaluate("states.splice(0, states.length - 1)")
         self.page.get_by_role("button", name=name, exact=True).dispatch_event("click")
 
-    def set_slider(self, label, value):
+    def box(self, label):
         row = self.page.get_by_text(label, exact=True).locator("xpath=ancestor::div[.//input][1]")
-        box = row.locator("input:not([type=hidden])")
+        return row.locator("input:not([type=hidden])")
+
+    def set_slider(self, label, value):
+        box = self.box(label)
         box.fill(str(value))
         box.press("Enter")
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 enum { MOST_MISSED_MS = 4, MOST_JUMP_STEPS = SERVO_STEPS / 16 };
+enum { SWUNG_COUNTS = 130 }; /* 0.2 rad */
 enum { STEP_SHIFT = 3 }; /* a turn of the servo's is 2^29 */
 
 void rig_init(struct rig *rig, const struct parts *parts) {
@@ -49,6 +50,10 @@ static void step_probe(struct rig *rig) {
     rig->trace.rows[rig->traced].steps = (probe->travel + Q16_ONE / 2) >> 16;
     rig->trace.rows[rig->traced].share = rig->share / (Q16_ONE / TRACE_FULL_SHARE);
     rig->traced = (rig->traced + 1) % TRACE_ROWS;
+    /* The arm must be moving if the pendulum swings, and with no count it would reach its stop. */
+    int16_t swung = (uint16_t)rig->controller.sample.pendulum_counts - rig->hung_counts;
+    if (!probe->polarity && labs(swung) > SWUNG_COUNTS)
+        controller_cut(&rig->controller, FAULT_ARM_ENCODER_LOST);
     if (probe_is_stalled(probe)) controller_cut(&rig->controller, FAULT_MOTOR_STALLED);
     if (probe->elapsed_ms < PROBE_MS) return;
     rig->is_probing = false;
@@ -127,6 +132,7 @@ static bool measure(struct rig *rig) {
     if (labs(rig->angle) > controller->motion.limit / 2 || labs(rig->servo.speed) > SPEED(2.0)) return false;
     probe_start(&rig->probe, rig->angle);
     rig->traced = rig->wants_model = 0;
+    rig->hung_counts = controller->sample.pendulum_counts;
     return rig->is_probing = true;
 }
 

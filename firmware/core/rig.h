@@ -30,6 +30,7 @@ struct rig {
     struct freeze freeze;
     struct trace trace;
     uint8_t traced, missed_ms;
+    uint16_t hung_counts; /* the pendulum's, as the probe began */
     int32_t angle; /* the arm's, in the units of servo.h */
     int32_t share; /* what a DC or brushless motor should get now, of `parts.limit` */
     bool is_set_up, is_probing, wants_model, is_sample_due;

@@ -8,6 +8,8 @@ from furuta_ros.recordings.recording import Recording
 
 def summary(recording: Recording, verdict: Verdict) -> dict[str, Any]:
     """The policy, the scores, the timing, the verdict, each episode and each fault."""
+    if not recording.was_driven:  # Then nothing was tried, so nothing has failed.
+        return verdict.figures() | (recording.timing() if recording.episodes else {})
     faults = [
         {"time_s": round(e.time_s, 3), "code": e.fault and e.fault.code, "reason": e.reason}
         for e in recording.faults

@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from furuta_ros.analysis.identification.commands import commands_of, known_contract
+from furuta_ros.analysis.pushes import pushes_over
 from furuta_ros.contract import Contract, Fault, RigParams
 from furuta_ros.contract.frame import is_upright
 from furuta_ros.contract.scores import FINAL_WINDOW_S, STREAK_S, EpisodeStats
 from furuta_ros.drivers.address import Address
 from furuta_ros.model.regression import Motion, fit_delay
-from furuta_ros.policy.choice import Setup
+from furuta_ros.policy.choice import Kind, Setup, kind_of
 from furuta_ros.recordings.history import History
 from furuta_ros.recordings.recording import Ending, Recording, Trajectory
 from furuta_ros.sim.envelope import Envelope
@@ -29,6 +30,7 @@ _BUSY_SHARE = 0.15
 _SPINNING_TURNS_PER_S = 0.75
 _MOST_ROWS = 3000  # Of an episode, for finding the delay.
 _MOST_ZERO_ERROR_RAD = math.radians(5)
+_END_S, _HANGING_RAD = 8.0, math.radians(160)
 _NEAR_RAD = math.radians(10)  # To the soft limit.
 
 
@@ -47,13 +49,14 @@ class Code(enum.StrEnum):
     BUSY_COMPUTER = "busy_computer"
     FAULT = "fault"
     TOO_SHORT = "too_short"
+    MOTOR_OFF = "motor_off"
 
 
 MEANINGS = {
     Code.BALANCED: "Every episode ended with the pendulum standing steadily, and it never fell.",
     Code.NEVER_SWUNG_UP: "The pendulum never stood for a second.",
     Code.SPINNING: "It went round and round, three turns or more in the last 4 s.",
-    Code.FELL: "It stood, and then fell.",
+    Code.FELL: "It stood, and then fell. The text says so if it was pushed, and has come back up.",
     Code.SHAKING: "It stood, but was too fast to count as balanced for over a tenth of that time.",
     Code.ARM_AT_LIMIT: "The arm hit a hard stop, or came near its limit while the pendulum stood.",
     Code.REVERSED_WIRING: "The pendulum answers the arm the wrong way round.",
@@ -62,6 +65,7 @@ MEANINGS = {
     Code.BUSY_COMPUTER: "The run failed, and over 15% of the ticks or actions came late.",
     Code.FAULT: "A fault turned the motor off. The text names it.",
     Code.TOO_SHORT: "The run ended before it could show success.",
+    Code.MOTOR_OFF: "The motor was off throughout, so there are no scores.",
 }
 
 
@@ -109,6 +113,10 @@ def judge(recording: Recording, steps: NextSteps | None = None) -> Verdict:
     """The verdict on a run. It is `balanced` only if no episode failed."""
     steps, motion = steps or NextSteps(), recording.motion()
     faults = recording.faults
+    if not (recording.was_driven or faults):
+        return Verdict(
+            Code.MOTOR_OFF, "The motor was off throughout, so there is nothing to judge."
+        )
     if motion.coupling < 0 or any(each.fault is Fault.REVERSED_WIRING for each in faults):
         return _reversed(steps)
     rig, episodes = recording.rig, zip(recording.episodes, recording.episode_stats(), strict=True)
@@ -121,39 +129,80 @@ def judge(recording: Recording, steps: NextSteps | None = None) -> Verdict:
         return Verdict(Code.BUSY_COMPUTER, text, steps.check)
     if faults:
         count = f" It was the first of {len(faults)} faults." if faults[1:] else ""
-        return Verdict(Code.FAULT, f"{_fault_text(faults[0])}{count}", steps.check)
+        return Verdict(
+            Code.FAULT, f"{_fault_text(faults[0])}{count}", _check_after(faults[0], steps)
+        )
+    failed = [e for e, code in zip(recording.episodes, outcomes, strict=True) if code in failures]
+    if words := _push_text(
+        [e for e, code in zip(failed, failures, strict=True) if code is not Code.TOO_SHORT], motion
+    ):
+        return Verdict(Code.FELL, words)
     code = max(failures, key=lambda each: (each is not Code.TOO_SHORT, failures.count(each)))
-    what, likely = _SYMPTOMS[code]
-    likely = likely.format(motor="losing steps" if rig.has_stepper else "too weak")
+    what = _SYMPTOMS[code][0]
     what += f" in {failures.count(code)} of {len(outcomes)} episodes" if outcomes[1:] else ""
     if code is Code.TOO_SHORT and Code.BALANCED in outcomes:
         return Verdict(code, f"{what}. The others ended balanced.")
-    if cause := _unlike(motion, recording.made_for, rig):
-        return Verdict(Code.UNLIKE_RIG, f"{what}. {cause}", steps.adapt)
-    if cause := _delay(recording):
-        return Verdict(Code.DELAY, f"{what}. {cause}", steps.adapt)
+    if not (recording.is_ours or recording.made_for or code is Code.TOO_SHORT):
+        return Verdict(code, f"{what}. {_UNKNOWN_CONTROLLER}")
+    ends = [e.rows(e.samples.time_s > e.samples.time_s[-1] - _END_S) for e in failed]
+    cause = _explain(code, recording, replace(recording, episodes=ends), motion)
+    is_helped = cause.code is not Code.TOO_SHORT and _is_trained(recording)
+    return Verdict(cause.code, f"{what}. {cause.text}".strip(), steps.adapt if is_helped else "")
+
+
+def _explain(symptom: Code, whole: Recording, ends: Recording, motion: Motion) -> Verdict:
+    """The likely cause. A rig may change as it runs, so the `ends` of the failures count first."""
+    rig, is_trained = whole.rig, _is_trained(whole)
+    for each in (ends.motion(), motion):
+        if cause := _unlike(each, whole.made_for, rig):
+            return Verdict(Code.UNLIKE_RIG, cause if is_trained else f"{cause} {_TELL_IT}")
+    if cause := _delay(ends) or _delay(whole):
+        return Verdict(Code.DELAY, cause)
     if abs(motion.zero_rad) > _MOST_ZERO_ERROR_RAD:
         zero = f"{math.degrees(motion.zero_rad):+.0f}°"
-        likely = f"The sensor's zero is off, or the base is tilted: hanging, it reads {zero}."
-    return Verdict(code, f"{what}. {likely}", "" if code is Code.TOO_SHORT else steps.adapt)
+        return Verdict(
+            symptom, f"The sensor's zero is off, or the base is tilted: hanging, it reads {zero}."
+        )
+    _, if_trained, if_written = _SYMPTOMS[symptom]
+    likely = if_trained if is_trained else if_written or if_trained
+    return Verdict(symptom, likely.format(motor="losing steps" if rig.has_stepper else "too weak"))
 
 
 def judge_history(history: History, steps: NextSteps) -> Verdict | None:
     """The verdict on a live rig. None if it has run no episode, and has had no fault."""
     if not (recording := history.recording()).episodes:
-        faults = [each for each in history.endings if each.kind == "fault"]
-        if faults and faults[-1].fault is Fault.REVERSED_WIRING:
+        if not (faults := [each for each in history.endings if each.kind == "fault"]):
+            return None
+        if faults[-1].fault is Fault.REVERSED_WIRING:
             return _reversed(steps)
-        return Verdict(Code.FAULT, _fault_text(faults[-1]), steps.check) if faults else None
-    if not history.has_forgotten:
-        return judge(recording, steps)
-    first, *others = recording.episodes
-    if (
-        others and first.samples.time_s[0] < history.newest()["time"][0] + 1
-    ):  # Its start is forgotten.
-        recording = replace(recording, episodes=others)
+        return Verdict(Code.FAULT, _fault_text(faults[-1]), _check_after(faults[-1], steps))
     verdict = judge(recording, steps)
+    if not history.has_forgotten:
+        return verdict
     return verdict._replace(text=f"In the last minute, {verdict.text[0].lower()}{verdict.text[1:]}")
+
+
+def _is_trained(recording: Recording) -> bool:
+    """False for a controller that somebody wrote. Recordings of early releases name no policy."""
+    name = recording.policy
+    return not name or kind_of(name) not in (Kind.CODE, Kind.CLASSICAL, Kind.EXTERNAL)
+
+
+def _check_after(fault: Ending, steps: NextSteps) -> str:
+    """The doctor knows nothing of a controller, nor of an arm that only needs centring."""
+    kind = fault.fault
+    return "" if kind and (kind.leaves_rig_sound or kind.asks_for_centring) else steps.check
+
+
+def _push_text(failed: list[Trajectory], motion: Motion) -> str:
+    """In words, if these episodes failed only because something knocked the pendulum over."""
+    pushes = [pushes_over(each.samples, motion) for each in failed]
+    if not (pushes and all(pushes)):
+        return ""
+    down_s = max(each for episode in pushes for each in episode)
+    if math.isinf(down_s):
+        return "The pendulum has just been pushed over."
+    return f"The pendulum was pushed over, and came back up within {down_s:.1f} s."
 
 
 def _reversed(steps: NextSteps) -> Verdict:
@@ -169,31 +218,40 @@ def _fault_text(fault: Ending) -> str:
     return f"A fault turned the motor off: {fault.reason.rstrip('.')}."
 
 
+_UNKNOWN_CONTROLLER = "The log does not say what controlled it, so no cause is given."
+_TELL_IT = "Describe the rig in a rig file, so that the controller can allow for it."
+# What happened, and its likely cause: for a trained policy, and if it differs for a written one.
 _SYMPTOMS = {
     Code.NEVER_SWUNG_UP: (
         "The pendulum never came to stand upright",
         "The policy may need more training on this rig, or the motor may be {motor}.",
+        "Check the controller's gains and its swing-up, and that the motor is not {motor}.",
     ),
     Code.SPINNING: (
         "The pendulum spun round instead of stopping at the top",
         "The policy gives it more energy than this rig needs.",
+        "The controller gives it too much energy, or cannot catch it: check its gains.",
     ),
     Code.FELL: (
         "The pendulum stood upright and then fell",
-        "Unless it was pushed, the policy has too little margin on this rig.",
+        "The policy has too little margin on this rig.",
+        "Check the controller's gains for balancing.",
     ),
     Code.SHAKING: (
         "The pendulum stayed upright, but shook too fast to count as balanced",
         "That comes of delay, or of a loose or noisy sensor.",
+        "That comes of gains that are too high, of delay, or of a loose or noisy sensor.",
     ),
     Code.ARM_AT_LIMIT: (
         "The arm drifted to its limit",
         "The policy is holding the pendulum off true upright: the base may be tilted, or the "
         "sensor's zero may be off.",
+        "Check the controller's gains on the arm, the base's tilt and the sensor's zero.",
     ),
     Code.TOO_SHORT: (
         "There was too little time to tell",
         f"Success means balancing through the last {FINAL_WINDOW_S:g} s, so run for longer.",
+        "",
     ),
 }
 
@@ -226,9 +284,13 @@ def _outcome(episode: Trajectory, stats: EpisodeStats, near_limit_rad: float) ->
 
 def _success_text(recording: Recording, episodes: int) -> str:
     scores = recording.scores()
-    when = f" in {scores.time_to_upright_s:.1f} s" if scores.time_to_upright_s else ""
     count = f", in all {episodes} episodes" if episodes > 1 else ""
-    text = f"The pendulum came upright{when} and stayed balanced{count}."
+    # Unless each episode was seen from its start, the time to upright is only a part of it.
+    if all(abs(each.samples.theta[0]) > _HANGING_RAD for each in recording.episodes):
+        when = f" in {scores.time_to_upright_s:.1f} s" if scores.time_to_upright_s else ""
+        text = f"The pendulum came upright{when} and stayed balanced{count}."
+    else:
+        text = f"The pendulum stayed balanced{count}."
     if scores.held_rate > scores.success_rate:
         text += " It trembled a little, which `success_rate` counts against it."
     return text

@@ -46,6 +46,7 @@ def load_recording(
     joints: Mapping[str, str] | None = None,
     angle_unit: str | None = None,
     time_unit: str | None = None,
+    pendulum_zero: str | None = None,
 ) -> Recording:
     """Read a recorded run, and check its units and its clock.
 
@@ -56,13 +57,14 @@ def load_recording(
         joints: A bag's own names for the joints `arm` and `pendulum`.
         angle_unit: `rad` or `deg`, for a CSV file whose header does not say.
         time_unit: `s`, `ms`, `us` or `ns`, likewise.
+        pendulum_zero: `hanging` or `upright`, for a log whose motion does not show it.
 
     Returns:
         The recording, in s and rad.
     """
     from furuta_ros.recordings.reading import read_recording
 
-    layout = Layout(columns or {}, joints or {}, angle_unit, time_unit)
+    layout = Layout(columns or {}, joints or {}, angle_unit, time_unit, pendulum_zero)
     return read_recording(Path(path), namespace, layout)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from furuta_ros import api
 from furuta_ros.cli.command import Command, one_of, option, parse_pairs, without_none
-from furuta_ros.recordings.layout import ANGLE_UNITS, TIME_UNITS
+from furuta_ros.recordings.layout import ANGLE_UNITS, PENDULUM_ZEROS, TIME_UNITS
 from furuta_ros.recordings.recording import Recording
 
 
@@ -20,6 +20,8 @@ class ReadsRecordings(Command):
     """The unit, for a CSV file whose header does not say."""
     time_unit: str | None = option(type=one_of(TIME_UNITS))
     """The unit, for a CSV file whose header does not say."""
+    pendulum_zero: str | None = option(type=one_of(PENDULUM_ZEROS))
+    """Where the pendulum's angle is 0, for a log whose motion does not show it."""
 
     @property
     def layout(self) -> dict[str, Any]:

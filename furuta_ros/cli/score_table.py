@@ -59,13 +59,11 @@ def print_report(
     recording: Recording, verdict: Verdict, as_json: bool, more: Sequence[str] = ()
 ) -> None:
     """Print how a run went. `more` are lines to go before the verdict."""
-    figures: dict[str, Any] = (
-        summary(recording, verdict) if recording.episodes else verdict.figures()
-    )
+    figures = summary(recording, verdict)
     if as_json:
         print(json.dumps(figures))
         return
-    if recording.episodes:
+    if recording.was_driven:
         print_scores({recording.name: recording.scores()})
         if caveat := window_caveat(max(each["duration_s"] for each in figures["each_episode"])):
             print(f" Note: {caveat}.")

@@ -22,11 +22,12 @@ _CONTROLLER = "see that the controller runs and is quick enough, and close other
 _MAGNET = "fix it on the shaft, centred and 1 to 2 mm from the chip"
 _ENCODER = "check its wires. An AS5600 may need i2c_khz: 100 in the rig file"
 _SCALE = "clear its way, and check the scale with `furuta doctor --move`"
-_POLICY = "the adaptive policy suits most rigs. If that ran, run `furuta doctor --move`"
+_POLICY = "the verdict on the run gives the likely cause"
 _CONFIRM = (
     "centre it by hand. Then start again, and confirm that with Enter, `centred:=true` or "
     "`--centred`. A graph that is running takes `rig/centred`, and a page has a button"
 )
+_THEN_CENTRE = ". Then centre the arm by hand and start again"
 _HANG = "let it hang freely whenever a command starts, since that is when it is zeroed"
 
 
@@ -54,7 +55,7 @@ class Fault(enum.Enum):
     ARM_BLOCKED = _CENTRE, "the arm stopped although it was driven", _SCALE
     ARM_LIMIT = _CENTRE, "the arm went far past its limit", "run `furuta doctor --move`"
     ENCODER_LOST = _CENTRE, "the pendulum's encoder does not answer", _ENCODER
-    ARM_ENCODER_LOST = _CENTRE, "the arm's encoder gives no reading, or jumps", "check its wires"
+    ARM_ENCODER_LOST = _CENTRE, "the arm's encoder gives nothing, or jumps", "check its wires"
     ENCODER_NOISY = _CENTRE, "its readings jump", _NOISE
     ENCODER_FROZEN = _CENTRE, "the angle stays while the arm moves", "check its wires"
     MAGNET_LOST = _CENTRE, "the AS5600 sees no magnet, or too little of it", _MAGNET
@@ -113,10 +114,15 @@ class RigFault(RuntimeError):  # noqa: N818
         """The motor must stay off until a person has been to the rig."""
 
     def __str__(self) -> str:
-        text = f"{self.fault.label}: {self.cause}; {self.cure}"
-        if self.fault.recovery is Recovery.CENTRE and not self.fault.asks_for_centring:
-            text += ". Then centre the arm by hand and start again"
-        return text
+        needs_centre = self.fault.recovery is Recovery.CENTRE and not self.fault.asks_for_centring
+        return (
+            f"{self.fault.label}: {self.cause}; {self.cure}{_THEN_CENTRE if needs_centre else ''}"
+        )
+
+
+def without_centring_advice(reason: str) -> str:
+    """A fault's words, for a page that has its own way to confirm the arm's centre."""
+    return reason.removesuffix(_THEN_CENTRE).removesuffix(f"; {_CONFIRM}")
 
 
 def not_restarted() -> RigFault:

@@ -16,7 +16,7 @@ from furuta_ros.policy.adaptive.controller import Findings
 from furuta_ros.policy.choice import Setup
 from furuta_ros.recordings.history import LAST_MINUTE_S, History
 from furuta_ros.recordings.recording import Recording
-from furuta_ros.recordings.tick import Tick
+from furuta_ros.recordings.tick import Activity, Tick
 
 
 class RunPage(LivePage):
@@ -32,12 +32,14 @@ class RunPage(LivePage):
     def address(self) -> str:
         return self.page.address
 
-    def exchange(self, ticks: list[Tick], findings: Findings | None, obstacle: str) -> list[Order]:
+    def exchange(
+        self, ticks: list[Tick], activity: Activity, findings: Findings | None, obstacle: str
+    ) -> list[Order]:
         """Take the news of the rig, and give what has been asked of it."""
         for tick in ticks:
             self.hear(tick)
             self.history.add_sample(tick)
-        self.findings, self.warnings = findings, {"policy": obstacle}
+        self.activity, self.findings, self.warnings = activity, findings, {"policy": obstacle}
         orders = [self._orders.popleft() for _ in range(len(self._orders))]
         for order in orders:
             self.follow_dial(*order)

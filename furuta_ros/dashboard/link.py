@@ -64,7 +64,7 @@ class RunLink(PageLink):
 
     def follow(self, run: LocalRun, tick: Tick) -> None:
         runner = run.runner
-        for name, value in self.exchange(tick, *insight(self._policy)):
+        for name, value in self.exchange(tick, runner.activity, *insight(self._policy)):
             if name == "watched":
                 self.is_watched = bool(value)
             elif name == "stop":

@@ -9,7 +9,9 @@ import viser
 from furuta_ros.contract import RigParams
 from furuta_ros.sim.drawing.shapes import COLOURS, Shape, drawn_rod_m, shapes_of
 
-_SCALE = 10  # viser's camera and lights suit things of about a metre.
+_SIZE = (
+    0.7  # The arm or the pendulum, whichever is longer, is drawn this long. So all stays in view.
+)
 _FRAMES = {"base_link": "/base", "arm": "/base/arm", "pendulum": "/base/arm/pendulum"}
 _RANGE_COLOUR, _STOP_COLOUR = (130, 140, 150), (214, 35, 30)
 
@@ -24,18 +26,18 @@ class RigScene:
             self._scene.add_frame(name, show_axes=False) for name in _FRAMES.values()
         )
         self._angles = (math.nan, math.nan)
-        eye = _SCALE * 2.3 * max(rig.arm_length_m, drawn_rod_m(rig))
-        server.initial_camera.position = (1.15 * eye, -0.75 * eye, 0.5 * eye)
+        server.initial_camera.position = (2.0, -1.3, 0.85)
         server.initial_camera.look_at = (0.0, 0.0, 0.0)
         self.draw(rig)
 
     def draw(self, rig: RigParams) -> None:
         """Draw the rig anew, since its sizes may have changed."""
-        reach = _SCALE * rig.arm_length_m
+        scale = _SIZE / max(rig.arm_length_m, drawn_rod_m(rig))
+        reach = scale * rig.arm_length_m
         self._pendulum.position = (reach, 0.0, 0.0)
         self._base.wxyz = (1.0, -rig.tilt_left_rad / 2, rig.tilt_forward_rad / 2, 0.0)
         for number, shape in enumerate(shapes_of(rig)):
-            self._add(f"{_FRAMES[shape.link]}/shape_{number}", shape)
+            self._add(f"{_FRAMES[shape.link]}/shape_{number}", shape, scale)
         limit_rad, stop_rad = min(rig.soft_limit_rad, math.pi), rig.hard_stop_rad
         angles = np.linspace(-limit_rad, limit_rad, 51)
         arc = 0.8 * reach * np.column_stack((np.cos(angles), np.sin(angles), 0 * angles))
@@ -53,11 +55,11 @@ class RigScene:
             self._arm.wxyz = (math.cos(arm_rad / 2), 0.0, 0.0, math.sin(arm_rad / 2))
             self._pendulum.wxyz = (math.cos(pendulum_rad / 2), math.sin(pendulum_rad / 2), 0.0, 0.0)
 
-    def _add(self, name: str, shape: Shape) -> None:
-        radius, length = _SCALE * shape.radius, _SCALE * shape.length
+    def _add(self, name: str, shape: Shape, scale: float) -> None:
+        radius, length = scale * shape.radius, scale * shape.length
         look: dict[str, Any] = {
             "color": COLOURS[shape.colour],
-            "position": (_SCALE * shape.x, 0.0, _SCALE * shape.z),
+            "position": (scale * shape.x, 0.0, scale * shape.z),
             "wxyz": (math.cos(shape.pitch_rad / 2), 0.0, math.sin(shape.pitch_rad / 2), 0.0),
         }
         if shape.kind == "box":

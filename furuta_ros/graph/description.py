@@ -86,7 +86,8 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
         roles |= {} if kind_of(setup.policy_name) is Kind.EXTERNAL else {"policy": "required"}
         roles |= {"recorder": "required"} if arguments.record else {}
         roles |= {"sac_learner": "expendable"} if arguments.learn else {}
-        setup.arguments = arguments.replace(wait_for=",".join(roles))
+        awaited = [*roles, *(["dashboard"] if arguments.web else [])]  # It has the Stop button.
+        setup.arguments = arguments.replace(wait_for=",".join(awaited))
         roles = {RIG_NODES[kind]: "leader"} | roles
     roles |= {"viewer": "expendable"} if arguments.viewer else {}
     roles |= {"dashboard": "expendable"} if arguments.web else {}

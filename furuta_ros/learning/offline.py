@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,12 +17,14 @@ from furuta_ros.storage import creating, write_together
 
 MINARI_JOB = "export minari"
 MINARI_NOTES_VERSION = 1  # Of what we add to Minari's own metadata.
+_TWIN = "furuta_ros.envs.twin:FurutaEnv"
 _LONGEST_TICK = 1.9  # In periods. After a longer one a sample is missing.
 
 
 def write_minari(folder: Path, recording: Recording, contract: Contract) -> None:
     """Write the transitions that `contract` makes of the episodes. The folder names the dataset."""
     import minari
+    from gymnasium.envs.registration import EnvSpec
     from gymnasium.spaces import Box
     from minari.serialization import serialize_space
 
@@ -39,7 +42,8 @@ def write_minari(folder: Path, recording: Recording, contract: Contract) -> None
         raise UserError(f"{recording.name} has no actions, so it holds no transitions")
     content, bounds = _hdf5(episodes), observation_bounds(contract, stop_rad)
     metadata = {
-        "dataset_id": folder.resolve().name,
+        "dataset_id": _dataset_id(folder.resolve()),
+        "env_spec": EnvSpec("Furuta-v0", _TWIN, kwargs=contract.model_dump()).to_json(),
         "minari_version": minari.__version__,
         "data_format": "hdf5",
         "total_episodes": len(episodes),
@@ -53,6 +57,13 @@ def write_minari(folder: Path, recording: Recording, contract: Contract) -> None
     files = {"main_data.hdf5": content, "metadata.json": json.dumps(metadata).encode()}
     with creating(folder, MINARI_JOB, "choose another name"):
         write_together({folder / "data" / name: each for name, each in files.items()})
+
+
+def _dataset_id(folder: Path) -> str:
+    """Its path below Minari's folder of datasets, whose subfolders are namespaces; or its name."""
+    root = Path(os.environ.get("MINARI_DATASETS_PATH") or Path.home() / ".minari" / "datasets")
+    root = root.expanduser().resolve()
+    return folder.relative_to(root).as_posix() if folder.is_relative_to(root) else folder.name
 
 
 def _hdf5(episodes: list[Transitions]) -> bytes:

@@ -68,7 +68,7 @@ class MotorProbe:
         self._times_s = [0.0]
         self._angles: list[Array] = []
         self._commands: list[Array] = []
-        self._level, self._polarity, self._speed, self._pushed_s = np.zeros((4, count))
+        self._level, self.polarity, self._speed, self._pushed_s = np.zeros((4, count))
         self._reversals = np.zeros(count, dtype=int)
 
     @property
@@ -87,13 +87,13 @@ class MotorProbe:
         self._angles.append(angle)
         travel = angle - self._angles[0]
         self._speed += (angle - before - self._speed * period_s) / (_SPEED_LAG_S + period_s)
-        is_rising = (self._polarity == 0) & ~self.is_stalled
+        is_rising = (self.polarity == 0) & ~self.is_stalled
         self._level += is_rising * _RISE_PER_S * period_s
         has_moved = is_rising & (np.abs(travel) > _FIRST_TRAVEL_RAD)
-        self._polarity += has_moved * np.sign(travel)
+        self.polarity += has_moved * np.sign(travel)
 
-        self._pushed_s += (self._polarity != 0) * period_s
-        onward = self._side() * self._polarity * (self._speed + _CENTRING_PER_S * travel)
+        self._pushed_s += (self.polarity != 0) * period_s
+        onward = self._side() * self.polarity * (self._speed + _CENTRING_PER_S * travel)
         reverses = has_moved | (onward > _SPEED_RAD_S) | (self._pushed_s > _LONGEST_PUSH_S)
         self._reversals += reverses
         self._pushed_s[reverses] = 0.0

@@ -11,6 +11,7 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_parameter_events
 from sensor_msgs.msg import JointState
+from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 
 from furuta_ros.analysis.verdict import NextSteps
@@ -25,8 +26,10 @@ from furuta_ros.nodes.runtime.pairing import Pairing, SequenceFilter, as_tick
 from furuta_ros.nodes.runtime.process import give_way
 from furuta_ros.policy import Gain
 from furuta_ros.policy.adaptive.controller import Findings
+from furuta_ros.recordings.tick import Activity
 
 _DIAL_NODES = ("sim_twin", "policy")
+_NO_LEARNER = "the learner has ended, so nothing more is learned. The best policy so far runs on"
 
 
 class Dashboard(GraphNode):
@@ -51,6 +54,9 @@ class Dashboard(GraphNode):
         self._pairing, self._order = Pairing(self, self._on_sample), SequenceFilter()
         self._target_rad = math.nan
         self.subscribe(topics.ARM_TARGET, self._on_target)
+        self._unconfirmed: list[Episode] = []
+        self._had_learner = self._is_ending = False
+        self.subscribe(topics.ACTIVITY, self._on_activity)
         self.subscribe(topics.STATUS, self._on_status)
         self.subscribe(topics.JOINT_STATES, self._pairing.add_joint_state)
         self.subscribe(topics.EPISODE, self._on_episode)
@@ -58,14 +64,22 @@ class Dashboard(GraphNode):
         events = topics.Topic(ParameterEvent, "/parameter_events", qos_profile_parameter_events)
         self.subscribe(events, self._on_parameters)
         self.every(0.5, self._find_dials)
+        self.every(0.5, self._find_learner)
         give_way(only_when_idle=False)
         self.get_logger().info(f"The page is at {self._live.page.address}")
 
     def work(self) -> bool:
         self._live.work()
+        if self._is_ending and not self._live.is_motor_on:
+            self.exit_status = 0
         if not self.has_heard:  # Taking messages in batches costs less than waking for each.
             time.sleep(FRAME_S)
         return True
+
+    def wind_down(self, is_ctrl_c: bool) -> bool:
+        """The page and its Stop button stay while the arm is parked."""
+        self._is_ending = self.setup.drives_motor
+        return self._is_ending
 
     def _obey(self, order: Order) -> None:
         name, value = order
@@ -89,6 +103,17 @@ class Dashboard(GraphNode):
             if node in self._live.warnings:
                 self.executor.create_task(self._add_dials, node, self._unasked.pop(node))
 
+    def _find_learner(self) -> None:
+        has_learner = bool(self.count_publishers(self.resolve_topic_name(topics.WEIGHTS.name)))
+        is_awaited = self.setup.learns_in_twin or self.setup.arguments.lockstep
+        self._live.awaits_learner = has_learner and is_awaited
+        if self._had_learner and not has_learner:
+            last_words = self._live.warnings.get("sac_learner")
+            self._live.warnings["learner"] = "" if last_words else _NO_LEARNER
+        elif has_learner:
+            self._live.warnings.pop("learner", None)
+        self._had_learner = has_learner
+
     async def _add_dials(self, node: str, lister: Any) -> None:
         names = (await lister.call_async(ListParameters.Request())).result.names
         described = await self._ask(DescribeParameters, f"{node}/describe_parameters", names)
@@ -111,6 +136,7 @@ class Dashboard(GraphNode):
         return await client.call_async(kind.Request(names=names))
 
     def _on_status(self, status: RigStatus) -> None:
+        self._live.keep_alive()  # In lock-step it repeats a sample while it waits.
         if self._order.admits(status):
             self._live.hear(as_tick(status))
             self._pairing.add_status(status)
@@ -122,9 +148,13 @@ class Dashboard(GraphNode):
     def _on_target(self, message: JointState) -> None:
         self._target_rad = joint_values(message)[0]
 
+    def _on_activity(self, message: String) -> None:
+        self._live.activity = next((e for e in Activity if e == message.data), Activity.USUAL)
+
     def _on_episode(self, episode: Episode) -> None:
-        if self.setup.arguments.learn or "sac_learner" in self._live.warnings:
-            self._live.add_episode(episode.episode, episode.upright_fraction)
+        """It goes on the learning curve once the learner has shown that it lives."""
+        if self._had_learner and episode.ended not in ("interrupted", "fault"):
+            self._unconfirmed.append(episode)
 
     def _on_diagnostics(self, message: DiagnosticArray) -> None:
         for status in (each for each in message.status if each.hardware_id == self.get_namespace()):
@@ -133,6 +163,9 @@ class Dashboard(GraphNode):
             values = {pair.key: pair.value for pair in status.values}
             if "best" in values:
                 self._live.figures["Best policy"] = values["best"]
+                while self._unconfirmed:
+                    episode = self._unconfirmed.pop(0)
+                    self._live.add_episode(episode.episode, episode.upright_fraction)
             if values.keys() >= set(Findings._fields):
                 self._live.findings = Findings(*(float(values[key]) for key in Findings._fields))
 

@@ -31,7 +31,9 @@ class Recorder(GraphNode):
             full_name, package = self.resolve_topic_name(topic.name), topic.type.__module__
             types[full_name] = f"{package.split('.')[0]}/msg/{topic.type.__name__}"
             self.subscribe(topics.for_recording(topic), partial(self._write, full_name), raw=True)
-        self._bag = BagWriter(Path(folder).expanduser(), Recording.of_setup(self.setup), types)
+        self._bag = BagWriter(
+            Path(folder).expanduser(), Recording.of_setup(self.setup), types, self.setup.rig
+        )
         self.subscribe(topics.WIRING, self._on_wiring)
         if not self.setup.arguments.lockstep:
             give_way(only_when_idle=False)

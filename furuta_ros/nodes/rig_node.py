@@ -19,7 +19,7 @@ from furuta_ros.msg import Action, Episode, RigStatus
 from furuta_ros.nodes import topics
 from furuta_ros.nodes.runtime.base import GraphNode
 from furuta_ros.nodes.runtime.process import ending_on_signals
-from furuta_ros.recordings.tick import RigState, Tick
+from furuta_ros.recordings.tick import Activity, RigState, Tick
 from furuta_ros.runner.runner import Runner
 
 _PEER_PATIENCE_S = 60.0
@@ -59,6 +59,7 @@ class RigNode(GraphNode):
         self.get_logger().info(str(self.setup.chosen_rig))
         self.runner = Runner(self.open_rig(), self.setup.contract, self.setup.rig, self.setup.plan)
         self.runner.tell = self._tell
+        self._activities, self._activity = self.create_publisher(*topics.ACTIVITY), Activity.USUAL
         self._wiring = self.create_publisher(*topics.WIRING)
         self._wiring.publish(String(data=json.dumps(self.runner.params.wiring)))
 
@@ -106,6 +107,9 @@ class RigNode(GraphNode):
         name = {"sample": self._status.sample + 1, "contract_id": self.contract_id}
         self._status = RigStatus(header=header, **name, **tick.status_fields())
         self.send_sample()
+        if self.runner.activity != self._activity:
+            self._activity = self.runner.activity
+            self._activities.publish(String(data=self._activity.value))
         self._ticks += 1
         self._latencies_s += [tick.latency_s] if tick.answered else []
         self._end_if_over()

@@ -36,6 +36,7 @@ ARM_TARGET = Topic(JointState, "arm_target", _LATEST)
 CLOCK = Topic(Clock, "clock", _CONTROL)
 DIAGNOSTICS = Topic(DiagnosticArray, "/diagnostics", _CONTROL)
 WIRING = Topic(String, "rig/wiring", _LATEST)  # As JSON, with all that the board has told.
+ACTIVITY = Topic(String, "rig/activity", _LATEST)
 DESCRIPTION = Topic(String, "robot_description", _LATEST)
 
 # Those that are recorded.

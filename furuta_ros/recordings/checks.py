@@ -11,7 +11,8 @@ import numpy as np
 
 from furuta_ros.contract import Array
 from furuta_ros.errors import UserError, warn
-from furuta_ros.recordings.recording import Recording, Trajectory, with_speeds
+from furuta_ros.recordings.pendulum_zero import with_our_zero
+from furuta_ros.recordings.recording import Recording, Table, Trajectory, with_speeds
 
 SHORTEST_TICK_S, LONGEST_TICK_S = 1e-4, 0.5
 FASTEST_RAD_S = {"arm": 50.0, "pendulum": 120.0}
@@ -19,7 +20,8 @@ _TURN = 2 * math.pi
 _MOST_MISSING_SHARE, _LONGEST_MISSING_SHARE, _SPARSEST_TICK_S = 0.25, 0.05, 0.045
 _JUMP_RAD, _STEADY_SHARE = 1.0, 0.7
 _ENOUGH_ROWS = 20  # Fewer say nothing of their units.
-_MOST_ZERO_ERROR_RAD = math.radians(35)
+_APART = 10  # Fewer than one in so many of a quantity's values share a row with a sample.
+_LEAP_RAD, _MOST_STRAY_SHARE = 0.3, 0.015
 
 
 def whole_rows(time_s: Array, is_whole: Array, first_missing: str) -> Array:
@@ -43,24 +45,83 @@ def whole_rows(time_s: Array, is_whole: Array, first_missing: str) -> Array:
     return is_whole
 
 
-def checked(recording: Recording) -> Recording:
+def without_wraps(times: Array, unit_s: float) -> Array:
+    """Times in s from a board's clock of 16 or 32 bits, which starts again when it is full."""
+    known, result = np.flatnonzero(np.isfinite(times)), times.copy()
+    ticks = np.diff(times[known])
+    for span_s in (2**16 * unit_s, 2**32 * unit_s):
+        wraps = (
+            (ticks < 0) & (ticks + span_s > 0) & (ticks + span_s < min(LONGEST_TICK_S, span_s / 4))
+        )
+        result[known[1:]] += span_s * np.cumsum(wraps)
+    return result
+
+
+def one_row_a_sample(table: Table) -> Table:
+    """The table with its rows joined, if it has a row for each message and not for each sample.
+
+    A sample then has the pendulum's time, and of each other quantity the next value that follows.
+    """
+    time_s, has = table["time"], {name: np.isfinite(column) for name, column in table.items()}
+    is_sample = has["pendulum"] & has["time"]
+    apart = [n for n in table if 0 < has[n].sum() > _APART * (has[n] & is_sample).sum()]
+    if not apart or is_sample.sum() < 2 or (np.diff(time_s[has["time"]]) < 0).any():
+        return table
+    joined, times_s = {name: column[is_sample] for name, column in table.items()}, time_s[is_sample]
+    ends_s = np.append(times_s[1:], 2 * times_s[-1] - times_s[-2])
+    for name in apart:
+        known_s, values = (each[has[name] & has["time"]] for each in (time_s, table[name]))
+        if name in ("arm", "arm_speed"):
+            joined[name] = np.interp(times_s, known_s, values)
+        else:
+            after = known_s.searchsorted(times_s)
+            is_in_time = np.append(known_s, np.inf)[after] < ends_s
+            joined[name] = np.where(is_in_time, np.append(values, np.nan)[after], np.nan)
+    return joined
+
+
+def checked(recording: Recording, pendulum_zero: str | None = None) -> Recording:
     """The recording as it must have been meant. Raises `UserError`."""
     _require_seconds(recording.ticks_s())
+    _require_one_source(recording.episodes)
     _require_radians(recording.episodes)
-    recording = _without_supply(recording.transformed(_unwrapped))
+    if not recording.is_ours:
+        recording = _near_centre(recording.transformed(_unwrapped))
+    recording = _without_supply(recording)
     recording = replace(recording, episodes=_with_true_speeds(_split(recording.episodes)))
-    episodes, zero_rad = recording.episodes, recording.motion().zero_rad
-    # A small wobble about upright could be a hand's doing, and look like a swing about hanging.
-    swings_widely = any(np.ptp(np.unwrap(e.samples.pendulum_pos)) > _JUMP_RAD for e in episodes)
-    if abs(zero_rad) > math.pi - _MOST_ZERO_ERROR_RAD and swings_widely:
-        warn("the pendulum's zero is at upright, not at hanging, so it is turned by 180°")
-        return recording.transformed(_turned)
-    if abs(zero_rad) > _MOST_ZERO_ERROR_RAD:
-        warn(
-            f"the pendulum swings about {math.degrees(zero_rad):.0f}°, not 0°. If that is where it "
-            "hangs, its zero is off, and the scores are wrong until that is taken off"
+    if recording.is_ours and not pendulum_zero:
+        return recording
+    return with_our_zero(recording, pendulum_zero)
+
+
+def _require_one_source(episodes: list[Trajectory]) -> None:
+    """Refuse angles that often leap away for one sample, and then go on where they were."""
+    angles = np.hstack([each.samples[1:3] for each in episodes])
+    leaps, across = (
+        np.abs(np.angle(np.exp(1j * (angles[:, n:] - angles[:, :-n])))) for n in (1, 2)
+    )
+    if across.shape[1] < _ENOUGH_ROWS:
+        return
+    least = _LEAP_RAD + 20 * np.median(across, axis=1, keepdims=True)
+    is_stray = (np.minimum(leaps[:, 1:], leaps[:, :-1]) > least + across).any(axis=0)
+    if is_stray.sum() >= _ENOUGH_ROWS / 2 and is_stray.mean() > _MOST_STRAY_SHARE:
+        raise UserError(
+            f"{is_stray.mean():.0%} of its samples do not belong to the motion around them. "
+            "Probably two publishers send on one topic, such as joint_states: stop the other node "
+            "and record again. Otherwise an encoder gives wild readings"
         )
-    return recording
+
+
+def _near_centre(recording: Recording) -> Recording:
+    """Without the whole turns that the arm had made before the log began."""
+    arm_rad = np.concatenate([each.samples.motor_pos for each in recording.episodes])
+    turns_rad = _TURN * round(float(np.median(arm_rad)) / _TURN)
+
+    def shifted(each: Trajectory) -> Trajectory:
+        samples = each.samples._replace(motor_pos=each.samples.motor_pos - turns_rad)
+        return each._replace(samples=samples, arm_target_rad=each.arm_target_rad - turns_rad)
+
+    return recording.transformed(shifted)
 
 
 def _without_supply(recording: Recording) -> Recording:
@@ -113,12 +174,6 @@ def _unwrapped(trajectory: Trajectory) -> Trajectory:
         return trajectory
     arm = np.unwrap(arm) - _TURN * round(arm[0] / _TURN)
     return trajectory._replace(samples=trajectory.samples._replace(motor_pos=arm))
-
-
-def _turned(trajectory: Trajectory) -> Trajectory:
-    samples = trajectory.samples
-    turned = samples._replace(pendulum_pos=samples.pendulum_pos + math.pi)
-    return trajectory._replace(samples=turned)
 
 
 def _split(episodes: list[Trajectory]) -> list[Trajectory]:

@@ -25,6 +25,8 @@ _UNITS |= {"accel": {f"{speed}2": size for speed, size in _SPEEDS.items()}}
 _VOLTS = dict.fromkeys(("v", "volt", "volts"), 1.0) | {"mv": 1e-3}
 _UNITS |= {"voltage": _VOLTS}
 _FOREIGN_UNITS = {"rpm", "rps", "rev", "revs", "turns", "mrad", "counts", "ticks", "steps", "min"}
+_PLOTJUGGLER = {"^__time$": "time_s", r"^\S*joint_states/(\w+?)(_joint)?/position$": r"\1_rad"}
+_PLOTJUGGLER |= {r"^\S*joint_states/(\w+?)(_joint)?/velocity$": r"\1_speed_rad_s"}
 
 
 class Header(NamedTuple):
@@ -42,12 +44,15 @@ def find_header(lines: Iterator[str], layout: Layout) -> Header:
     best: list[str] = []
     lacking, most = list(REQUIRED), (0, 1)
     for number, line in enumerate(islice(lines, MAX_TITLE_LINES), 1):
-        for delimiter in ",;\t":
-            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter), [])]
+        for delimiter in ",;\t ":
+            rows = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+            cells = [cell.strip() for cell in next(rows, [])]
             found = {quantity: _places(cells, quantity, layout) for quantity in COLUMNS}
             missing = [name for name in {*REQUIRED, *layout.columns} if not found[name]]
             if not missing:
                 return Header(number, delimiter, cells, _columns(cells, found, layout))
+            if delimiter == " " and sum(map(bool, found.values())) < 2:  # It is a sentence.
+                continue
             if (rank := (sum(map(bool, found.values())), sum(map(_is_word, cells)))) > most:
                 best, lacking, most = cells, sorted(missing, key=list(COLUMNS).index), rank
     if "\0" in "".join(best) or not best:
@@ -66,7 +71,9 @@ def _is_word(cell: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    """`arm_deg`, from `Arm (°)`."""
+    """`arm_deg`, from `Arm (°)`. PlotJuggler's names are in ROS's units."""
+    for pattern, name in _PLOTJUGGLER.items():
+        text = re.sub(pattern, name, text, flags=re.IGNORECASE)
     return "_".join(re.findall(r"[^\W_]+", text.lower().translate(str.maketrans(_SPELLINGS))))
 
 

@@ -4,6 +4,7 @@ import csv
 import math
 from array import array
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -13,14 +14,16 @@ import numpy as np
 
 from furuta_ros.contract import Array
 from furuta_ros.errors import UserError
-from furuta_ros.recordings.checks import whole_rows
+from furuta_ros.recordings.checks import one_row_a_sample, whole_rows, without_wraps
 from furuta_ros.recordings.csv_header import MAX_TITLE_LINES, REQUIRED, Header, find_header
 from furuta_ros.recordings.layout import COLUMNS, Layout
+from furuta_ros.recordings.monitor import table_lines
 from furuta_ros.recordings.notes import MAX_NOTES_BYTES, decode_notes, encode_notes, with_notes
 from furuta_ros.recordings.recording import Recording, Table, require_sample_count, runs_of
 from furuta_ros.storage import replacing, require_vacant
 
 MAX_MIB = 400
+_LAST_ROWS = 30
 _NOTES_COLUMN = "furuta_notes"
 _EMPTY = frozenset({"", "na", "n/a", "#n/a", "null", "none"})
 
@@ -63,17 +66,23 @@ def read_csv(path: Path, layout: Layout) -> Recording:
         require_sample_count(sum(map(_has_content, file)) - MAX_TITLE_LINES)
         file.seek(0)
         try:
-            header = find_header(file, layout)
-            lines, *columns = _numbers(file, header).T
+            rows, added = table_lines(file)
+            header = find_header(rows, layout)
+            lines, *columns = _numbers(rows, header._replace(line=header.line - added)).T
             notes = _notes(path, file, header)
         except csv.Error as error:
             raise UserError(f"it is no CSV file ({error})") from None
     table = {"line": lines, "episode": np.ones(len(lines)), "action": np.full(len(lines), np.nan)}
     for (name, (_, factor)), column in zip(header.columns.items(), columns, strict=True):
         table[name] = column * factor
-    table, recording = _checked(table), with_notes(Recording(path.name), notes)
+    table["time"] = without_wraps(table["time"], header.columns["time"][1])
+    table, recording = _checked(one_row_a_sample(table)), with_notes(Recording(path.name), notes)
+    if not recording.is_ours and _ends_cut_short(table):
+        table = {name: column[:-1] for name, column in table.items()}
     recording = recording.with_endings_from(table["time"][:1].sum())
     recording = recording.with_table(table | {"time": _one_clock(table)})
+    if not recording.episodes:  # A free swing is worth plotting and fitting too.
+        recording = replace(recording, episodes=recording.pauses, pauses=[])
     if not recording.episodes:
         raise UserError("it holds fewer than two samples of any one episode")
     return recording
@@ -100,7 +109,9 @@ def _numbers(file: Iterator[str], header: Header) -> Array:
     """For each row that is not empty, its line's number and the values of the header's columns."""
     places = [place for place, _ in header.columns.values()]
     values, marks = array("d"), dict[str, int]()
-    rows = csv.reader(file, delimiter=header.delimiter, skipinitialspace=True)
+    # A capture that was stopped in the middle of a row has no line ending there.
+    whole = (line for line in file if line[-1:] in "\r\n" or _is_whole(line, header))
+    rows = csv.reader(whole, delimiter=header.delimiter, skipinitialspace=True)
     for cells in rows:
         line, text = header.line + rows.line_num, "".join(cells[len(header.cells) :]).strip()
         is_short = len(cells) < len(header.cells) - header.cells.count("")
@@ -130,6 +141,18 @@ def _numbers(file: Iterator[str], header: Header) -> Array:
     table = np.frombuffer(values).reshape(-1, 1 + len(places))
     require_sample_count(len(table))
     return table
+
+
+def _is_whole(line: str, header: Header) -> bool:
+    cells = next(csv.reader([line.strip()], delimiter=header.delimiter, skipinitialspace=True), [])
+    return len(cells) >= len(header.cells) - header.cells.count("") and line[-1] not in "+-"
+
+
+def _ends_cut_short(table: Table) -> bool:
+    """Whether the last angles leap, as when the capture ends in the middle of a number."""
+    angles = np.unwrap([table["arm"][-_LAST_ROWS:], table["pendulum"][-_LAST_ROWS:]])
+    bends = np.abs(np.diff(angles, 2))
+    return bends.shape[1] > 1 and bool((bends[:, -1] > 0.05 + 4 * bends[:, :-1].max(axis=1)).any())
 
 
 def _number(cell: str, name: str, line: int) -> float:

@@ -75,6 +75,9 @@ class History:
         """All that is kept. It may have no episode."""
         if not len((table := self.newest())["time"]):
             return replace(self._notes, endings=list(self.endings))
+        episode = table["episode"]
+        if self.has_forgotten and 0 < episode[0] < episode.max():  # A mere remnant is not judged.
+            table["episode"] = np.where(episode == episode[0], -1, episode)
         endings = [each for each in self.endings if each.time_s >= table["time"][0]]
         missed_ticks = int(np.ptp(table["missed_ticks"]))
         notes = replace(self._notes, endings=endings, missed_ticks=missed_ticks)

@@ -12,6 +12,7 @@ COLUMNS |= {"arm_speed": "arm_speed_rad_s", "pendulum_speed": "pendulum_speed_ra
 COLUMNS |= {"latency": "latency_s", "accel": "accel_rad_s2", "episode": "episode"}
 COLUMNS |= {"arm_target": "arm_target_rad", "motor_on": "motor_on", "voltage": "voltage_v"}
 ANGLE_UNITS, TIME_UNITS = ("rad", "deg"), ("s", "ms", "us", "ns")
+PENDULUM_ZEROS = ("hanging", "upright")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Layout:
     """For `arm` and `pendulum`, their names in a bag's `joint_states`."""
     angle_unit: str | None = None
     time_unit: str | None = None
+    pendulum_zero: str | None = None
 
     def __post_init__(self) -> None:
         for kind, given, valid in (
@@ -31,6 +33,7 @@ class Layout:
             ("joint", self.joints, ("arm", "pendulum")),
             ("unit of angle", [self.angle_unit], ANGLE_UNITS),
             ("unit of time", [self.time_unit], TIME_UNITS),
+            ("zero of the pendulum", [self.pendulum_zero], PENDULUM_ZEROS),
         ):
             for name in given:
                 if name is not None and name not in valid:

@@ -4,15 +4,16 @@ import io
 import tokenize
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from furuta_ros.contract import Array
+from furuta_ros.contract import Array, Contract
 from furuta_ros.contract.rig_file import WIRING_KEYS
 from furuta_ros.errors import UserError
-from furuta_ros.recordings.checks import LONGEST_TICK_S, whole_rows
+from furuta_ros.recordings.checks import whole_rows, without_wraps
 from furuta_ros.recordings.notes import WIRING_PREFIX, decode_notes, encode_notes, with_notes
 from furuta_ros.recordings.recording import MAX_SAMPLES, QUANTITIES, Recording, require_sample_count
 from furuta_ros.storage import write_atomically
@@ -23,7 +24,9 @@ _ARRAYS = {name: f"furuta_{name}" for name in (*QUANTITIES, "episode")}
 _ARRAYS |= dict(zip(QUANTITIES, _STATE, strict=False), action="action", accel="accel_cmd_rad_s2")
 _NOTES = "furuta_notes"
 _WIRING = [WIRING_PREFIX + key for key in WIRING_KEYS]  # Version 1 stored these, and no notes.
-_CLOCK_WRAP_US = 2**32
+# What another program's log may say of its actions, under the contract's own names.
+_ACTION_KEYS = ("control_freq_hz", "max_action_delta_rad", "max_velocity_rad_s", "max_accel_rad_s2")
+_MODE = "action_mode"
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),  # From the archive,
     *(ValueError, MemoryError, SyntaxError, tokenize.TokenError),  # and from an array's header.
@@ -56,13 +59,17 @@ def read_log(path: Path) -> Recording:
     table["time"] = np.cumsum(np.append(0, ticks_us))[is_new] / 1e6
     if not (recording := with_notes(Recording(path.name), notes).with_table(table)).episodes:
         raise UserError("it holds no episode")
-    return recording
+    if _MODE not in arrays or recording.contract:
+        return recording
+    keys = {key: arrays[key].item(0) for key in (_MODE, *_ACTION_KEYS) if len(arrays.get(key, ()))}
+    contract = Contract.parse(keys, "its settings")
+    if contract.action_mode != "accel":  # Then that array holds another kind of command.
+        recording = recording.transformed(lambda e: e._replace(accel_rad_s2=np.nan * e.actions))
+    return replace(recording, contract=contract)
 
 
 def _ticks_us(time_us: Array) -> Array:
-    ticks_us = np.diff(time_us)
-    # The board's clock wraps every 72 minutes, but then it goes back by nearly all of them.
-    ticks_us[ticks_us < 1e6 * LONGEST_TICK_S - _CLOCK_WRAP_US] += _CLOCK_WRAP_US
+    ticks_us = np.rint(np.diff(without_wraps(time_us / 1e6, 1e-6)) * 1e6)
     if (ticks_us < 0).any():
         raise UserError(
             f"time_us runs backwards at row {np.argmax(ticks_us < 0) + 1}: the clock restarted, or "
@@ -88,12 +95,15 @@ def _read_arrays(path: Path) -> dict[str, Array]:
     arrays = {}
     try:
         with zipfile.ZipFile(path) as archive:
-            for name in (*_ARRAYS.values(), *_WIRING, _NOTES):
+            for name in (*_ARRAYS.values(), *_WIRING, _NOTES, _MODE, *_ACTION_KEYS):
                 if f"{name}.npy" not in archive.namelist():
                     continue
                 require_sample_count(archive.getinfo(f"{name}.npy").file_size // 8 - 64)
                 with archive.open(f"{name}.npy") as file:
                     array = np.lib.format.read_array(file, allow_pickle=False)
+                if name == _MODE:
+                    arrays[name] = array.ravel()[:1].astype(str)
+                    continue
                 if array.dtype.kind not in "fiu" or array.size > MAX_SAMPLES:
                     raise UserError(f"{name} should hold up to {MAX_SAMPLES:,} plain numbers")
                 arrays[name] = array.astype(np.float64).ravel()

@@ -11,7 +11,7 @@ from furuta_ros.recordings.layout import Layout
 from furuta_ros.recordings.npz_log import read_log
 from furuta_ros.recordings.recording import Recording
 
-CSV_SUFFIXES = (".csv", ".tsv", ".txt")
+CSV_SUFFIXES = (".csv", ".tsv", ".txt", ".log")
 
 
 def is_recording(path: Path) -> bool:
@@ -33,10 +33,10 @@ def read_recording(
         if not is_csv and (layout.columns or layout.angle_unit or layout.time_unit):
             raise UserError("--columns, --angle-unit and --time-unit are for a CSV file")
         if is_csv:
-            return checked(read_csv(path, layout))
+            return checked(read_csv(path, layout), layout.pendulum_zero)
         if path.name == "metadata.yaml" or path.is_dir() or path.name.endswith(STORAGE_SUFFIXES):
             folder = path.parent if path.name == "metadata.yaml" else path
-            return checked(read_bag(folder, namespace, layout.joint_names))
+            return checked(read_bag(folder, namespace, layout.joint_names), layout.pendulum_zero)
         if path.suffix.lower() == ".npz":
-            return checked(read_log(path))
+            return checked(read_log(path), layout.pendulum_zero)
         raise UserError("a recording is a rosbag2's folder, or an .mcap, .db3, .csv or .npz file")

@@ -163,13 +163,25 @@ class Recording:
         return swings
 
     @property
+    def is_ours(self) -> bool:
+        """This package made it, so its zeros, its signs and its rig's stops are known."""
+        return bool(self.wiring or self.contract_id)
+
+    @property
     def rig(self) -> RigParams:
         """What the recording says of its rig. A log of voltages is of a DC motor."""
         rig = RigParams.parse(self.wiring) if self.wiring or not self.named_rig else self.named_rig
+        if not (self.is_ours or "arm_limit_deg" in rig.model_fields_set):
+            rig = rig.replace(arm_limit_deg=None)
         volts = np.concatenate([[np.nan], *(each.voltage_v for each in self.episodes)])
         if self.wiring or not rig.has_stepper or np.isnan(volts).all():
             return rig
         return rig.replace(motor="dc", supply_v=np.nanmax(np.abs(volts)).clip(1, 60))
+
+    @property
+    def was_driven(self) -> bool:
+        """False if it is known that the motor had no power in any episode."""
+        return any((e.motor_on != 0).any() and (e.voltage_v != 0).any() for e in self.episodes)
 
     @property
     def faults(self) -> list[Ending]:

@@ -13,6 +13,12 @@ class RigState(enum.IntEnum):
     RESETTING, READY, RUNNING, STOPPED, FAULT = range(5)
 
 
+class Activity(enum.StrEnum):
+    """What the runner does or waits for, where its state does not tell."""
+
+    USUAL, CHECKING, PARKING, NEEDS_CENTRING = "", "checking", "parking", "needs centring"
+
+
 class Tick(NamedTuple):
     """One tick. RigStatus.msg explains the fields from `state` to `missed_ticks`."""
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from furuta_ros.contract import RigParams
 from furuta_ros.contract.frame import JOINTS
 from furuta_ros.recordings.bag.episodes import read_bag
 from furuta_ros.recordings.bag.tables import JOINT_STATE, RIG_STATUS, typestore
@@ -28,11 +29,11 @@ class TickRecorder:
     If `path` names a CSV file or a log, the bag lies beside it and becomes that file at the end.
     """
 
-    def __init__(self, path: Path, notes: Recording) -> None:
+    def __init__(self, path: Path, notes: Recording, rig: RigParams) -> None:
         self._path, self._convert = path, _WRITERS.get(path.suffix.lower())
         require_vacant(*([notes_file(path)] if self._convert is write_csv else []), path)
         folder = free_name(str(path), ".bag") if self._convert else path
-        self.bag = BagWriter(folder, notes, _TYPES)
+        self.bag = BagWriter(folder, notes, _TYPES, rig)
         self._contract_id, self._start_ns = notes.contract_id, time.time_ns()
         self._count, self._target_rad = 0, math.nan
 

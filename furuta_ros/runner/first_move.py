@@ -5,13 +5,14 @@ The pendulum shows it: it swings as on an arm that is longer by the same factor.
 """
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
 from furuta_ros.contract import Fault, RigFault, RigParams, Sample
 from furuta_ros.contract.frame import SOFT_LIMIT_RAD
 from furuta_ros.contract.motor_keys import MAX_STEPS_PER_REV, MIN_STEPS_PER_REV
-from furuta_ros.contract.rig_file import reversal_cure
+from furuta_ros.contract.rig_file import COUNT_KEYS, reversal_cure
 from furuta_ros.drivers.interface import Rig
 from furuta_ros.model.motor_probe import PROBE_S
 from furuta_ros.model.regression import Motion, fit_small_move
@@ -47,6 +48,7 @@ class FirstMove(Manoeuvre):
         """What the pendulum's answer shows."""
         self._rig = rig
         self._rows: list[Sample] = []
+        self._reads_radians = False
         self._goal_rad = self._swing_rad = 0.0
         # A motor that comes on jumps to its nearest step, by up to 3.6°. It swings this much.
         self._jolt_rad, self._stages = 0.0, 0
@@ -56,6 +58,7 @@ class FirstMove(Manoeuvre):
         self._return_s = min(self._return_s, _LONGEST_S - self._late_s - _AFTER_RETURN_S)
 
     def drive(self, rig: Rig, sample: Sample) -> bool:
+        self._reads_radians = reads_radians(rig.parts)
         if self._late_s and not self._rows:
             rig.measure_motor()
         self._rows.append(sample)
@@ -87,7 +90,7 @@ class FirstMove(Manoeuvre):
         seeming_m = motion.arm_length_m
         is_plausible = _SHORTEST_ARM_M < seeming_m < _LONGEST_ARM_M
         if not (is_plausible or fits_rig_file(seeming_m, rig)):
-            raise _wrong_scale(seeming_m, rig, fixed_steps_per_rev)
+            raise _wrong_scale(seeming_m, rig, fixed_steps_per_rev, self._reads_radians)
         if motion.coupling < 0:
             mend = {"reverse_motor": not rig.reverse_motor}  # Plugs get swapped more than magnets.
             raise RigFault(Fault.REVERSED_WIRING, cure=reversal_cure(rig), mend=mend)
@@ -103,7 +106,9 @@ class FirstMove(Manoeuvre):
             (fixed_steps_per_rev or self._rig.arm_counts) // 2,
         )
         unit, cure = "steps", f"the driver takes {half} steps a turn: check its mode pins"
-        if not self._rig.has_stepper:
+        if self._reads_radians:
+            unit, cure = "counts", "have read() double the arm's angle"
+        elif not self._rig.has_stepper:
             unit, cure = "counts", f"put `arm_counts_per_rev: {half}` there"
         return (
             f"The arm is kept within {math.degrees(limit_rad):.0f}°, since a long arm and coarse "
@@ -176,10 +181,15 @@ def limit_for(seeming_m: float) -> float | None:
     return next((limit for length_m, limit in _LIMITS_RAD.items() if seeming_m >= length_m), None)
 
 
-def likely_steps(steps_per_rev: int, scale: float) -> int:
-    """The driver's setting if the arm turns `scale` times too far. They differ by factors of 2."""
+def likely_steps(steps_per_rev: int, scale: float, is_stepper: bool = True) -> int:
+    """The true count if the arm turns `scale` times too far. Most slips are factors of 2."""
     steps = round(steps_per_rev / 2 ** round(math.log2(scale)))
-    return min(max(steps, MIN_STEPS_PER_REV), MAX_STEPS_PER_REV)
+    return min(max(steps, MIN_STEPS_PER_REV), MAX_STEPS_PER_REV) if is_stepper else max(steps, 100)
+
+
+def reads_radians(parts: Mapping[str, object]) -> bool:
+    """Whether these are a driver class's parts. It scales its angles, so no count mends them."""
+    return bool(parts) and not COUNT_KEYS & parts.keys()
 
 
 def describe_zero(zero_rad: float) -> str:
@@ -189,11 +199,14 @@ def describe_zero(zero_rad: float) -> str:
     return f"the pendulum was {place} when it was zeroed"
 
 
-def _wrong_scale(seeming_m: float, rig: RigParams, fixed_steps: int | None) -> RigFault:
-    if not rig.has_stepper:
+def _wrong_scale(
+    seeming_m: float, rig: RigParams, fixed_steps: int | None, in_radians: bool
+) -> RigFault:
+    if in_radians or not rig.has_stepper:
         cause = f"the pendulum swings as on an arm of {1000 * seeming_m:.0f} mm"
+        scale = "the arm's scale in read()" if in_radians else "`arm_counts_per_rev`"
         cure = (
-            "put `arm_length_m` in your rig file, and check `arm_counts_per_rev`: a quadrature "
+            f"put `arm_length_m` in your rig file, and check {scale}: a quadrature "
             "encoder gives four counts a line, times the ratio of any gears behind it"
         )
         return RigFault(Fault.WRONG_SCALE, cause, cure)

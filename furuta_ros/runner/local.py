@@ -140,7 +140,7 @@ def open_run(
         if record:
             from furuta_ros.recordings.tick_recorder import TickRecorder  # It is slow to import.
 
-            recorders.append(stack.enter_context(closing(TickRecorder(record, notes))))
+            recorders.append(stack.enter_context(closing(TickRecorder(record, notes, setup.rig))))
         rig = open_rig(address, setup.contract, setup.rig)
         runner = stack.enter_context(closing(Runner(rig, setup.contract, setup.rig, plan)))
         runner.tell = _say

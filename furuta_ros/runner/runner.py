@@ -16,7 +16,7 @@ from furuta_ros.contract.faults import Recovery
 from furuta_ros.contract.frame import ONLY_ROW
 from furuta_ros.drivers.interface import Rig
 from furuta_ros.errors import UserError
-from furuta_ros.recordings.tick import RigState, Tick
+from furuta_ros.recordings.tick import Activity, RigState, Tick
 from furuta_ros.runner.arm_zero import ArmZero
 from furuta_ros.runner.first_move import FirstMove
 from furuta_ros.runner.guards import Guards
@@ -85,9 +85,14 @@ class Runner:
         return returns or isinstance(self.manoeuvre, Parking)
 
     @property
-    def needs_centring(self) -> bool:
-        """Nothing moves until `confirm_centre`."""
-        return bool(self.fault and self.fault.fault.recovery is Recovery.CENTRE)
+    def activity(self) -> Activity:
+        """After `NEEDS_CENTRING`, nothing moves until `confirm_centre`."""
+        is_lost = self.fault and self.fault.fault.recovery is Recovery.CENTRE
+        if self.is_held and (is_lost or (self._doubt and not self._is_locked)):
+            return Activity.NEEDS_CENTRING
+        if self.is_parking:
+            return Activity.PARKING
+        return Activity.CHECKING if isinstance(self.manoeuvre, FirstMove) else Activity.USUAL
 
     @property
     def exit_status(self) -> int | None:

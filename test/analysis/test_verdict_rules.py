@@ -43,7 +43,7 @@ def test_a_verdict_that_has_forgotten_an_episode_says_so():
     episodes = [episode(10, 99), episode(55, 1, 11)]
     for number, each in enumerate(episodes, 1):
         for step, row in enumerate(np.transpose(each.samples)):
-            history.add(Tick(Sample.single(*row), row[0], episode=number, step=step))
+            history.add(Tick(Sample.single(*row), row[0], episode=number, step=step, engaged=True))
     verdict = judge_history(history, NextSteps())
     assert verdict.text.startswith("In the last minute, the pendulum came")
 

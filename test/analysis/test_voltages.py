@@ -73,7 +73,7 @@ def test_actions_are_not_taken_for_volts_where_the_supply_or_the_servo_cut_them(
         rows.append((*np.ravel(batch.sample), action))
         batch.step([action])
     episode = Trajectory.of(dict(zip(QUANTITIES, np.transpose(rows), strict=False)))
-    run = Run(Recording("run", [episode], wiring=rig.wiring), contract, False)
+    run = Run(Recording("run", [episode], wiring=rig.wiring), contract)
     assert np.abs(episode.samples.motor_pos).max() > 2
     assert compare_with_twin(run, rig)[1] == ""
     found = api.identify(replace(run.recording, contract=contract), rig=rig).rig

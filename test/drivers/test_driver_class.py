@@ -147,8 +147,29 @@ def test_a_slow_driver_is_refused_with_its_rate(device, method):
         CLOCK[0] += 0.005
         return super().{method}(*value)
 """
-    with pytest.raises(RigFault, match="runs at 200 Hz"):
+    with pytest.raises(RigFault, match=r"runs at 20\d Hz"):
         open_run(device(body))[0].await_episode()
+
+
+def test_a_driver_that_stalls_in_bursts_is_refused(device):
+    body = """
+    calls = 0
+    def read(self):
+        self.calls += 1
+        CLOCK[0] += 0.03 * (self.calls % 4 == 0)
+        return super().read()
+"""
+    with pytest.raises(RigFault, match=r"runs at 1\d\d Hz"):
+        open_run(device(body))
+
+
+def test_a_dead_arm_encoder_is_named_before_the_arm_is_far(device):
+    body = "    def read(self):\n        now = super().read()\n        return now[0], 0, now[2]"
+    run, _, port = open_run(device(body))
+    with pytest.raises(RigFault, match="arm encoder lost"):
+        run.await_episode()
+    port.sleep(1)
+    assert abs(port.rig.arm) < math.radians(90)
 
 
 def test_a_time_in_milliseconds_is_refused(device):

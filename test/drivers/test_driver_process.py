@@ -91,6 +91,13 @@ def test_a_read_that_hangs_is_named(motor, furuta):
 
 
 @pytest.mark.long
+def test_a_new_instance_stops_a_motor_that_the_old_one_cannot(motor, furuta):
+    done = furuta("run", "--port", motor, "--driver", "watched_driver:Breaking", "--duration", 5)
+    assert done.returncode == 1 and "MAY STILL BE ON" in done.stderr
+    assert motor.read_text()[0] == "0"
+
+
+@pytest.mark.long
 def test_an_installed_driver_goes_through_every_command(
     tmp_path, monkeypatch, start, unless_busy, printed
 ):

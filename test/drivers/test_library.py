@@ -117,6 +117,22 @@ def test_the_motor_is_off_within_200_ms(make_setup, case):
     assert on_ms[-1] + 1 - start_ms <= 200 and run.runner.fault.fault is CAUSES[cause]
 
 
+@pytest.mark.long
+def test_an_arm_encoder_with_no_signals_is_named_before_the_arm_is_far(make_setup):
+    setup = make_setup("dc_motor")
+    setup.bench._rad_per_step = math.inf
+    with pytest.raises(RigFault, match="arm encoder lost"):
+        open_run(setup)
+    setup.port.sleep(1)
+    assert setup.bench.furthest_rad < math.radians(90)
+
+
+def test_a_limit_in_fractions_of_a_degree_is_taken(make_setup):
+    setup, rig = make_setup("stepper"), RigParams(arm_limit_deg=92.5)
+    RealRig(setup.port, board := detect_board(setup.port, Contract(), rig), Contract(), rig)
+    assert board.read().arm_rad == 0
+
+
 def hostile_sequence(setup, rng):
     link, push = setup.board._link, rng.choice([-1, 1])
     extremes = [FULL, -FULL - 1, push * FULL, push * FULL, push * FULL, 0, 1, -1]

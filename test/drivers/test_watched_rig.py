@@ -129,7 +129,7 @@ def test_a_fault_is_named_and_no_restart_overrides_it(host, attribute, value, fa
     chip.bus, host.setup.bench.state[3] = Bus.CONNECTED, 0
     host.loop.restart()
     host.run(0.1)
-    assert host.loop.state is RigState.FAULT and host.loop.needs_centring
+    assert host.loop.state is RigState.FAULT and host.loop.activity == "needs centring"
 
 
 def test_a_board_that_still_counts_from_its_old_centre_is_refused(host, program, student_folder):

@@ -51,15 +51,16 @@ void runTick() {
     send(message, rig_take_trace(&board, &message));
 }
 
-// The steps of each millisecond are spread over it.
+// The steps of each millisecond are spread over it, as far as the sketch's loop allows.
 void step(uint32_t elapsedUs) {
     const struct motion &motion = board.controller.motion;
     uint16_t left = elapsedUs < TICK_US ? (TICK_US - (uint16_t)elapsedUs) * (Q16_ONE / TICK_US) : 0;
     int16_t due = (motion.position - times(motion.velocity, left) + Q16_ONE / 2) >> 16;
-    if (due == steps) return;
-    int direction = due > steps ? 1 : -1;
-    steps += direction;
-    driveStepper(true, board.controller.config.reverse & REVERSE_MOTOR ? -direction : direction);
+    while (steps != due) {
+        int direction = due > steps ? 1 : -1;
+        steps += direction;
+        driveStepper(true, board.controller.config.reverse & REVERSE_MOTOR ? -direction : direction);
+    }
 }
 
 void receive(uint8_t byte) {
@@ -96,12 +97,13 @@ void FurutaBoard::update() {
     if (elapsedUs > MOST_LATE_US) {
         if (board.controller.configured) controller_cut(&board.controller, FAULT_SLOW_LOOP);
         tickedUs += elapsedUs - TICK_US;
+        elapsedUs = TICK_US;
     }
     if (elapsedUs >= TICK_US) {
         tickedUs += TICK_US;
+        elapsedUs -= TICK_US;
         runTick();
-    } else if (isStepperOn) {
-        step(elapsedUs);
     }
+    if (isStepperOn) step(elapsedUs);
     for (int waiting = Serial.available(); waiting > 0; waiting--) receive(Serial.read());
 }

@@ -49,7 +49,8 @@ template <uint8_t A, uint8_t B, int SENSE = -1> class FurutaQuadrature {
 
     // B changes once between two edges of A, so its level tells which half the shaft is in.
     static long read() {
-        if (SENSE >= 0 && digitalRead(SENSE)) return FURUTA_NO_READING;
+        bool canCount = (int)digitalPinToInterrupt(A) >= 0;
+        if (!canCount || (SENSE >= 0 && digitalRead(SENSE))) return FURUTA_NO_READING;
         noInterrupts();
         long count = 2 * edges - (level != (bool)digitalRead(B));
         interrupts();

@@ -20,7 +20,13 @@ from furuta_ros.drivers.port import Connection
 from furuta_ros.drivers.real_rig import RealRig, wait_for_rest
 from furuta_ros.drivers.rest import REST_COUNTS, rest_span_rad
 from furuta_ros.model.regression import Motion
-from furuta_ros.runner.first_move import FirstMove, describe_zero, fits_rig_file, likely_steps
+from furuta_ros.runner.first_move import (
+    FirstMove,
+    describe_zero,
+    fits_rig_file,
+    likely_steps,
+    reads_radians,
+)
 from furuta_ros.runner.local import LocalRun
 from furuta_ros.runner.runner import Runner, RunPlan
 
@@ -204,8 +210,8 @@ def _moved(runner: Runner, board: Board, person: Bystander) -> list[Check]:
         advice = "centre the arm, see that nothing is in its way, and raise the driver's current"
         return [Check("motion", "the pendulum shows that the arm did not follow its steps", advice)]
     directions = _directions(motion, rig, person)
-    scale = _scale(motion.arm_length_m, rig, person, runner.rig.fixed_steps_per_rev)
-    if not board.motor:
+    scale = _scale(motion.arm_length_m, rig, person, board)
+    if not board.motor or scale.advice:  # At a wrong scale, the motor's gain is wrong too.
         return [*stopping, directions, scale]
     return [*stopping, check_motor(board.motor, rig.replace(**dict(scale.mend))), directions, scale]
 
@@ -226,16 +232,22 @@ def _directions(motion: Motion, rig: RigParams, person: Bystander) -> Check:
     return check
 
 
-def _scale(seeming_m: float, rig: RigParams, person: Bystander, fixed_steps: int | None) -> Check:
+def _scale(seeming_m: float, rig: RigParams, person: Bystander, board: Board) -> Check:
     """An arm that turns twice too far swings the pendulum as one of twice the length would."""
+    fixed_steps = board.fixed_steps_per_rev
     steps, listed_m = fixed_steps or rig.arm_counts, rig.arm_length_m
     unit = "steps" if rig.has_stepper else "counts"
     finding = f"the pendulum swings as on an arm of {1000 * seeming_m:.0f} mm"
     if fits_rig_file(seeming_m, rig):
-        return Check("scale", f"{finding}, which fits {steps} {unit} a turn")
+        return Check(
+            "scale",
+            f"{finding}, as the rig file has it"
+            if board.parts
+            else f"{finding}, which fits {steps} {unit} a turn",
+        )
     finding += f", and the rig file has {1000 * listed_m:.0f} mm"
     measured_m = person.measures_arm_m()
-    real = likely_steps(steps, seeming_m / (measured_m or listed_m))
+    real = likely_steps(steps, seeming_m / (measured_m or listed_m), rig.has_stepper)
     measure = "measure from the motor's axis to the pendulum"
     if real == steps and measured_m:
         check = to_set("scale", finding, "arm_length_m", measured_m)
@@ -244,7 +256,9 @@ def _scale(seeming_m: float, rig: RigParams, person: Bystander, fixed_steps: int
         return Check("scale", finding, warning=f"{measure}, and set arm_length_m in the rig file")
 
     check = to_set("scale", finding, rig.arm_counts_key, real)
-    if fixed_steps:
+    if reads_radians(board.parts):
+        check = Check("scale", finding, f"have read() multiply the arm's angle by {steps / real:g}")
+    elif fixed_steps:
         advice = f"set the driver's jumpers from {real} steps a turn to this sketch's {steps}"
         check = Check("scale", finding, advice)
     elif real > steps:  # A wrong rise would put the limits beyond the stops, so none is written.

@@ -257,7 +257,7 @@ class Calibration:
                 self._set(max_velocity_rad_s=max(asked, listed))
             elif abs(cap.value - listed) > margin:
                 self._set(max_velocity_rad_s=cap.value)
-        if "accel_gain" not in self._estimates or any(run.is_assumed for run in self._runs):
+        if "accel_gain" not in self._estimates:
             return
         accel_cap, gain = self._get("accel_cap"), self._get("accel_gain")
         asked = max(run.contract.max_accel_rad_s2 for run in self._runs)

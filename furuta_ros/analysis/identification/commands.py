@@ -20,8 +20,6 @@ class Run(NamedTuple):
 
     recording: Recording
     contract: Contract
-    is_assumed: bool
-    """The contract is a guess, so the size of a command is not known."""
 
     @property
     def has_voltages(self) -> bool:
@@ -42,18 +40,19 @@ def known_contract(recording: Recording, given: Contract | None) -> Contract | N
 
 
 def with_contract(recording: Recording, given: Contract | None) -> Run:
-    """The recording with its known contract, or else with a guess."""
-    known = known_contract(recording, given)
-    is_assumed = not known and any(
+    """The recording with its contract. If that is not known, its actions mean nothing, and go."""
+    if known := known_contract(recording, given):
+        return Run(recording, known)
+    if any(
         np.isnan([each.accel_rad_s2, each.voltage_v]).all() and np.nan_to_num(each.actions).any()
         for each in recording.episodes
-    )
-    if is_assumed:
+    ):
         warn(
-            f"{recording.name} does not say what its actions mean, so they are taken as "
-            "accelerations; give --policy DIR to be sure"
+            f"{recording.name} does not say what its actions mean, so they are left out, and no "
+            "delay is measured; give the policy that ran as --policy DIR"
         )
-    return Run(recording, known or _NO_SPEED_CAP, is_assumed)
+    bare = recording.transformed(lambda each: each._replace(actions=np.nan * each.actions))
+    return Run(bare, _NO_SPEED_CAP)
 
 
 def commands_of(trajectory: Trajectory, contract: Contract, rig: RigParams) -> Array:
@@ -62,7 +61,7 @@ def commands_of(trajectory: Trajectory, contract: Contract, rig: RigParams) -> A
     The rows are the acceleration or voltage, and the lowest and highest angle to stop at.
     """
     limit = np.full_like(trajectory.actions, rig.soft_limit_rad)
-    for logged in (trajectory.voltage_v, trajectory.accel_rad_s2):
+    for logged in (trajectory.voltage_v, trajectory.accel_rad_s2)[rig.has_stepper :]:
         if not np.isnan(logged).all():
             return np.array([_held(logged), -limit, limit])
     mapper = ActionMapper(contract, 1, rig.soft_limit_rad)

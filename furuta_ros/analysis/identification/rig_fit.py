@@ -79,9 +79,7 @@ def fit_rig(runs: Sequence[Run], base: RigParams, keeps_wiring: bool = False) ->
     ignores_commands = (
         timeline.has_commands and not with_voltages and abs(gain - 1) > _GAIN_TOLERANCE
     )
-    # A calm run is easy to predict, even from actions that are taken for the wrong thing.
-    is_misread = ignores_commands and any(run.is_assumed for run in runs)
-    if is_misread or max(arm_rad, pendulum_rad) > MAX_ERROR_RAD:
+    if max(arm_rad, pendulum_rad) > MAX_ERROR_RAD:
         cause = _likely_cause(runs, ignores_commands or arm_rad > MAX_ERROR_RAD)
         doubt = f"the fitted rig predicts badly ({prediction.summary()}). {cause}"
     name = runs[timeline.source[held_out[0]]].recording.name
@@ -89,12 +87,12 @@ def fit_rig(runs: Sequence[Run], base: RigParams, keeps_wiring: bool = False) ->
 
 
 def true_steps(runs: Sequence[Run], rig: RigParams, seeming_m: float) -> int:
-    """The arm's steps or counts a turn, if it seems this long. Raises `UserError` if that is open."""
+    """The arm's counts a turn, if it seems this long. Raises `UserError` if that is open."""
     told, key = rig.arm_counts, rig.arm_counts_key
     if fits_rig_file(seeming_m, rig):
         return told
     scale, sigma = measure(runs, rig, doubts_scale=True).estimates["arm_scale"]
-    steps = likely_steps(told, scale)
+    steps = likely_steps(told, scale, rig.has_stepper)
     if sigma > _SURE_SHARE * max(scale, 1):
         if seeming_m < rig.arm_length_m or not limit_for(seeming_m):  # The limits are then safe.
             return told
@@ -127,11 +125,6 @@ def _likely_cause(runs: Sequence[Run], is_the_arm: bool) -> str:
         return (
             "Check that the voltages are those that the motor got, each in the row that it "
             "answers, and that nothing touched the rig"
-        )
-    if is_the_arm and any(run.is_assumed for run in runs):
-        return (
-            "The arm does not move as if the actions were accelerations, so they probably mean "
-            "something else: give the policy that ran as --policy DIR"
         )
     if is_the_arm:
         return (

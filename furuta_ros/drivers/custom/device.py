@@ -63,9 +63,9 @@ class Device(UserCode):
         try:
             if self._is_driven or may_be_driven:
                 self.write(0.0)
+            self._is_driven = False  # A `stop` may then take its time.
         finally:
             self.stop()
-            self._is_driven = False
 
     def close(self) -> None:
         with contextlib.suppress(RigFault):

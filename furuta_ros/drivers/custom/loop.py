@@ -1,8 +1,6 @@
 """What a board's firmware would do, for a driver class: zeros, the servo and the watchdog."""
 
-import contextlib
 import math
-import statistics
 from collections import deque
 from collections.abc import Callable
 
@@ -11,15 +9,16 @@ import numpy as np
 from furuta_ros.contract import Contract, Fault, RigFault, RigParams, accel_cap, speed_cap
 from furuta_ros.contract.velocity import FIRMWARE_WINDOW_MS
 from furuta_ros.drivers.board import Board, Reading
-from furuta_ros.drivers.custom.device import Device
+from furuta_ros.drivers.custom.device import DRIVEN_LIMIT_S, IDLE_LIMIT_S, Device
 from furuta_ros.drivers.interface import Metronome
 from furuta_ros.model.servo import Command, Servo
 from furuta_ros.model.speed_servo import SpeedServo
 
 SERVO_HZ, LEAST_HZ = 500, 400
 COMMAND_TIMEOUT_S, LONGEST_STOP_S = 0.12, 0.07
-_RATE_STEPS, _FIRST_STEPS_S, _LONGEST_START_S = 100, 0.2, 2.0
-_FROZEN_CLOCK_S, _FROZEN_ANGLES_S = 0.1, 0.08
+_RATE_S, _LONGEST_START_S = 0.2, 2.0
+_SWUNG_RAD = 0.2  # No arm that is only starting to move swings its pendulum so far.
+_FROZEN_ANGLES_S = 0.08
 # A pendulum that has just turned so far in four steps cannot stand dead still for so long.
 _FAST_RAD, _DEAD_STOP_S = 0.04, 0.012
 _LONGEST_STEP_S, _MOST_JUMP_RAD, _MOST_ARM_RAD_S = 0.02, 0.4, 30.0
@@ -38,7 +37,7 @@ class ServoLoop(Board):
         if device.parts.motor != "stepper":
             self.parts["servo_hz"] = SERVO_HZ
         rig = rig.replace(**self.parts)
-        self.is_on = False
+        self.is_on = self.has_failed_to_stop = False
         self.before_write: Callable[[], None] = lambda: None
         """It may raise `RigFault`, which stops the motor."""
         self._device, self._metronome, period_s = device, metronome, metronome.period_s
@@ -52,7 +51,8 @@ class ServoLoop(Board):
         self._raw = device.read()
         # The newest times and angles, from their zeros.
         self._recent = deque([(-n * period_s, 0.0, 0.0) for n in range(8)][::-1], maxlen=8)
-        self._steps_s: deque[float] = deque(maxlen=_RATE_STEPS)
+        self._steps_s: list[float] = []
+        self._rate_hz = self._hung_rad = 0.0
         self._fresh_s = self._changed_s = self._commanded_s = metronome.now()
         self._off_at_s, self._zero_rad = math.inf, 0.0
         self._fault: RigFault | None = None
@@ -62,12 +62,9 @@ class ServoLoop(Board):
     def start(self) -> None:
         """Read for a while with the motor off. Raises `RigFault` if the driver will not do."""
         start_s = self._metronome.now()
-        while (waited_s := self._metronome.now() - start_s) < _LONGEST_START_S:
+        while self._rate_hz < LEAST_HZ and self._metronome.now() < start_s + _LONGEST_START_S:
             self._sample()
-            if waited_s > _FIRST_STEPS_S and self._rate_hz >= LEAST_HZ:
-                break
-        if not self._steps_s:
-            raise RigFault(Fault.DRIVER_FAILED, "read() is frozen: its time stands still")
+        waited_s = self._metronome.now() - start_s
         if not 0.2 < (pace := self._recent[-1][0] / waited_s) < 5:
             cause = f"the time that read() gives moves on by {pace:.3g} in each second"
             raise RigFault(Fault.DRIVER_FAILED, cause, "give it in seconds")
@@ -80,12 +77,14 @@ class ServoLoop(Board):
                 self._metronome.wait()
             elif (step_s := self._sample()) and self.is_on:
                 self._drive(step_s)
-            elif self.is_on and self._metronome.now() > self._fresh_s + _FROZEN_CLOCK_S:
-                raise RigFault(Fault.DRIVER_FAILED, "read() is frozen: its time stands still")
         except RigFault as fault:
             self._fault, self._is_broken = fault, fault.is_final
-            with contextlib.suppress(RigFault):
+            try:
                 self._switch_off()
+            except RigFault:
+                cause = f"{fault.cause}. Stopping has failed too, so THE MOTOR MAY STILL BE ON"
+                self._fault = RigFault(Fault.DRIVER_FAILED, cause, "switch its power off")
+                self._is_broken = self.has_failed_to_stop = True
 
     def read(self) -> Reading:
         if self._fault:
@@ -106,7 +105,7 @@ class ServoLoop(Board):
             reading = self.read()
             self._servo.place(_ALL, np.array([reading.arm_rad]), np.array([reading.arm_rad_s]))
             self.is_on, self._off_at_s = True, math.inf
-            self._steps_s.clear()
+            self._steps_s, self._rate_hz = [], SERVO_HZ
             self.accelerate(0.0)
 
     def accelerate(self, accel_rad_s2: float) -> None:
@@ -121,6 +120,7 @@ class ServoLoop(Board):
 
     def measure_motor(self) -> None:
         self._servo.measure_motors()
+        self._hung_rad = self._recent[-1][2]
 
     def ignores_stop(self) -> bool:
         share = _TRIAL_RAD_S / self._limit
@@ -149,16 +149,20 @@ class ServoLoop(Board):
             self._fault = None
 
     def health(self) -> dict[str, str]:
-        return {"firmware": f"the driver {self._device.name}", "servo_hz": f"{self._rate_hz:.0f}"}
+        facts = {"firmware": f"the driver {self._device.name}", "servo_hz": f"{self._rate_hz:.0f}"}
+        return facts | ({"motor": "may be on"} if self.has_failed_to_stop else {})
 
-    @property
-    def _rate_hz(self) -> float:
-        return 1 / statistics.median(self._steps_s) if self._steps_s else 0.0
+    def _time_step(self, step_s: float) -> None:
+        """The rate leaves out the longest steps of each span, since any computer has a hiccup."""
+        self._steps_s.append(step_s)
+        if sum(self._steps_s) > _RATE_S:
+            usual_s = sorted(self._steps_s)[:-2] or self._steps_s
+            self._rate_hz, self._steps_s = len(usual_s) / sum(usual_s), []
 
     def _require_rate(self) -> None:
         if self._rate_hz < LEAST_HZ:
             cause = f"the driver runs at {self._rate_hz:.0f} Hz, and the servo needs {SERVO_HZ}"
-            cure = "make read() and write() quicker, or put the servo on the board with the library"
+            cure = "close other programs, speed up read() and write(), or use the Arduino library"
             raise RigFault(Fault.SLOW_LOOP, cause, cure)
 
     def _take(self, *command: float) -> None:
@@ -170,6 +174,9 @@ class ServoLoop(Board):
         self._metronome.wait()
         raw, now_s = self._device.read(), self._metronome.now()
         if (step_s := raw[0] - self._raw[0]) <= 0:
+            if now_s > self._fresh_s + (DRIVEN_LIMIT_S if self.is_on else IDLE_LIMIT_S):
+                cause = "read() is frozen: its time stands still, or has gone back"
+                raise RigFault(Fault.DRIVER_FAILED, cause)
             return 0.0
         # An angle may start again with each turn.
         moves = [
@@ -180,7 +187,7 @@ class ServoLoop(Board):
             raise RigFault(Fault.ARM_ENCODER_LOST)
         time_s, arm_rad, pendulum_rad = self._recent[-1]
         self._recent.append((time_s + step_s, arm_rad + moves[0], pendulum_rad + moves[1]))
-        self._steps_s.append(now_s - self._fresh_s)
+        self._time_step(now_s - self._fresh_s)
         self._raw, self._fresh_s = raw, now_s
         if any(moves):
             self._changed_s, self._is_fast = (
@@ -198,9 +205,7 @@ class ServoLoop(Board):
             self._fault = RigFault(Fault.COMMAND_TIMEOUT)
         if is_stopping := self._off_at_s < math.inf:
             accel, speed = max(accel, 1.2 * speed / LONGEST_STOP_S), 0.0
-        elif len(self._steps_s) == _RATE_STEPS:
-            self._require_rate()
-            self._steps_s.clear()
+        self._require_rate()
         servo.period_s = min(step_s, _LONGEST_STEP_S)
         servo.set_limits(np.array([accel]), np.array([speed]), self._limit_rad)
         share = servo.step(np.array([self._recent[-1][1]]), self._command).item()
@@ -213,6 +218,9 @@ class ServoLoop(Board):
         self.motor = servo.motor if servo.motor.gain[0] else None
 
     def _check_servo(self) -> None:
+        is_unmoved = self._servo.probe and not self._servo.probe.polarity[0]
+        if is_unmoved and abs(self._recent[-1][2] - self._hung_rad) > _SWUNG_RAD:
+            raise RigFault(Fault.ARM_ENCODER_LOST)
         try:
             self._servo.check(0)
         except RigFault as fault:

@@ -100,18 +100,20 @@ class DriverBoard(Board):
         return self._answer(_DRIVEN_ANSWER_S if self._is_engaged else _IDLE_ANSWER_S)
 
     def _answer(self, patience_s: float) -> Any:
+        answer: Any = RigFault(Fault.DRIVER_FAILED, "its process has died, or hangs in a call")
         with contextlib.suppress(EOFError, OSError):
             if self._pipe.poll(patience_s):
                 answer, self._health, self.motor = self._pipe.recv()
-                if isinstance(answer, RigFault | UserError):
+                if not isinstance(answer, RigFault | UserError):
+                    return answer
+                if "motor" not in self._health:  # It has switched the motor off.
                     raise answer
-                return answer
         self._process.kill()
         self._process.join(_DRIVEN_ANSWER_S)
         if self._is_engaged:
             self._process = _start(_stop_anew, self._address, self._rig)
-        self._lost = RigFault(Fault.DRIVER_FAILED, "its process has died, or hangs in a call")
-        raise self._lost
+        self._lost = answer
+        raise answer
 
 
 def _start(target: Any, *arguments: Any) -> Any:
@@ -122,8 +124,10 @@ def _start(target: Any, *arguments: Any) -> Any:
 
 
 def _stop_anew(address: Address, rig: RigParams) -> None:
-    with contextlib.suppress(UserError):
+    try:
         Device(address, rig).close()
+    except UserError as error:
+        print(f"THE MOTOR MAY STILL BE ON, so switch its power off: {error}", file=sys.stderr)
 
 
 def _stop_unattended(device: Device, _elapsed_s: float) -> None:
@@ -172,7 +176,7 @@ def _serve(pipe: Any, address: Address, contract: Contract, rig: RigParams) -> N
         pipe.send((dict(loop.parts), loop.health(), None))
         while True:
             loop.step()
-            if not loop.is_on:
+            if not (loop.is_on or loop.has_failed_to_stop):
                 watch.relieve()
             while pipe.poll():
                 name, arguments = pipe.recv()
@@ -188,4 +192,5 @@ def _wind_down(loop: ServoLoop, watch: _Watch) -> None:
     loop.stop()
     while loop.is_on:
         loop.step()
-    watch.relieve()
+    if not loop.has_failed_to_stop:
+        watch.relieve()

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from furuta_ros.contract import Contract, Fault, RigFault, RigParams
-from furuta_ros.contract.frame import STOP_MARGIN_DEG
+from furuta_ros.contract.frame import HARD_STOP_DEG, STOP_MARGIN_DEG
 from furuta_ros.drivers.board import Reading
 from furuta_ros.drivers.firmware import messages
 from furuta_ros.drivers.firmware.board import FirmwareBoard
@@ -62,7 +62,8 @@ class LibraryBoard(FirmwareBoard):
         counts = rig.arm_counts, rig.pendulum_counts_per_rev
         if max(counts) > MOST_COUNTS:
             raise UserError(f"a board takes encoders of up to {MOST_COUNTS:,} counts a turn")
-        limit_deg = int((rig.arm_limit_deg or _SLIP_RING_DEG) - STOP_MARGIN_DEG)
+        # A lower limit than the usual one is set afterwards, as on any board.
+        limit_deg = int(max(rig.arm_limit_deg or _SLIP_RING_DEG, HARD_STOP_DEG) - STOP_MARGIN_DEG)
         parts = messages.PARTS_LAYOUT.pack(messages.MOTORS.index(rig.motor), self._limit, *counts)
         self.state = self._link.ask(messages.SET_UP, parts + limit_deg.to_bytes(2, "little"))
         if self.state.flags & messages.REFUSED:

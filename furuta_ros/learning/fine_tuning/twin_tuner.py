@@ -27,7 +27,7 @@ class TwinFineTuner(Session):
         contract, self._episodes = self._contract, Recording("the episodes", named_rig=self._rig)
         if not contract.obs_include_velocities:  # Then the speeds are not the firmware's.
             contract = contract.replace(velocity_source="filtered")
-        self._tuning.runs = [Run(self._episodes, contract, is_assumed=False)]
+        self._tuning.runs = [Run(self._episodes, contract)]
         return self._tuning.start_from(tensors, self.selector.best.from_nothing)
 
     def close_episode(self) -> None:

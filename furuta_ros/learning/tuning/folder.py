@@ -86,7 +86,7 @@ class TuneFolder:
 
     def runs(self, kind: str, contract: Contract) -> list[Run]:
         """The recordings of one kind, oldest first."""
-        return [Run(read_recording(path), contract, is_assumed=False) for path in self._logs(kind)]
+        return [Run(read_recording(path), contract) for path in self._logs(kind)]
 
     def set_aside(self, kind: str) -> None:
         """Keep the recordings of one kind, under a name that takes them out of use."""

@@ -1,7 +1,6 @@
 """What RViz and Foxglove need to draw the rig: its URDF, and where its links are (TF)."""
 
 import importlib.util
-import math
 
 from geometry_msgs.msg import Quaternion, Transform, TransformStamped, Vector3
 from rclpy.node import Node
@@ -11,24 +10,20 @@ from std_msgs.msg import Header, String
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.frame import joint_values
 from furuta_ros.nodes import topics
-from furuta_ros.sim.drawing.urdf import build_urdf
+from furuta_ros.sim.drawing.urdf import build_urdf, link_poses
 
 
 def transforms(rig: RigParams, message: JointState) -> list[TransformStamped]:
     """The arm on the base, and the pendulum on the arm. Empty unless both angles are there."""
-    arm, pendulum = (angle / 2 for angle in joint_values(message)[:2])
-    if not math.isfinite(arm + pendulum):
-        return []
-    turn = Quaternion(z=math.sin(arm), w=math.cos(arm))
-    swing = Quaternion(x=math.sin(pendulum), w=math.cos(pendulum))
-    joints = ("base_link", "arm", 0.0, turn), ("arm", "pendulum", rig.arm_length_m, swing)
     return [
         TransformStamped(
             header=Header(stamp=message.header.stamp, frame_id=parent),
             child_frame_id=child,
-            transform=Transform(translation=Vector3(x=float(reach_m)), rotation=rotation),
+            transform=Transform(
+                translation=Vector3(x=float(reach_m)), rotation=Quaternion(x=x, y=y, z=z, w=w)
+            ),
         )
-        for parent, child, reach_m, rotation in joints
+        for parent, child, reach_m, (x, y, z, w) in link_poses(rig, *joint_values(message)[:2])
     ]
 
 

@@ -10,7 +10,7 @@ from furuta_ros.contract import Array, Sample
 from furuta_ros.errors import UserError, unknown_name
 from furuta_ros.recordings.bag.metadata import read_notes
 from furuta_ros.recordings.bag.tables import RigTopics, read_topics
-from furuta_ros.recordings.checks import whole_rows
+from furuta_ros.recordings.checks import one_row_a_sample, whole_rows
 from furuta_ros.recordings.notes import with_notes
 from furuta_ros.recordings.recording import QUANTITIES, Recording, Table, runs_of
 from furuta_ros.recordings.tick import RigState
@@ -59,13 +59,16 @@ def _samples(joints: Table, observation: Table) -> tuple[Array, Table]:
     table = joints
     if not _length(joints):
         table = observation | {"pendulum_pos": np.unwrap(observation["theta"] + np.pi)}
-    kept = np.isfinite(table["motor_pos"] + table["pendulum_pos"])
+    all_ns = table["stamp_ns"]
+    columns = ((all_ns - all_ns[:1].sum()) / 1e9, *(table[key] for key in Sample._fields[1:]))
+    table = one_row_a_sample(dict(zip(QUANTITIES, columns, strict=False)) | {"stamp_ns": all_ns})
+    kept = np.isfinite(table["arm"] + table["pendulum"])
     first_missing = f"message {np.argmin(kept) + 1 if len(kept) else 0}"
-    stamps_ns = table["stamp_ns"][whole_rows(table["stamp_ns"] / 1e9, kept, first_missing)]
-    if len(stamps_ns) < 2:
+    kept = whole_rows(table["time"], kept, first_missing)
+    if len(stamps_ns := table.pop("stamp_ns")[kept]) < 2:
         raise UserError("it has fewer than two samples with different stamps on joint_states")
-    columns = ((stamps_ns - stamps_ns[0]) / 1e9, *(table[key][kept] for key in Sample._fields[1:]))
-    return stamps_ns, dict(zip(QUANTITIES, columns, strict=False))
+    table = {name: column[kept] for name, column in table.items()}
+    return stamps_ns, table | {"time": (stamps_ns - stamps_ns[0]) / 1e9}
 
 
 def _episodes(stamps_ns: Array, status: Table, numbered: Table) -> Array:

@@ -79,17 +79,20 @@ class RigTopics:
             )
 
     def table(self, topic: str) -> Table:
-        """A topic's rows in order of `stamp_ns`. Of a repeated stamp, the last message counts."""
+        """A topic's rows in order of `stamp_ns`. Of a repeated stamp, the last values count."""
         names = _TOPICS[topic][1]
-        stamps_ns, rows = np.unique(np.array(self._stamps_ns[topic])[::-1], return_index=True)
-        values = np.array(self._values[topic]).reshape(-1, len(names))[::-1][rows]
+        stamps_ns, rows = np.unique(np.array(self._stamps_ns[topic]), return_inverse=True)
+        given = np.array(self._values[topic]).reshape(-1, len(names))
+        values = np.full((len(stamps_ns), len(names)), np.nan)
+        messages, columns = np.nonzero(~np.isnan(given))  # A message may hold only one joint.
+        values[rows[messages], columns] = given[messages, columns]
         return {"stamp_ns": stamps_ns} | dict(zip(names, values.T, strict=True))
 
 
 def read_topics(path: Path, joints: Sequence[str]) -> dict[str, RigTopics]:
     """The rigs in a bag, by namespace. The root namespace is ""."""
     rigs: dict[str, RigTopics] = defaultdict(RigTopics)
-    other_joints: dict[str, None] = {}
+    names: dict[str, None] = {}
     types = frozenset(type_name for type_name, _ in _TOPICS.values())
     for name, type_name, content, definition in bag_messages(path, types):
         topic = next((each for each in _TOPICS if f"/{name}".endswith(f"/{each}")), "")
@@ -98,12 +101,13 @@ def read_topics(path: Path, joints: Sequence[str]) -> dict[str, RigTopics]:
         store = _stored_types(topic, definition)
         try:
             message: Any = store.deserialize_cdr(content, type_name)
+            if topic == "joint_states" and (len(names) < 20 or set(joints) & set(message.name)):
+                names |= dict.fromkeys(message.name[:20])
             if type_name != JOINT_STATE:
                 values = [getattr(message, column, math.nan) for column in _TOPICS[topic][1]]
-            elif topic == "arm_target" or set(joints) <= set(message.name):
+            elif topic == "arm_target" or set(joints) & set(message.name):
                 values = joint_values(message, joints)
             else:  # It is another robot's message.
-                other_joints |= dict.fromkeys(message.name if len(other_joints) < 20 else ())
                 continue
             rigs[name.removesuffix(topic).strip("/")].add(topic, message, values)
         except UserError:
@@ -112,10 +116,10 @@ def read_topics(path: Path, joints: Sequence[str]) -> dict[str, RigTopics]:
             raise UserError(
                 f"a message on {name[:80]} is damaged, or is not this release's {type_name}"
             ) from error
-    if not rigs:
+    if not rigs or 0 < len(names.keys() & joints) < len(joints):
         problem = f"it has no joint_states topic with {' and '.join(joints)}"
-        if other_joints:
-            others = ", ".join(other_joints)[:300]
+        if names:
+            others = ", ".join(names)[:300]
             problem += f"; it has {others!r}. Give --joints arm=NAME,pendulum=NAME"
         raise UserError(problem)
     return dict(rigs)

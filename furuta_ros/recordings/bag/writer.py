@@ -11,6 +11,8 @@ from typing import cast
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.rosbag2.storage_mcap import McapWriter
 
+from furuta_ros.contract import RigParams
+from furuta_ros.recordings.bag import viewer_topics
 from furuta_ros.recordings.bag.mcap_file import METADATA, RECORD_HEAD
 from furuta_ros.recordings.bag.metadata import NOTES_KEY, NOTES_RECORD
 from furuta_ros.recordings.bag.tables import typestore
@@ -29,22 +31,36 @@ class BagWriter:
     it closes. This class also puts the notes at the file's front, and flushes as it goes.
     """
 
-    def __init__(self, folder: Path, notes: Recording, types: Mapping[str, str]) -> None:
-        """`notes` says what is run, and `types` has the type of each topic."""
+    def __init__(
+        self, folder: Path, notes: Recording, types: Mapping[str, str], rig: RigParams
+    ) -> None:
+        """`notes` says what is run, `types` has the type of each topic, and `rig` is drawn."""
         require_vacant(folder, advice="record to another folder")
         self.folder, self.messages = folder, 0
-        self.notes, self._types = notes, types
+        self._rig, self._joints = rig, next(n for n in types if n.endswith("/joint_states"))
+        self._prefix = self._joints.removesuffix("joint_states")
+        self._types = {**types, **{self._prefix + n: t for n, t in viewer_topics.TYPES.items()}}
+        self.notes = notes
         """They may be replaced until the first sample."""
-        self._waiting: deque[tuple[str, int, bytes]] = deque(maxlen=_MOST_BEFORE_A_SAMPLE)
+        self._waiting: deque[tuple[str, int, bytes]] = deque()
         self._writer: Writer | None = None
         self._flushed_s = 0.0
         typestore()  # It is slow to load, so that is done before the rig starts.
 
     def write(self, topic: str, time_ns: int, content: bytes) -> None:
         """Add a serialised message."""
+        if len(self._waiting) == _MOST_BEFORE_A_SAMPLE:
+            self._waiting.popleft()
         self._waiting.append((topic, time_ns, content))
-        if not self._writer and topic.endswith("/joint_states"):
-            self._open()
+        if topic == self._joints:
+            if not self._writer:
+                self._open()
+                shape = viewer_topics.description(self._rig)
+                self._waiting.appendleft(
+                    (f"{self._prefix}robot_description", self._waiting[0][1], shape)
+                )
+            poses = viewer_topics.transforms(self._rig, content)
+            self._waiting.append((f"{self._prefix}tf", time_ns, poses))
         while self._writer and self._waiting:
             topic, time_ns, content = self._waiting.popleft()
             self._writer.write(self._connections[topic], time_ns, content)
@@ -75,7 +91,12 @@ class BagWriter:
             self._storage = cast(McapWriter, writer.storage)
             self._storage.bio.write(_metadata_record(NOTES_RECORD, {NOTES_KEY: notes}))
             self._connections = {
-                name: writer.add_connection(name, type_name, typestore=typestore())
+                name: writer.add_connection(
+                    name,
+                    type_name,
+                    typestore=typestore(),
+                    offered_qos_profiles=[viewer_topics.offered_quality(name)],
+                )
                 for name, type_name in self._types.items()
             }
             self._storage.bio.flush()

@@ -1,5 +1,7 @@
 """The URDF of a rig, with the frames, joints and masses of its MJCF."""
 
+import math
+
 from furuta_ros.contract import RigParams
 from furuta_ros.contract.frame import ARM_JOINT, PENDULUM_JOINT
 from furuta_ros.sim.drawing.shapes import COLOURS, Shape, shapes_of
@@ -78,3 +80,17 @@ def _visual(shape: Shape) -> str:
         f'<visual><origin xyz="{shape.x} 0 {shape.z}" rpy="0 {shape.pitch_rad} 0"/><geometry>'
         f'<{shape.kind} {sizes[shape.kind]}/></geometry><material name="{shape.colour}"/></visual>'
     )
+
+
+def link_poses(
+    rig: RigParams, arm_rad: float, pendulum_rad: float
+) -> list[tuple[str, str, float, tuple[float, float, float, float]]]:
+    """For each joint: its parent, its child, its place along x, and its rotation as x, y, z, w.
+
+    It is empty unless both angles are finite.
+    """
+    if not math.isfinite(arm_rad + pendulum_rad):
+        return []
+    turn = 0.0, 0.0, math.sin(arm_rad / 2), math.cos(arm_rad / 2)
+    swing = math.sin(pendulum_rad / 2), 0.0, 0.0, math.cos(pendulum_rad / 2)
+    return [("base_link", "arm", 0.0, turn), ("arm", "pendulum", rig.arm_length_m, swing)]

@@ -25,8 +25,10 @@ void setup() {
     pinMode(IN2_PIN, OUTPUT);
     Furuta.beginDc(drive, SUPPLY_VOLTS, FurutaQuadrature<2, 7, 8>::begin(ARM_COUNTS),
                    FurutaQuadrature<3, 4>::begin(PENDULUM_COUNTS));
+#ifdef __AVR_ATmega328P__
+    TCCR1B = _BV(CS11);  // On any board, set the PWM well above the servo's 1 kHz.
+#endif
 #ifdef __AVR__
-    TCCR1B = _BV(CS11);     // PWM at 3.9 kHz. The usual 490 Hz is slower than the servo.
     wdt_enable(WDTO_30MS);  // If the sketch hangs, the chip restarts with the motor off.
 #endif
 }
