@@ -112,7 +112,7 @@ class NextSteps(NamedTuple):
 def judge(recording: Recording, steps: NextSteps | None = None) -> Verdict:
     """The verdict on a run. It is `balanced` only if no episode failed."""
     steps, motion = steps or NextSteps(), recording.motion()
-    faults = recording.faults
+    faults = [each for each in recording.faults if each.fault is not Fault.NO_BALANCE]  # A symptom.
     if not (recording.was_driven or faults):
         return Verdict(
             Code.MOTOR_OFF, "The motor was off throughout, so there is nothing to judge."

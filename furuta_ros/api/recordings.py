@@ -93,7 +93,8 @@ def identify(
     sources = [recordings] if isinstance(recordings, Source) else recordings
     require_few(sources)
     chosen, contract = choose_rig(rig, policy), contract_of(policy)
-    named = (dataclasses.replace(as_recording(each), named_rig=chosen.params) for each in sources)
+    named_rig = chosen.params if chosen.source else None
+    named = (dataclasses.replace(as_recording(each), named_rig=named_rig) for each in sources)
     runs = [with_contract(each, contract) for each in named]
     if any(run.has_voltages for run in runs):
         for run in (run for run in runs if not run.has_voltages):

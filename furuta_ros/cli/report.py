@@ -50,7 +50,7 @@ class Report(PrintsJson, PrintsScores, ReadsRecordings):
         if paths:
             require_vacant(*paths)
         run, fit, prediction, lines = self.read(self.recording), "", None, []
-        run = replace(run, named_rig=rig)
+        run = replace(run, named_rig=rig if source else None)
         if policy:
             made_for = Envelope.of_policy(policy, rig)
             run = replace(run, made_for=made_for, contract=run.contract or contract_of(policy))

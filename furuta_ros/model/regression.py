@@ -23,7 +23,7 @@ STEP_S = 0.004
 _WINDOW = np.hanning(31) / np.hanning(31).sum()
 _STRIDE = 10  # Smoothed rows that are this far apart are nearly independent.
 _MOST_S, _LEAST_ROWS = 120.0, 12
-_MOST_MISFIT, _LEAST_SIGNAL = 0.55, 8.0
+_MOST_MISFIT, _LEAST_SIGNAL, _MOST_CORRELATION = 0.55, 8.0, 0.995
 _LEAST_PUSH_RAD_S2 = 8.0  # Gentler ones drown in the arm's whole steps.
 _STUCK_RAD_S = 0.1
 _DELAYS_S = STEP_S * np.arange(40)
@@ -125,7 +125,10 @@ def fit_motion(runs: Sequence[Sample]) -> Motion:
     if sum(map(len, tables)) < _LEAST_ROWS:
         return Motion()
     fit = robust_fit(rows := np.vstack(tables), least_noise=0.4)
-    if fit.misfit > _MOST_MISFIT:
+    # In a steady shaking at one frequency, the arm's push cannot be told from gravity.
+    push, pull = rows[:, :2].T - rows[:, :2].mean(axis=0)[:, None]
+    are_alike = (push @ pull) ** 2 > _MOST_CORRELATION**2 * (push @ push) * (pull @ pull)
+    if fit.misfit > _MOST_MISFIT or are_alike:
         return Motion()
     (coupling, along, _, across), least = fit.weights.tolist(), _LEAST_SIGNAL * fit.std()
     gravity = math.hypot(along, across)

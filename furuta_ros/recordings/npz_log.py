@@ -69,7 +69,7 @@ def read_log(path: Path) -> Recording:
 
 
 def _ticks_us(time_us: Array) -> Array:
-    ticks_us = np.rint(np.diff(without_wraps(time_us / 1e6, 1e-6)) * 1e6)
+    ticks_us = np.round(np.diff(without_wraps(time_us / 1e6, 1e-6)) * 1e6, 3)
     if (ticks_us < 0).any():
         raise UserError(
             f"time_us runs backwards at row {np.argmax(ticks_us < 0) + 1}: the clock restarted, or "

@@ -171,7 +171,7 @@ class Recording:
     def rig(self) -> RigParams:
         """What the recording says of its rig. A log of voltages is of a DC motor."""
         rig = RigParams.parse(self.wiring) if self.wiring or not self.named_rig else self.named_rig
-        if not (self.is_ours or "arm_limit_deg" in rig.model_fields_set):
+        if not (self.is_ours or self.named_rig):
             rig = rig.replace(arm_limit_deg=None)
         volts = np.concatenate([[np.nan], *(each.voltage_v for each in self.episodes)])
         if self.wiring or not rig.has_stepper or np.isnan(volts).all():

@@ -6,23 +6,30 @@ import sqlite3
 import struct
 import warnings
 import zlib
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import lz4.frame
 import numpy as np
 import pytest
+from mcap.exceptions import EndOfFile
+from mcap.reader import NonSeekingReader
+from mcap_ros2.decoder import DecoderFactory
 from rosbags.rosbag2 import Reader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from furuta_ros.api import load_recording
+from furuta_ros import api
 from furuta_ros.contract.frame import Sample
 from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.nodes import topics
 from furuta_ros.recordings import recording
 from furuta_ros.recordings.bag.tables import typestore
-from furuta_ros.recordings.reading import read_recording
 from furuta_ros.recordings.recording import Trajectory
+
+load_recording = partial(api.load_recording, pendulum_zero="hanging")  # Made-up motion shows none.
 
 
 def made_up(seed, count=120):
@@ -61,7 +68,7 @@ def test_every_storage_gives_the_episodes(bags, messages, tmp_path, storage, com
     bag = bags.write(tmp_path / "run é", messages, storage, compression)
     bag = bag.rename(tmp_path / "mon essai é #1?")
     before = sorted(bag.iterdir())
-    run = read_recording(bag)
+    run = load_recording(bag)
     assert_holds_the_episodes(run)
     assert run.timing()["latency_median_ms"] == 3
     assert sorted(bag.iterdir()) == before
@@ -92,9 +99,9 @@ def test_lz4_chunks_and_their_checksums(messages, tmp_path, checksum):
     file.write_bytes(b"\x89MCAP0\r\n" + record(6, chunk) + record(15, bytes(4)))
     if checksum == "wrong":
         with pytest.raises(UserError, match="damaged"):
-            read_recording(file)
+            load_recording(file)
     else:
-        assert_holds_the_episodes(read_recording(file))
+        assert_holds_the_episodes(load_recording(file))
 
 
 @pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
@@ -103,12 +110,12 @@ def test_a_split_bag_without_metadata(bags, messages, tmp_path, storage):
     for index, start in enumerate(range(0, len(messages), 85)):
         part = bags.write(tmp_path / f"run_{index}", messages[start : start + 85], storage)
         shutil.move(next(part.glob("run_*")), tmp_path / "run")
-    assert_holds_the_episodes(read_recording(tmp_path / "run"))
+    assert_holds_the_episodes(load_recording(tmp_path / "run"))
 
 
 def test_order_and_repeats_do_not_matter(bags, messages, tmp_path):
     shuffled = random.Random(0).sample(messages * 2, 2 * len(messages))
-    assert_holds_the_episodes(read_recording(bags.write(tmp_path / "bag", shuffled)))
+    assert_holds_the_episodes(load_recording(bags.write(tmp_path / "bag", shuffled)))
 
 
 def test_a_lost_status_pairs_no_action_wrongly(bags, messages, tmp_path):
@@ -117,7 +124,7 @@ def test_a_lost_status_pairs_no_action_wrongly(bags, messages, tmp_path):
         for topic, content in messages
         if topic == "joint_states" or (topic == "rig/status" and content.sample != 40)
     ]
-    actions = read_recording(bags.write(tmp_path / "bag", kept)).episodes[0].actions
+    actions = load_recording(bags.write(tmp_path / "bag", kept)).episodes[0].actions
     known = np.isfinite(actions)
     assert known.sum() == len(actions) - 3
     np.testing.assert_array_equal(actions[known], EPISODES[0].actions[known])
@@ -133,12 +140,12 @@ def test_a_lost_status_pairs_no_action_wrongly(bags, messages, tmp_path):
 )
 def test_some_topics_are_enough(bags, messages, tmp_path, topics):
     kept = [pair for pair in messages if pair[0] in topics]
-    assert_holds_the_episodes(read_recording(bags.write(tmp_path / "bag", kept)))
+    assert_holds_the_episodes(load_recording(bags.write(tmp_path / "bag", kept)))
 
 
 def test_joint_states_alone_give_scores(bags, messages, tmp_path):
     kept = [pair for pair in messages if pair[0] == "joint_states"]
-    run = read_recording(bags.write(tmp_path / "bag", kept))
+    run = load_recording(bags.write(tmp_path / "bag", kept))
     upright = [abs(content.position[1] - np.pi) <= np.radians(15) for _, content in kept]
     assert run.scores().upright_fraction == pytest.approx(np.mean(upright))
     assert run.scores().mean_abs_action_change is None
@@ -151,11 +158,11 @@ def test_namespaces_and_other_robots(bags, messages, tmp_path):
     others = [("rover/joint_states", bags.message("sensor_msgs/msg/JointState", 5, **wheel))]
     left = [(f"lab/left/{topic}", content) for topic, content in messages]
     right = [(f"right/{topic}", content) for topic, content in bags.messages([made_up(2)])]
-    assert_holds_the_episodes(read_recording(bags.write(tmp_path / "one", others + left)))
+    assert_holds_the_episodes(load_recording(bags.write(tmp_path / "one", others + left)))
     both = bags.write(tmp_path / "two", left + right)
     with pytest.raises(UserError, match="/lab/left, /right; pick one with --namespace"):
-        read_recording(both)
-    assert_holds_the_episodes(read_recording(both, "/lab/left"))
+        load_recording(both)
+    assert_holds_the_episodes(load_recording(both, namespace="/lab/left"))
 
 
 @pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
@@ -165,7 +172,7 @@ def test_a_bag_cut_short_gives_its_beginning(bags, messages, tmp_path, storage):
     file = next(bag.iterdir())
     file.write_bytes(file.read_bytes()[: int(0.6 * file.stat().st_size)])
     with pytest.warns(UserNotice, match="cut short"):
-        arm = read_recording(bag).episodes[0].samples.motor_pos
+        arm = load_recording(bag).episodes[0].samples.motor_pos
     assert len(arm) > 30
     np.testing.assert_array_equal(arm, EPISODES[0].samples.motor_pos[: len(arm)])
 
@@ -179,7 +186,7 @@ def test_messages_left_in_the_write_ahead_log_are_read(bags, messages, tmp_path)
     )
     crashed = shutil.copytree(bag, tmp_path / "crashed")
     database.close()
-    assert_holds_the_episodes(read_recording(crashed))
+    assert_holds_the_episodes(load_recording(crashed))
 
 
 @pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
@@ -193,7 +200,7 @@ def test_random_damage_is_read_or_refused_in_words(bags, messages, tmp_path, sto
         file.write_bytes(content)
         with warnings.catch_warnings(action="ignore"):
             try:
-                outcomes.add(read_recording(file).scores().episodes > 0)
+                outcomes.add(load_recording(file).scores().episodes > 0)
             except UserError:
                 outcomes.add(False)
     assert outcomes == {True, False}
@@ -215,28 +222,48 @@ def test_random_damage_is_read_or_refused_in_words(bags, messages, tmp_path, sto
 def test_refusals(tmp_path, name, content, words):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(UserError, match=words):
-        read_recording(tmp_path)
+        load_recording(tmp_path)
 
 
 def test_too_many_samples(bags, messages, tmp_path, monkeypatch):
     monkeypatch.setattr(recording, "MAX_SAMPLES", 100)
     bag = bags.write(tmp_path / "bag", messages)
     with pytest.raises(UserError, match="over 100 samples"):
-        read_recording(bag / "bag.mcap")
+        load_recording(bag / "bag.mcap")
     (bag / "bag.mcap").unlink()  # The metadata alone is enough to refuse it.
     with pytest.raises(UserError, match="over 100 samples"):
-        read_recording(bag)
+        load_recording(bag)
 
 
 def test_the_recorders_bag_gives_its_contract_and_episodes(launch, tmp_path):
     keys = {"policy": "classical", "control_freq_hz": 40, "lockstep": True, "namespace": "left"}
     graph = launch("sim", duration=0.5, episodes=2, record=tmp_path / "bag", **keys)
     assert graph.wait() == 0
-    run = read_recording(tmp_path / "bag")
+    run = load_recording(tmp_path / "bag")
     assert (run.contract.control_freq_hz, run.contract.identity) == (40, run.contract_id)
     assert [np.isfinite(episode.actions).sum() for episode in run.episodes] == [20, 20]
     with Reader(tmp_path / "bag") as reader:
         assert sum(1 for _ in reader.messages()) == reader.message_count > 100
+        quality = {each.topic: each.ext.offered_qos_profiles[0] for each in reader.connections}
+    assert quality["/left/robot_description"].durability.name == "TRANSIENT_LOCAL"
+    assert quality["/left/tf"].durability.name == "VOLATILE"
+    assert_shows_the_rig(tmp_path / "bag" / "bag.mcap", "/left")
+
+
+def assert_shows_the_rig(file, namespace=""):
+    """As the `mcap` libraries read it, which share no code with our writer. Returns the samples."""
+    messages, factory = defaultdict(list), DecoderFactory()
+    with file.open("rb") as stream, suppress(EndOfFile):
+        reader = NonSeekingReader(stream, decoder_factories=[factory])
+        for _, channel, _, message in reader.iter_decoded_messages(log_time_order=False):
+            messages[channel.topic.removeprefix(namespace)].append(message)
+    assert '<link name="pendulum">' in messages["/robot_description"][0].data
+    assert len(messages["/tf"]) >= len(messages["/joint_states"]) - 1 > 20
+    for poses, joints in zip(messages["/tf"], messages["/joint_states"], strict=False):
+        arm, pendulum = (each.transform.rotation for each in poses.transforms)
+        assert (arm.z, pendulum.x) == pytest.approx(np.sin(np.array(joints.position) / 2))
+    assert messages["/rig/status"][-1].sample > 20
+    return len(messages["/joint_states"])
 
 
 def rewritten(bags, messages, path, storage, change):
@@ -269,7 +296,7 @@ def without(word):
 def test_fields_are_read_by_their_stored_names(
     bags, messages, tmp_path, storage, change, latency_ms
 ):
-    run = read_recording(rewritten(bags, messages, tmp_path / "bag", storage, change))
+    run = load_recording(rewritten(bags, messages, tmp_path / "bag", storage, change))
     assert_holds_the_episodes(run)
     assert run.timing()["latency_median_ms"] == latency_ms
 
@@ -283,14 +310,14 @@ def test_fields_are_read_by_their_stored_names(
 )
 def test_a_type_that_means_something_else_is_refused(bags, messages, tmp_path, change, words):
     with pytest.raises(UserError, match=words):
-        read_recording(rewritten(bags, messages, tmp_path / "bag", "MCAP", change))
+        load_recording(rewritten(bags, messages, tmp_path / "bag", "MCAP", change))
 
 
 def test_another_project_s_joints_are_listed_and_can_be_named(bags, messages, tmp_path):
     theirs = [(t, replace(m, name=["rotor", "pole"])) for t, m in messages if t == "joint_states"]
     bag = bags.write(tmp_path / "bag", theirs)
     with pytest.raises(UserError, match=r"'rotor, pole'.*--joints"):
-        read_recording(bag)
+        load_recording(bag)
     with pytest.warns(UserNotice, match="a hole of"):  # The twin was reset on the way.
         run = load_recording(bag, joints={"arm": "rotor", "pendulum": "pole"})
     arm_rad = np.concatenate([each.samples.motor_pos for each in run.episodes])
@@ -299,7 +326,7 @@ def test_another_project_s_joints_are_listed_and_can_be_named(bags, messages, tm
 
 def test_a_bag_whose_clock_restarts_is_refused(bags, messages, tmp_path):
     with pytest.raises(UserError, match="the clock restarted"):
-        read_recording(bags.write(tmp_path / "bag", [*messages, *messages]))
+        load_recording(bags.write(tmp_path / "bag", [*messages, *messages]))
 
 
 def test_a_killed_recorder_loses_under_a_second_and_keeps_the_contract(launch, probe, tmp_path):
@@ -310,9 +337,10 @@ def test_a_killed_recorder_loses_under_a_second_and_keeps_the_contract(launch, p
     os.kill(graph.nodes()["recorder"], signal.SIGKILL)
     count = len(heard)
     assert graph.wait() == 1 and not (bag / "metadata.yaml").exists()
+    assert assert_shows_the_rig(bag / "bag.mcap") >= count - 50
     for path in (bag, bag / "bag.mcap"):
         with pytest.warns(UserNotice, match="cut short"):
-            run = read_recording(path)
+            run = load_recording(path)
         assert run.timing()["samples"] >= count - 50
         assert run.contract.control_freq_hz == 50 and run.wiring["steps_per_rev"] == 800
         assert run.made_for
@@ -321,8 +349,8 @@ def test_a_killed_recorder_loses_under_a_second_and_keeps_the_contract(launch, p
 @pytest.mark.parametrize("alone", [False, True])
 def test_a_bag_that_is_named_by_its_file_keeps_its_contract_and_wiring(tmp_path, alone):
     folder = Path(__file__).parents[1] / "fixtures" / "bag-wiring-v1"
-    file, whole = folder / "bag-wiring-v1.mcap", read_recording(folder)
-    run = read_recording(Path(shutil.copy(file, tmp_path)) if alone else file)
+    file, whole = folder / "bag-wiring-v1.mcap", load_recording(folder)
+    run = load_recording(Path(shutil.copy(file, tmp_path)) if alone else file)
     assert (run.contract, run.wiring, run.made_for) == (
         whole.contract,
         whole.wiring,

@@ -26,7 +26,7 @@ VALUES = [[0, 0.02, 0.04], [0.5, 0.25, 0], [-1.25, -1.5, -2], [1, -0.5, np.nan]]
 def read(tmp_path):
     def run(text, encoding="utf-8", **layout):
         (tmp_path / "Mon Essai.CSV").write_text(text, encoding, newline="")
-        return api.load_recording(tmp_path / "Mon Essai.CSV", **layout)
+        return api.load_recording(tmp_path / "Mon Essai.CSV", pendulum_zero="hanging", **layout)
 
     return run
 
@@ -90,7 +90,7 @@ def test_other_names_and_units_come_from_the_header_or_a_flag(read):
         (CLEAN, {"columns": {"arms": "x"}}, "did you mean 'arm'"),
         (CLEAN, {"columns": {"arm": "pendulum_rad"}}, "for two quantities"),
         (CLEAN.replace(".", ","), {}, "line 2 has 6 cells"),
-        (CLEAN + "0.06,0,-2.", {}, "line 5 has 3 cells"),
+        (CLEAN + "0.06,0,-2.\n", {}, "line 5 has 3 cells"),
         (CLEAN.replace(",", ";").replace("0.04", "1,040"), {}, "group thousands"),
         (CLEAN + "Mean,0.25,-1.6,\n", {}, "line 5: time_s is 'Mean'"),
         (CLEAN.replace("0.04", "0.02"), {}, "does not advance at line 4"),
@@ -128,7 +128,7 @@ def test_any_rows_give_finite_samples_or_one_message(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     path.write_text(f"{CLEAN}{text}", newline="")
     try:
-        run = api.load_recording(path)
+        run = api.load_recording(path, pendulum_zero="hanging")
     except UserError as error:
         assert "line" in str(error)
     else:
@@ -178,3 +178,13 @@ def test_a_bag_its_csv_and_its_dataset_agree(launch, probe, furuta, tmp_path, mo
     ):
         wanted = [getattr(transition, name) for transition in heard]
         np.testing.assert_allclose(np.concatenate(values), wanted, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+def test_minari_lists_a_dataset_in_a_namespace_and_recovers_its_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    api.export_recording(BAG, tmp_path / "lab" / "swing-v0", format="minari")
+    assert list(minari.list_local_datasets()) == ["lab/swing-v0"]
+    dataset = minari.load_dataset("lab/swing-v0")
+    with dataset.recover_environment() as env:
+        assert env.reset(seed=0)[0].shape == dataset[0].observations[0].shape

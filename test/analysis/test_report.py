@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from furuta_ros.errors import UserError
+from furuta_ros.recordings.layout import Layout
 from furuta_ros.recordings.reading import read_recording
 
 
@@ -41,7 +42,9 @@ def test_the_boards_clock_may_wrap(tmp_path_factory, start_us, kind):
     ticks_us = np.random.default_rng(0).integers(2_000, 49_000, 100)
     time_us = ((start_us + np.cumsum(ticks_us)) % 2**32).astype(f"{kind}8")
     log = write_log(tmp_path_factory.getbasetemp() / "wrap.npz", time_us=time_us)
-    np.testing.assert_allclose(read_recording(log).ticks_s(), ticks_us[1:] / 1e6)
+    np.testing.assert_allclose(
+        read_recording(log, layout=Layout(pendulum_zero="hanging")).ticks_s(), ticks_us[1:] / 1e6
+    )
 
 
 @pytest.mark.parametrize(
@@ -98,5 +101,8 @@ from furuta_ros.cli.main import main; main()"""
 def test_an_mp4_lasts_as_long_as_the_run(furuta, tmp_path, monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "osmesa")
     log = write_log(tmp_path / "log.npz", time_us=np.arange(100) * 5000)
-    assert furuta("report", log, "--video", tmp_path / "run.mp4").returncode == 0
+    assert (
+        furuta("report", log, "--pendulum-zero=hanging", "--video", tmp_path / "run.mp4").returncode
+        == 0
+    )
     assert imageio_ffmpeg.count_frames_and_secs(tmp_path / "run.mp4")[0] == 13

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from furuta_ros.analysis.verdict import Code, NextSteps, judge, judge_history
+from furuta_ros.api import load_recording
 from furuta_ros.contract import Sample
-from furuta_ros.errors import UserNotice
+from furuta_ros.errors import UserError
 from furuta_ros.recordings.checks import checked
 from furuta_ros.recordings.history import LAST_MINUTE_S, History
-from furuta_ros.recordings.reading import read_recording
 from furuta_ros.recordings.recording import Recording, Trajectory, with_speeds
 from furuta_ros.recordings.tick import Tick
 
@@ -49,9 +49,10 @@ def test_a_verdict_that_has_forgotten_an_episode_says_so():
 
 
 def test_a_wobble_about_upright_is_not_turned_over():
-    with pytest.warns(UserNotice, match="If that is where it hangs"):
-        found = checked(Recording("held", [episode(10, 0, wobble_rad=0.05)]))
-    assert found.scores().upright_fraction == 1
+    held = Recording("held", [episode(10, 0, wobble_rad=0.05)])
+    with pytest.raises(UserError, match="--pendulum-zero"):
+        checked(held)
+    assert checked(held, "hanging").scores().upright_fraction == 1
 
 
 @pytest.mark.filterwarnings("error")
@@ -60,4 +61,4 @@ def test_rows_that_a_logger_never_reached_are_no_loss(tmp_path):
     time_us[:100], angle[:100] = 20_000 * np.arange(1, 101), 0
     names = ("motor_pos_rad", "pendulum_pos_rad", "motor_vel_rad_s", "pendulum_vel_rad_s")
     np.savez(tmp_path / "log.npz", time_us=time_us, **dict.fromkeys(names, angle))
-    assert read_recording(tmp_path / "log.npz").timing()["samples"] == 100
+    assert load_recording(tmp_path / "log.npz", pendulum_zero="hanging").timing()["samples"] == 100

@@ -85,9 +85,11 @@ def test_a_log_has_the_stops_of_the_rig_that_is_named_and_a_supply_is_no_motor(f
     table = np.transpose([time_s, time_s / 2, np.pi + 0 * time_s, 12 + np.sin(time_s) / 10])
     np.savetxt(log, table, delimiter=",", header="time_s,arm_rad,pendulum_rad,Voltage", comments="")
     with pytest.warns(api.UserNotice, match="the supply's"):
-        assert api.load_recording(log).rig.has_stepper
+        assert api.load_recording(log, pendulum_zero="hanging").rig.has_stepper
     for rig, hard_stops in (("stock", 1), ("armandpl", 0)):
-        figures = json.loads(furuta("report", log, "--rig", rig, "--json").stdout)
+        figures = json.loads(
+            furuta("report", log, "--rig", rig, "--pendulum-zero=hanging", "--json").stdout
+        )
         assert figures["hard_stops"] == hard_stops
 
 

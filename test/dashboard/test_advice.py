@@ -41,7 +41,7 @@ class Session(RunLink):
         return self.page.exchange([tick], *news)
 
     def play(self, seconds):
-        for _ in range(round(50 * seconds)):
+        for _ in range(max(round(50 * seconds), 1)):
             self.follow(self.run, tick := self.run.step(self._policy))
         return tick
 

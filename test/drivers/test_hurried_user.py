@@ -151,7 +151,7 @@ def test_a_controller_that_crashes_is_parked_after(rig, command, mine):
 
 def test_a_run_with_no_length_ends_after_30_s_without_balance(rig, command, mine):
     status, said = command(f"{mine}:Bang", "--config", "robust")
-    assert status == 1 and "no balance" in said and "Next: furuta tune" in said
+    assert status == 1 and "no balance" in said and "Check the controller's" in said
     assert 30_000 < len(rig.states) < 37_000 and is_parked(rig)
 
 

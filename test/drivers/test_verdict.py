@@ -16,6 +16,9 @@ from furuta_ros.runner.episode_tracker import EpisodeTracker
 from furuta_ros.runner.runner import Runner
 from furuta_ros.sim.twin_rig import TwinRig
 
+FIRST_SEED = 6000  # No run from here on served in writing the rules.
+# With more delay, `drift` oscillates and drops the pendulum long before the arm is at its limit.
+STEADY = {"bias_spread_rad": 0, "delay_s": 0.008, "delay_above_s": 0, "delay_below_s": 0}
 ARGUMENTS = {"policy": "robust", "duration": 8}
 
 
@@ -42,7 +45,7 @@ def cause_of(code, rng):
         Code.NEVER_SWUNG_UP: ({}, lambda s, t, action: weakness * action - 0.02 * s.motor_vel[0]),
         Code.SPINNING: ({}, pump),
         Code.FELL: ({}, lambda s, t, a: 0.02 - 0.1 * s.motor_vel[0] if 0 < t - when_s < 0.6 else a),
-        Code.ARM_AT_LIMIT: ({"bias_spread_rad": 0}, partial(drift, side * bias_rad)),
+        Code.ARM_AT_LIMIT: (STEADY, partial(drift, side * bias_rad)),
         Code.REVERSED_WIRING: ({rng.choice(["reverse_motor", "reverse_encoder"]): True}, None),
         Code.UNLIKE_RIG: ({"pendulum_com_m": rng.uniform(0.1, 0.14)}, None),
         Code.DELAY: ({"delay_s": rng.uniform(0.06, 0.09)}, None),
@@ -100,7 +103,7 @@ RUNS += [(on_the_board, Code.REVERSED_WIRING)] * 10
 def test_the_verdict_names_the_true_cause_in_95_runs_of_100(make_setup, step, misses):
     assert len(RUNS) == 100
     wrong = Counter()
-    for seed, (place, cause) in list(enumerate(RUNS))[::step]:
+    for seed, (place, cause) in list(enumerate(RUNS, FIRST_SEED))[::step]:
         history = place(cause, np.random.default_rng(seed), make_setup)
         verdict = judge_history(history, NextSteps())
         if verdict.code is Code.BALANCED:
