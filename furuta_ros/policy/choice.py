@@ -217,6 +217,10 @@ class Setup(BaseModel):
         """The policy itself, which is loaded only in a process that asks for it."""
         return choose_policy(self.policy_name, self.rig, self.contract.model_dump(), self.gains)
 
+    def __getstate__(self) -> dict[Any, Any]:
+        """What is sent to another process leaves the loaded policy behind."""
+        return super().__getstate__() | {"__dict__": {n: vars(self)[n] for n in Setup.model_fields}}
+
 
 def resolve(
     policy: PolicyArgument,

@@ -3,7 +3,9 @@
 import contextlib
 import html
 import itertools
+import pickle
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -159,3 +161,9 @@ def test_a_crashed_controller_is_not_sent_to_the_doctor(session):
     each.play(0.1)
     verdict = judge_history(each.run.history, NextSteps("furuta doctor", "furuta tune"))
     assert "mend the controller" in verdict.text and not verdict.next_command
+
+
+@pytest.mark.parametrize("name", ["classical", f"{Path(__file__).parents[2]}/examples/lqr.py:Lqr"])
+def test_a_setup_reaches_the_page_s_process_whatever_its_policy(name):
+    assert (setup := resolve(name)).policy.dials
+    assert pickle.loads(pickle.dumps(setup)).model_dump() == setup.model_dump()
