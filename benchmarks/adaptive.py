@@ -44,6 +44,14 @@ def score_rows() -> Iterator[tuple[object, ...]]:
         yield case, ours.held_rate, ours.success_rate, *rest, peer.held_rate, peer.arm_offset_rad
 
 
+def push_rows() -> Iterator[tuple[object, ...]]:
+    policy, rigs = load("adaptive"), POPULATIONS["wide"].draw_many(256, 0)
+    contract = policy.contract.replace(episode_length_s=18)
+    for push_rad_s in (5, 15):
+        scores = summarize(run_episodes(policy, contract, rigs, 0, push_rad_s))
+        yield push_rad_s, scores.held_rate, scores.recovery_time_s
+
+
 def cost_row() -> tuple[float, ...]:
     """Milliseconds a call for one rig, over ten episodes of 8 s that each policy sees in turn."""
     policies = [load(name) for name in NAMES]
@@ -67,3 +75,4 @@ def main() -> None:
     print_table(("median (ms)", "mean (ms)", "robust's median (ms)", "× robust"), [cost_row()])
     ours = ("held", "success", "up (s)", "chatter", "arm (rad)")
     print_table(("rigs", *ours, "robust: held", "arm (rad)"), score_rows())
+    print_table(("push (rad/s)", "held", "recovery (s)"), push_rows())

@@ -20,7 +20,8 @@ from furuta_ros.recordings.reading import read_recording
 from furuta_ros.resources import bundled_policy
 from furuta_ros.sim.batch import TwinBatch
 from furuta_ros.sim.evaluation import run_episodes
-from furuta_ros.sim.population import POPULATIONS
+from furuta_ros.sim.population import NO_SPREADS, POPULATIONS
+from furuta_ros.sim.randomization import stretched
 
 CONTRACT = load("adaptive").contract
 MIRROR = np.tile([-1, -1, 1, -1, -1, -1], 4)
@@ -117,6 +118,43 @@ def test_a_reversed_motor_or_encoder_is_named_within_1_5_s(signs):
     for row in range(40):
         assert "reverse_motor: true" in policy.controller.wiring_fault(RigParams(), row)
     assert "reverse_motor: false" in policy.controller.wiring_fault(RigParams(reverse_motor=True))
+
+
+def altered(changes, act=lambda batch: None):
+    """The policy and its last 4 s of θ, 14 s after each of a batch of stock rigs was changed."""
+    policy, rig, thetas = load("adaptive"), RigParams(**NO_SPREADS), []
+    batch = TwinBatch(CONTRACT, rig, len(changes), np.random.default_rng(0))
+    for tick in range(900):
+        for row, keys in enumerate(changes if tick == 200 else ()):
+            batch.twin.alter_rig(row, rig.replace(**keys))
+        if 200 <= tick < 300:
+            act(batch)
+        batch.step(policy(batch.observation))
+        thetas.append(batch.sample.theta)
+    return policy.controller, batch.twin.rigs, np.abs(thetas[-200:]).max(axis=0)
+
+
+def test_it_follows_a_pendulum_that_is_made_longer_or_shorter():
+    sizes_m = (0.03, 0.09, 0.119, 0.16, 0.2)
+    adaptive, rigs, worst_rad = altered([stretched(RigParams(), each) for each in sizes_m])
+    assert worst_rad.max() < math.radians(15)
+    for row, rig in enumerate(rigs):
+        assert adaptive.findings(row).swing_freq_rad_s == pytest.approx(rig.swing_freq_rad_s, 0.12)
+
+
+def test_it_recovers_from_a_hand_that_holds_the_pendulum():
+    def hold(batch):
+        batch.twin.physics.state[:, 1::2] = np.outer([math.pi, 3, 2, 0], [1, 0])
+
+    assert altered([{}] * 4, hold)[2].max() < math.radians(15)
+
+
+def test_a_delay_beyond_its_range_is_reported_as_such():
+    delays_s = (0.014, 0.08, 0.1)
+    adaptive = altered([{"delay_s": each} for each in delays_s])[0]
+    for row, delay_s in enumerate(delays_s):
+        assert adaptive.findings(row).delay_s == pytest.approx(delay_s, abs=0.021)
+        assert ("beyond the delays" in adaptive.obstacle(row)) == (delay_s > 0.06)
 
 
 def test_a_rig_that_has_balanced_is_never_called_reversed():

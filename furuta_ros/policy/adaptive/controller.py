@@ -1,6 +1,7 @@
 """The adaptive controller: an estimator of the rig, and a network that acts on its estimates."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -14,9 +15,11 @@ from furuta_ros.contract.scores import STREAK_S
 from furuta_ros.errors import UserError
 from furuta_ros.model.linear_model import require_plain_actions
 from furuta_ros.policy.actor import Actor
+from furuta_ros.policy.adaptive.delay import DELAYS_S, rough_delay_s
 from furuta_ros.policy.adaptive.features import MIRROR_SIGNS, RigEstimator
 from furuta_ros.policy.adaptive.inputs import columns, rig_axis
 from furuta_ros.policy.adaptive.kalman import SPEED_AGE_S, Belief
+from furuta_ros.policy.adaptive.spin import SpinBrake
 from furuta_ros.policy.controller import Controller, Policy
 from furuta_ros.policy.tensor_file import Tensors
 
@@ -28,6 +31,7 @@ PATIENCE_S = 6.0  # If the pendulum has not stood by then, look for a cause.
 _FIRST_LOOK_S = 1.0  # Before that, a pendulum that is stuck can look like one that is reversed.
 _SURE_SIGMAS, _LEAST_COUPLING = 5.0, 0.15
 _HEAVY_DAMPING_PER_S = 1.0
+_RECENT_S, _ACTION_AND_SPEED = 3.0, [NEWEST["prev_action"], NEWEST["motor_vel"]]
 _UPRIGHT_COS = math.cos(UPRIGHT_RAD)
 
 
@@ -69,7 +73,8 @@ class Adaptive(Controller):
         return cls(contract, Actor.from_tensors(tensors, len(MIRROR_SIGNS)))
 
     def __call__(self, observations: Array) -> Array:
-        return self.actor(self.features(observations))
+        features = self.features(observations)
+        return self._brake(self.actor(features), features)
 
     def sample(self, observations: Array, rng: np.random.Generator) -> Array:
         """Exploratory actions (N, 1)."""
@@ -84,6 +89,7 @@ class Adaptive(Controller):
         up = (up + 1) * (cos > _UPRIGHT_COS)
         down = (down + 1) * (up <= STREAK_S * self._contract.control_freq_hz)
         self._ticks = up, down, total + 1
+        self._recent.append(observations[:, _ACTION_AND_SPEED])
         return self._estimator(observations)
 
     def reset(self, ended: Array | None = None) -> None:
@@ -91,6 +97,7 @@ class Adaptive(Controller):
             self._start(0)
         elif self._count and (rows := np.asarray(ended, dtype=bool)).any():
             self._estimator.forget(rows)
+            self._brake.forget(rows)
             self._ticks = columns((self._tick_table() * ~rows[:, None])[rig_axis(self._count)])
             self.actor.reset(rows)
 
@@ -103,7 +110,7 @@ class Adaptive(Controller):
             swing_freq_rad_s=math.exp(belief.log_frequency),
             coupling=float(belief.coupling),
             balance_offset_rad=float(belief.tilt_left + 2 * belief.bend_cos),
-            delay_s=max(0.0, float(self._estimator.delay.estimates[row, 0]) - SPEED_AGE_S),
+            delay_s=self._delay_s(row),
             damping_per_s=float(belief.damping),
         )
 
@@ -121,7 +128,13 @@ class Adaptive(Controller):
     def obstacle(self, row: int = 0) -> str:
         """Why the pendulum is not coming up, if it has long been down and a cause shows."""
         patience = PATIENCE_S * self._contract.control_freq_hz
-        if not (found := self.findings(row)) or self._tick_table()[row, 1] < patience:
+        found, down = self.findings(row), self._count and self._tick_table()[row, 1]
+        if found and down and found.delay_s > DELAYS_S[-1]:
+            return (
+                f"the arm answers only after about {found.delay_s * 1e3:.0f} ms, which is beyond "
+                "the delays that this policy can allow for"
+            )
+        if not found or down < patience:
             return ""
         if abs(found.coupling) < _LEAST_COUPLING:
             return (
@@ -136,12 +149,22 @@ class Adaptive(Controller):
             )
         return ""
 
+    def _delay_s(self, row: int) -> float:
+        """An arm that keeps missing its predicted speed may be later than any delay considered."""
+        delay, rough_s = self._estimator.delay, 0.0
+        if np.ravel(delay.weakness)[row]:
+            recent = np.array(self._recent)[-int(self._tick_table()[row, 2]) :, row]
+            rough_s = rough_delay_s(recent[:, 0], recent[:, 1], 1 / self._contract.control_freq_hz)
+        return rough_s or max(0.0, float(delay.estimates[row, 0]) - SPEED_AGE_S)
+
     def _tick_table(self) -> Array:
         return np.reshape(self._ticks, (3, self._count)).T
 
     def _start(self, count: int) -> None:
         self._count, self._estimator = count, RigEstimator(self._contract, count)
         self._ticks = columns(np.zeros((count, 3))[rig_axis(count)])
+        self._brake = SpinBrake(self._contract, count)
+        self._recent = deque[Array](maxlen=round(_RECENT_S * self._contract.control_freq_hz))
         self.actor.reset()
 
 

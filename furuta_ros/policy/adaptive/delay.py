@@ -18,7 +18,28 @@ _TRUST_IN_READING = 0.4
 _TELLING_RAD_S, _FREE_ARM_RAD = 1.2, 1.95
 # A stepper misses its predicted speed by no more than the noise, which is about 0.2 rad/s.
 _USUAL_MISS_RAD_S, _WEAK_MISS_RAD_S, _MISS_MEMORY_S = 0.3, 0.8, 3.0
+_LONGEST_ROUGH_S, _LEAST_MATCH = 0.3, 0.35
 _FORGETTING = 0.02  # The share of the old evidence that each new piece displaces.
+
+
+def rough_delay_s(actions: Array, arm_speeds: Array, period_s: float) -> float:
+    """The whole ticks, of up to 0.3 s, after which the arm's speed best follows T recent actions.
+
+    It is 0 unless the match is clear. Each action is that of the tick which ends with its speed.
+    """
+    changes, most = np.diff(arm_speeds), round(_LONGEST_ROUGH_S / period_s)
+    if len(changes) < 3 * most:
+        return 0.0
+    changes, earlier = (
+        changes[most:],
+        np.lib.stride_tricks.sliding_window_view(actions, most + 1)[1:],
+    )
+    sizes = np.linalg.norm(earlier, axis=0) * np.linalg.norm(changes) + 1e-9
+    matches = (changes @ earlier / sizes)[::-1]
+    is_clear = matches.max() > max(
+        _LEAST_MATCH, matches[: round(DELAYS_S[-1] / period_s)].max() + 0.1
+    )
+    return float(matches.argmax() * period_s * is_clear)
 
 
 class DelayEstimator:

@@ -7,6 +7,7 @@ import numpy as np
 from furuta_ros.contract import Array, Contract
 from furuta_ros.contract.frame import theta_of
 from furuta_ros.model.dynamics import clip, maths
+from furuta_ros.policy.adaptive.change import ChangeFollower
 from furuta_ros.policy.adaptive.delay import DelayEstimator
 from furuta_ros.policy.adaptive.inputs import EstimatorInput
 from furuta_ros.policy.adaptive.kalman import SPEED_AGE_S, PendulumFilter
@@ -31,6 +32,7 @@ class RigEstimator:
     def __init__(self, contract: Contract, count: int, like: Any = None) -> None:
         self.pendulum = PendulumFilter(contract, count, like)
         self.delay = DelayEstimator(contract, count, like)
+        self._change = ChangeFollower(contract, count, like)
         self._contract, self._is_first = contract, np.ones(count, dtype=bool)
 
     def forget(self, rows: Array) -> None:
@@ -44,6 +46,7 @@ class RigEstimator:
         reading = EstimatorInput.of(observations)
         self.pendulum.place(rows, reading)
         self.delay.place(rows, reading)
+        self._change.forget(rows)
         self._is_first &= ~rows
         return self._features(reading)
 
@@ -51,6 +54,7 @@ class RigEstimator:
         """The features (N, 16), each about ±1, after taking in this tick's observations."""
         reading = EstimatorInput.of(observations)
         self.pendulum.update(reading)
+        self._change.update(reading, self.pendulum)
         self.delay.update(reading)
         if np.count_nonzero(self._is_first):
             # A new rig had no state to update, so it starts afresh from this reading.

@@ -66,7 +66,7 @@ _LOWEST = np.array([-np.inf, -400, 1.2, -12, 0, -0.3, -0.3, -0.2, -0.2])
 _HIGHEST = np.array([np.inf, 400, 3.4, 12, 30, 0.3, 0.3, 0.2, 0.2])
 # Balancing hardly moves the pendulum, and the other quantities would then follow the noise.
 _SEEN_WHILE_BALANCING = np.isin(Belief._fields, ("angle", "momentum", "tilt_left", "tilt_forward"))
-_BALANCING_COS = -0.97
+BALANCING_COS = -0.97
 # A quantity that is not being learned is taken as known. Each table has a row for balancing, and
 # one for swinging: of the quantities that are learned, and of the pairs with a learned one in them.
 _LEARNING = np.array([[_SEEN_WHILE_BALANCING], [np.ones(_SIZE)]])
@@ -106,6 +106,11 @@ class PendulumFilter:
         """Start from these constants instead of a typical rig's, with the same doubt."""
         self.means[:, 2:4] = np.log(frequency_rad_s), coupling
 
+    def revise(self, is_revised: Any, constants: tuple[Any, ...]) -> None:
+        """For some rigs, believe other values of all but the motion, with the same doubt."""
+        old = self._mean[..., 2:].T
+        old += is_revised * (np.array(constants, like=self.means) - old)
+
     def place(self, rows: Array, reading: EstimatorInput) -> None:
         """Take the motion of the pendulums that the mask picks from their readings alone."""
         momentum = reading.speed + self.belief.coupling * reading.arm_speed * np.cos(reading.angle)
@@ -115,7 +120,7 @@ class PendulumFilter:
 
     def update(self, reading: EstimatorInput) -> None:
         """Let a tick pass, and take in its readings."""
-        is_swinging = 1 * (maths(reading.angle).cos(reading.angle) > _BALANCING_COS)
+        is_swinging = 1 * (maths(reading.angle).cos(reading.angle) > BALANCING_COS)
         self._predict(reading, is_swinging)
         self._correct(reading, is_swinging)
 

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from onnx import TensorProto, helper
@@ -12,6 +12,7 @@ from furuta_ros.errors import UserError
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive
 from furuta_ros.policy.adaptive.features import RigEstimator
+from furuta_ros.policy.adaptive.spin import SpinBrake
 from furuta_ros.policy.controller import Policy
 from furuta_ros.policy.export.graph import OnnxGraph
 from furuta_ros.policy.export.traced import Traced
@@ -34,7 +35,10 @@ def to_onnx(policy: Policy, rig: RigParams | None = None) -> bytes:
         seen, controller = _features(policy.contract, seen), controller.actor
     controller = copy.deepcopy(controller)
     controller.reset()
-    graph.name(graph.op("Cast", controller(seen).value(), to=TensorProto.FLOAT), "actions")
+    actions = controller(seen)
+    if isinstance(policy.controller, Adaptive):
+        actions = SpinBrake(policy.contract, 1, like=seen)(actions, cast(Any, seen))
+    graph.name(graph.op("Cast", actions.value(), to=TensorProto.FLOAT), "actions")
 
     inputs, outputs = {"obs": width}, {"actions": 1}
     if graph.state:
