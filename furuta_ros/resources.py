@@ -3,6 +3,7 @@
 import os
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 from furuta_ros.errors import UserError
 
@@ -14,6 +15,11 @@ def share_dir() -> Path:
         if (folder / "package.xml").is_file():
             return folder
     raise FileNotFoundError(f"no share/furuta_ros above {package}: install the package again")
+
+
+def own_version() -> str:
+    """This package's version, however it was installed."""
+    return str(ElementTree.parse(share_dir() / "package.xml").findtext("version"))
 
 
 def bundled_policy(name: str = "robust") -> Path:

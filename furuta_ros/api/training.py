@@ -2,6 +2,7 @@
 
 import hashlib
 import shlex
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -24,6 +25,7 @@ from furuta_ros.contract.training_settings import SETTINGS_FILE, TrainingSetting
 from furuta_ros.errors import UserError
 from furuta_ros.learning.sac.recipe import recipe_for
 from furuta_ros.learning.training.folder import Checkpoint, inherit_rig, is_run
+from furuta_ros.learning.training.provenance import require_same_terms, save_provenance
 from furuta_ros.learning.training.run import RoundReport, TrainingRun
 from furuta_ros.learning.training.task import GOOD_SUCCESS_RATE, task_for
 from furuta_ros.policy import saved
@@ -39,7 +41,7 @@ from furuta_ros.storage import (
 )
 
 # The stored experience and networks hold only for these values.
-_FIXED_KEYS = ("adaptive", "hidden", "discount", "return_steps", "optimizer")
+_FIXED_KEYS = ("adaptive", "hidden", "discount", "return_steps", "optimizer", "delay_practice")
 _ADVICE = "choose another --out"
 OnRound = Callable[[RoundReport], bool | None]
 
@@ -68,6 +70,11 @@ class TrainingPlan:
     resume: Path | None = None
     device: str = "cpu"
     checkpoint: Checkpoint | None = field(default=None, repr=False)
+    command: str = field(
+        default_factory=lambda: shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
+    )
+    is_in_study: bool = False
+    """It then has one core. If its steps are fixed, it makes no tests and no checkpoint."""
 
     def for_seed(self, seed: int) -> "TrainingPlan":
         """The same run with another seed, in a folder of its own inside `out`."""
@@ -83,6 +90,11 @@ class TrainingPlan:
         return f"train {hashlib.sha256(ascii(asked).encode()).hexdigest()[:16]}"
 
     @property
+    def terms(self) -> list[UserRewardTerm]:
+        """The user's reward terms, as their files are now."""
+        return [UserRewardTerm(name, self.contract) for name in self.settings.term_names]
+
+    @property
     def resume_command(self) -> str:
         """The command that goes on with this run."""
         device = ["--device", self.device] if self.device != "cpu" else []
@@ -96,10 +108,13 @@ class TrainingPlan:
         started_s, best, steps_done, was_stopped = time.monotonic(), None, 0, False
         with holding(self.out):
             task = task_for(self.contract, self.rig.params, self.settings)
+            task.is_tested = not (self.is_in_study and self.settings.steps)
             checkpoint, task.steps = self._begin()
             source = self.out if (self.out / saved.TENSOR_FILE).exists() else self.resume
             best_policy = saved.read_policy_tensors(source) if source else None
-            with closing(TrainingRun(self.out, task, self.device, checkpoint, best_policy)) as run:
+            arguments = self.device, checkpoint, best_policy, self.is_in_study
+            with closing(TrainingRun(self.out, task, *arguments)) as run:
+                save_provenance(self.out, self.command, self.terms)
                 for report in run.rounds():
                     best, steps_done = report.best, report.position.steps
                     if was_stopped := bool(on_round and on_round(report)):
@@ -194,8 +209,9 @@ def plan_training(
     settings = _with_reward_terms(contract, settings, reward_terms, is_fixed=bool(run))
     settings = task_for(contract, chosen.params, settings).recipe
     plan = TrainingPlan(folder, contract, chosen, settings, run, device, checkpoint)
-    # The job of `--seeds` is that of its plan, with a further word.
-    if not (plan._is_in_place or unfinished_job(folder) == f"{plan.job} seeds"):
+    for earlier in (folder, run or source.parent):
+        require_same_terms(earlier, plan.terms)
+    if not plan._is_in_place:
         require_available(folder, plan.job, _advice_for(folder))
     check_pairing(contract, chosen.params)
     require_twin(chosen.params)

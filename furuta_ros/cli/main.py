@@ -7,21 +7,20 @@ import os
 import pkgutil
 import signal
 import sys
-from xml.etree import ElementTree
 
 import click
 
 from furuta_ros.cli.command import ClickCommand
 from furuta_ros.errors import UserError, show_notices_plainly, unknown_name
-from furuta_ros.resources import share_dir
+from furuta_ros.resources import own_version
 from furuta_ros.signals import handling, stop_signals
 
 _COMMANDS = "train eval launch run report identify import distill emulate doctor flash tune export"
-_COMMANDS += " compare demo view arduino"
+_COMMANDS += " study compare demo view arduino"
 # The module and class of each command that are not named as it is.
 _PLACES = {"eval": "evaluate:Eval", "import": "import_checkpoint:Import", "run": "run:RunOnRig"}
 _EXTRAS = dict.fromkeys(("onnx", "onnxruntime"), "onnx onnxruntime")
-_EXTRAS |= dict.fromkeys(("minari", "h5py"), "'minari[hdf5]'")
+_EXTRAS |= dict.fromkeys(("minari", "h5py"), "'minari[hdf5]'") | {"ray": "ray"}
 
 
 class _Commands(click.Group):
@@ -36,7 +35,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(ElementTree.parse(share_dir() / "package.xml").findtext("version"))
+@click.version_option(own_version())
 def furuta() -> None:
     """Teach a Furuta pendulum to swing up and balance.
 

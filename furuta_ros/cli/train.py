@@ -1,7 +1,10 @@
 """`furuta train`."""
 
+import json
 import shlex
-from contextlib import ExitStack
+import sys
+from contextlib import ExitStack, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +14,7 @@ from rich.console import Console
 
 from furuta_ros import api
 from furuta_ros.cli.command import one_of, option, parse_pairs, with_default, without_none
-from furuta_ros.cli.options import UsesRig
+from furuta_ros.cli.options import PrintsJson, UsesRig
 from furuta_ros.cli.score_table import print_scores
 from furuta_ros.cli.seeds import parse_seeds, train_seeds
 from furuta_ros.cli.terms import SCORES
@@ -25,7 +28,7 @@ from furuta_ros.signals import handling, stop_signals
 from furuta_ros.storage import creating
 
 
-class Train(UsesRig):
+class Train(PrintsJson, UsesRig):
     """Train a policy in the twin with SAC.
 
     It trains in passes of a few seconds, and tests the policy after each pass. It stops
@@ -94,7 +97,9 @@ class Train(UsesRig):
         if seeds:
             train_seeds(plan, seeds)
         else:
-            _conclude(plan, _train(plan))
+            with redirect_stdout(sys.stderr):  # A reward term may print.
+                result = _train(plan)
+            _conclude(plan, result, self.as_json)
 
     def _train_cartpole(self, has_keys: bool) -> None:
         from furuta_ros.envs.cartpole import GymCartPole
@@ -122,6 +127,10 @@ def _train(plan: api.TrainingPlan) -> api.Training:
             started.enter_context(handling(*stop_signals(), by=lambda n, _: signals.append(n)))
             if not plan.settings.adaptive:
                 click.echo(plan.rig, err=True)
+                usual = default_settings().model_dump(exclude={"seed", "steps", "reward_terms"})
+                own = {key: getattr(plan.settings, key) for key in usual}
+                if changed := [f"{k} {v}".lower() for k, v in own.items() if v != usual[k]]:
+                    click.echo(f"The recipe differs from the usual: {', '.join(changed)}", err=True)
             started.enter_context(bar)
         at = report.position
         success = "   -" if report.pass_rate is None else f"{report.pass_rate:4.0%}"
@@ -140,15 +149,17 @@ def _train(plan: api.TrainingPlan) -> api.Training:
         return plan.run(show)
 
 
-def _conclude(plan: api.TrainingPlan, result: api.Training) -> None:
-    name = shlex.quote(str(result.folder))
-    if result.scores:
+def _conclude(plan: api.TrainingPlan, result: api.Training, as_json: bool) -> None:
+    name, say = shlex.quote(str(result.folder)), partial(click.echo, err=as_json)
+    if as_json:
+        figures = result._asdict() | (result.scores._asdict() if result.scores else {})
+        del figures["scores"]
+        click.echo(json.dumps(figures, default=str))
+    elif result.scores:
         print_scores({"best policy": result.scores})
     if result.was_stopped:
-        click.echo(f"Interrupted. {plan.out} is usable as it is. Go on with: {plan.resume_command}")
+        say(f"Interrupted. {plan.out} is usable as it is. Go on with: {plan.resume_command}")
         raise click.Abort
     if result.scores and not result.is_reliable:
-        click.echo(f"Not every episode succeeds yet. To train on: {plan.resume_command}")
-    click.echo(
-        f"Trained in {result.elapsed_s:.0f} s. Run it with: furuta launch sim policy:={name}"
-    )
+        say(f"Not every episode succeeds yet. To train on: {plan.resume_command}")
+    say(f"Trained in {result.elapsed_s:.0f} s. Run it with: furuta launch sim policy:={name}")

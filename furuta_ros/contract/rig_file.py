@@ -57,7 +57,7 @@ class RigParams(MotorKeys):
     dry_friction_nm: float = Field(2.93e-5, ge=0, le=0.01)
     """Of the pendulum's bearing."""
     cable_spring_nm_rad: float = Field(0.0, ge=0, le=0.01)
-    """A cable across the pivot twists the pendulum back towards hanging. No fit measures it."""
+    """A cable across the pivot twists the pendulum back towards hanging."""
 
     arm_limit_deg: float | None = Field(HARD_STOP_DEG, ge=45, le=720)
     """From the centre to each hard stop. Commands keep 10° short of it. `none` with a slip ring."""
@@ -113,6 +113,16 @@ class RigParams(MotorKeys):
     """Randomisation: the motor lag is up to this much longer."""
     bias_spread_rad: float = Field(0.05, ge=0, le=0.5)
     """Randomisation: ± this on the sensor's bias."""
+    accel_spread: float = Field(40 / 150, ge=0, le=0.9)
+    """Randomisation: ± this share of the cap on the arm's acceleration."""
+    arm_friction_up_to_nm: float = Field(0.005, ge=0, le=1)
+    """Randomisation: a stepper's arm has up to this much dry friction."""
+    tick_spread: float = Field(0.05, ge=0, le=0.5)
+    """Randomisation: ± this share of each tick's length."""
+    angle_noise_rad: float = Field(0.005, ge=0, le=0.1)
+    """Randomisation: the standard deviation of the noise on both angles."""
+    speed_noise_rad_s: float = Field(0.05, ge=0, le=5)
+    """Randomisation: the same on both speeds."""
 
     @property
     def hard_stop_rad(self) -> float:
@@ -164,6 +174,11 @@ class RigParams(MotorKeys):
         counts = {self.arm_counts_key, "pendulum_counts_per_rev"}
         keys |= self.model_dump(include=counts, exclude_unset=True)
         return yaml.safe_dump(keys, sort_keys=False)
+
+
+RANDOMISATION_KEYS = frozenset(
+    key for key, each in RigParams.model_fields.items() if "Randomisation:" in str(each.description)
+)
 
 
 def read_rig(path: str | Path | None, drives_motor: bool = False) -> RigParams:

@@ -54,6 +54,16 @@ class TrainingSettings(Keys):
     """Updates for each round of 512 steps."""
     replay_capacity: int = Field(200_000, ge=10_000, le=2_000_000)
     """The number of newest transitions that are learned from."""
+    trim_gain_per_s: float = Field(0.15, ge=0, le=10)
+    """How fast the trim, which is the policy's only memory, centres the arm. 0 is no trim."""
+    trim_limit: float = Field(0.4, gt=0, le=5)
+    """The most that the trim adds to the action."""
+    delay_practice: bool = False
+    """Practise and test with more delay, and aim for little chatter. It needs 4 whole frames."""
+    practice_spread: float = Field(1.3, ge=0, le=10)
+    """Practice varies the pendulum's length and the bias this many times as widely as the rig."""
+    curve_interval: int | None = Field(None, ge=512, le=10**9)
+    """Add a point to the curve of success after every so many steps. It changes no learning."""
 
     @model_validator(mode="before")
     @classmethod

@@ -32,6 +32,9 @@ def clip(value: Any, low: Any, high: Any) -> Any:
 class Swing:
     """Pendulums in motion. `angle` is φ. The constants are ω, c, and viscous and dry friction."""
 
+    spring: _Number = 0.0
+    """A cable's twist adds -spring · φ to φ'', with φ counted on over whole turns."""
+
     def __init__(self, angle: Array, speed: Array, arm_speed: _Number, *constants: _Number) -> None:
         frequency, self._coupling, self._viscous, self._dry = constants
         self._gravity, self.cos = frequency**2, maths(angle).cos(angle)
@@ -46,7 +49,7 @@ class Swing:
         speed = before + step_s / 2 * self._force - push * self.cos
         friction = speed * (self._viscous + self._dry / clip(abs(speed), CREEP_RAD_S, math.inf))
         self._force = sin * (arm_speed**2 * self.cos - push * speed - self._gravity)
-        self._force += self._gravity * slope * self.cos - friction
+        self._force += self._gravity * slope * self.cos - friction - self.spring * middle
         self.momentum = before + step_s * self._force
         self.angle = self.angle + step_s * ((before + self.momentum) / 2 - push * self.cos)
 

@@ -132,6 +132,7 @@ class UserRewardTerm(UserCode):
         self._contract = contract
         with self._watched(LOAD_LIMIT_S):
             self._function = self._find("function", inspect.isfunction)
+            self.source = Path(inspect.unwrap(self._function).__code__.co_filename).read_bytes()
         self._point_at(self._function)
 
     def __call__(self, observations: Array, actions: Array) -> Array:

@@ -6,12 +6,6 @@ import numpy as np
 
 from furuta_ros.contract import RigParams
 
-MAX_ARM_FRICTION_NM = 0.005
-ACCEL_SPREAD = 40 / 150  # 110 to 190 rad/s² on the default rig.
-TICK_SPREAD = 0.05
-# Standard deviations on α, φ and their speeds, in rad and rad/s.
-SENSOR_NOISE = np.array([0.005, 0.005, 0.05, 0.05])
-
 
 class Variation(NamedTuple):
     """The parameters that hold for one episode."""
@@ -48,11 +42,11 @@ def randomized(rig: RigParams, rng: np.random.Generator) -> Variation:
         pendulum_com_m=scaled(rig.pendulum_com_m, rig.com_spread),
         viscous_friction_nm_s=rig.viscous_friction_nm_s * rig.friction_factor ** rng.uniform(-1, 1),
         dry_friction_nm=rig.dry_friction_nm * rig.friction_factor ** rng.uniform(-1, 1),
-        max_accel_rad_s2=scaled(rig.max_accel_rad_s2, ACCEL_SPREAD),
+        max_accel_rad_s2=scaled(rig.max_accel_rad_s2, rig.accel_spread),
         delay_s=around(rig.delay_s, rig.delay_below_s, rig.delay_above_s),
         motor_lag_s=around(rig.motor_lag_s, rig.lag_below_s, rig.lag_above_s),
         sensor_bias_rad=rig.sensor_bias_rad + rig.bias_spread_rad * rng.uniform(-1, 1),
-        arm_dry_friction_nm=rng.uniform(0, MAX_ARM_FRICTION_NM),
+        arm_dry_friction_nm=rng.uniform(0, rig.arm_friction_up_to_nm),
     )
     if rig.has_stepper:
         return drawn

@@ -9,7 +9,7 @@ from furuta_ros.contract.frame import SOFT_LIMIT_RAD
 from furuta_ros.contract.rig_file import require_action, require_twin
 from furuta_ros.sim.model import TIMESTEP_S
 from furuta_ros.sim.physics import Physics
-from furuta_ros.sim.randomization import SENSOR_NOISE, TICK_SPREAD, nominal, randomized
+from furuta_ros.sim.randomization import nominal, randomized
 from furuta_ros.sim.sensors import Sensors
 from furuta_ros.sim.servo_motor import ServoMotor
 from furuta_ros.sim.stepper import Stepper
@@ -33,7 +33,8 @@ class Twin:
         self.variations = [nominal(rig)] * count
         """Each rig's parameters in its current episode."""
         self.vibration_rad = np.zeros((count, 1))
-        self._jitter_s, self._missed_share = np.zeros((2, count))
+        self._jitter_s, self._missed_share, self._tick_spread = np.zeros((3, count))
+        self._noise = np.zeros((count, 4))
         self._contract = contract
         self._sensors = Sensors(contract, count)
         self._reading = np.zeros((count, 4))
@@ -77,6 +78,8 @@ class Twin:
         self.vibration_rad[rows], self._jitter_s[rows] = rig.vibration_rad, rig.tick_jitter_s
         self._can_slip |= rig.can_slip
         self._missed_share[rows] = rig.missed_tick_share
+        self._tick_spread[rows] = rig.tick_spread
+        self._noise[rows] = np.repeat([rig.angle_noise_rad, rig.speed_noise_rad_s], 2)
         self._sensors.equip(rows, rig)
 
     def hanging_states(self, count: int) -> Array:
@@ -96,7 +99,7 @@ class Twin:
         self.motor.reset(rows, state[:, 0], state[:, 2])
         self._now_ms[rows] = self._due_ms[rows] = 0
         self._reading = self._reading.copy()  # Earlier samples are views of it.
-        self._reading[rows] = self._noisy(self._sensors.reset(rows, self._time_s, state))
+        self._reading[rows] = self._noisy(self._sensors.reset(rows, self._time_s, state), rows)
         if self._can_slip:
             self.physics.misplace(rows)
         return Sample(self._time_s, *self._reading.T)
@@ -120,8 +123,7 @@ class Twin:
         period_ms = 1 / (self._contract.control_freq_hz * TIMESTEP_S)
         self._due_ms += period_ms
         if self._contract.domain_randomization:
-            spread_ms = TICK_SPREAD * period_ms
-            self._due_ms += self.rng.uniform(-spread_ms, spread_ms, len(self._due_ms))
+            self._due_ms += period_ms * self._tick_spread * self.rng.uniform(-1, 1, len(self.rigs))
         due_ms = self._due_ms
         if self._jitter_s.any():
             # Each sample misses its time by a uniform error. A tick is the difference of two.
@@ -132,10 +134,10 @@ class Twin:
         steps: Array = np.maximum(end_ms - self._now_ms, least_ms)
         return steps
 
-    def _noisy(self, reading: Array) -> Array:
+    def _noisy(self, reading: Array, rows: Array | slice = slice(None)) -> Array:
         if not self._contract.domain_randomization:
             return reading
-        noisy: Array = reading + SENSOR_NOISE * self.rng.standard_normal(reading.shape)
+        noisy: Array = reading + self._noise[rows] * self.rng.standard_normal(reading.shape)
         return noisy
 
     def _apply_variation(self, row: int) -> None:

@@ -80,7 +80,7 @@ def test_no_return_crosses_a_missing_transition():
     learner.break_off()
     while learner.work():
         pass
-    starts, ends = learner.replay.rows()[:, [0, 7]].T
+    starts, ends = learner.replay.newest(len(learner.replay))[:, [0, 7]].T
     assert len(starts) == 28
     assert ends[starts < 10].max() == 9.5
     assert (ends - starts).max() == 5.5

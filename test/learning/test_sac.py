@@ -162,7 +162,7 @@ def test_replay_keeps_the_newest_rows_and_mirrors_half():
     rows = np.arange(1, 9, dtype="f4")[:, None].repeat(6, axis=1)
     replay.add(rows[:4])
     replay.add(rows[4:])
-    np.testing.assert_array_equal(np.roll(replay.rows(), -replay.oldest_row, axis=0), rows[3:])
+    np.testing.assert_array_equal(replay.newest(9), rows[3:])
     batch = replay.sample(40)
     signs = torch.tensor([-1.0] * 20 + [1.0] * 20)
     assert set(batch.total[0].tolist()) == {4, 5, 6, 7, 8}

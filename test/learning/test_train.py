@@ -119,14 +119,14 @@ def test_a_calm_policy_that_fails_on_a_late_rig_is_not_kept_and_lowers_the_cost_
     ],
 )
 def test_practice_has_longer_delays_than_the_rig_unless_those_are_long(delay_s, mix, longest_s):
-    rig = practice_rig(Contract.parse(read_config("robust")), RigParams(delay_s=delay_s), mix)
+    rig = practice_rig(RigParams(delay_s=delay_s), mix)
     assert rig.delay_s + rig.delay_above_s == pytest.approx(longest_s)
 
 
 @pytest.mark.parametrize(("delay_s", "late_s"), [(0.004, 0.02), (0.014, 0.03), (0.05, 0.058)])
 def test_the_late_check_asks_for_no_more_than_was_practised(delay_s, late_s):
     rig = RigParams(delay_s=delay_s)
-    practised = practice_rig(Contract.parse(read_config("robust")), rig)
+    practised = practice_rig(rig)
     assert late_rig(rig).delay_s == pytest.approx(late_s)
     assert late_rig(rig).delay_s <= practised.delay_s + practised.delay_above_s
 
@@ -157,9 +157,9 @@ def test_a_drill_starts_its_shares_upright_swinging_and_hanging():
 
 
 def test_practice_is_wider_than_the_rig_file_but_keeps_a_pendulum():
-    assert wider_rig(RigParams()).com_spread > RigParams().com_spread
-    assert wider_rig(RigParams()).bias_spread_rad > RigParams().bias_spread_rad
-    assert wider_rig(RigParams(com_spread=0.9)).com_spread == 0.9
+    assert wider_rig(RigParams(), 1.3).com_spread > RigParams().com_spread
+    assert wider_rig(RigParams(), 1.3).bias_spread_rad > RigParams().bias_spread_rad
+    assert wider_rig(RigParams(com_spread=0.9), 1.3).com_spread == 0.9
 
 
 def test_a_device_that_is_not_there_is_named(furuta, tmp_path):

@@ -122,6 +122,10 @@ class Calibration:
             else:
                 factors.append(self.rig.friction_factor)
         self._set(friction_factor=max(*factors, MIN_FRICTION_FACTOR))
+        if "cable" in self._estimates:
+            cable = Estimate(*(each * inertia for each in self._get("cable")))
+            self._note("pendulum's cable", "N·m/rad", cable, math.inf, "")
+            self._set(cable_spring_nm_rad=cable.value)
 
     def _magnet(self) -> float:
         """Returns by how much the sensor's error is greater when hanging than when upright."""

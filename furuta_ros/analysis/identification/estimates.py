@@ -23,6 +23,8 @@ LOG_PROCESS_NOISE = Parameter(5.0, -1.0, 9.0, 0.1, 10.0)
 LOG_PROCESS_NOISES = np.arange(LOG_PROCESS_NOISE.low, LOG_PROCESS_NOISE.high, 0.5)
 # Commands explain the arm if they take its errors below this share of those without them.
 _EXPLAINED_SHARE = 0.85
+_LEAST_CABLE_SHARE = 0.004  # Of gravity's pull. Less leans an upright pendulum by under 1°.
+_SURE = ("frequency", "coupling", "log_process_noise")  # A second fit starts from the first's.
 _CAP_EVIDENCE = 15.0  # Raising a cap that was really reached loses this much log-likelihood.
 
 
@@ -45,6 +47,7 @@ def pendulum_values(rig: RigParams, runs: int) -> dict[str, float]:
         "coupling": rig.coupling,
         "viscous": rig.viscous_friction_nm_s / rig.pivot_inertia_kg_m2,
         "dry": rig.dry_friction_nm / rig.pivot_inertia_kg_m2,
+        "cable": rig.cable_spring_nm_rad / rig.pivot_inertia_kg_m2,
         "tilt_forward": rig.tilt_forward_rad,
         "tilt_left": rig.tilt_left_rad,
         **dict.fromkeys(("trail_s", *HARMONICS), 0.0),
@@ -128,13 +131,20 @@ def fit_pendulum(
     for source in np.unique(windows.source):
         unknown[f"bias_{source}"] = Parameter(rig.sensor_bias_rad, -0.5, 0.5, 0.001, 0.2)
     model = partial(track_pendulum, windows, speeds)
-    tilts = {name: Parameter(start[name], -0.2, 0.2, 0.001, 0.05) for name in TILTS}
-    estimates = fitting.fit(model, windows.seen, unknown | tilts, {})
-    # A tilt to the left looks much like a sensor's bias. Where a tilt is in doubt, it is left out.
-    is_real = {n: abs(estimates[n].value - start[n]) >= 3 * estimates[n].sigma for n in TILTS}
-    doubtful = {name: start[name] for name in TILTS if not is_real[name]}
+    extras = {name: Parameter(start[name], -0.2, 0.2, 0.001, 0.05) for name in TILTS}
+    extras["cable"] = Parameter(start["cable"], -20.0, 20.0, 0.02, 3.0)
+    estimates = fitting.fit(model, windows.seen, unknown | extras, {})
+    # A tilt to the left, or a cable, looks much like a sensor's bias. One in doubt is left out.
+    is_real = {n: abs(estimates[n].value - start[n]) >= 3 * estimates[n].sigma for n in extras}
+    is_real["cable"] &= (
+        estimates["cable"].value > _LEAST_CABLE_SHARE * estimates["frequency"].value ** 2
+    )
+    doubtful = {name: start[name] for name in extras if not is_real[name]}
     if doubtful:
-        unknown |= {name: tilts[name] for name in TILTS if name not in doubtful}
+        kept = ((n, each) for n, each in (unknown | extras).items() if n not in doubtful)
+        unknown = {
+            n: each._replace(start=estimates[n].value) if n in _SURE else each for n, each in kept
+        }
         estimates = fitting.fit(model, windows.seen, unknown, doubtful)
     best = doubtful | {name: each.value for name, each in estimates.items()}
     path = model(fitting.versions(best)).path[:, 0]

@@ -34,11 +34,13 @@ class Measurement(NamedTuple):
     """The timeline's rows that the fit did not see."""
 
 
-def measure(runs: Sequence[Run], start: RigParams, doubts_scale: bool = False) -> Measurement:
-    """Fit the twin's equations to `runs`, starting from the rig `start`."""
+def measure(
+    runs: Sequence[Run], start: RigParams, doubts_scale: bool = False, windows: int = MAX_WINDOWS
+) -> Measurement:
+    """Fit the twin's equations to so many `windows` of `runs`, starting from the rig `start`."""
     timeline = Timeline(runs)
     trajectories, held_out = _hold_out(timeline)
-    driven = _liveliest(timeline, trajectories, WINDOW_SAMPLES)[:MAX_WINDOWS]
+    driven = _liveliest(timeline, trajectories, WINDOW_SAMPLES)[:windows]
     if any(run.has_voltages for run in runs):
         pieces = pieces_ahead(timeline, np.sort(np.concatenate(trajectories)))
         pieces = [each for each in pieces if not np.isin(each[0], held_out).any()]

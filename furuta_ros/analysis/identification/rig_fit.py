@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from furuta_ros.analysis.identification.calibration import Calibration
 from furuta_ros.analysis.identification.commands import Run
-from furuta_ros.analysis.identification.measurement import measure
+from furuta_ros.analysis.identification.measurement import MAX_WINDOWS, measure
 from furuta_ros.analysis.identification.prediction import MAX_ERROR_RAD, Prediction, predict
 from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
@@ -14,6 +14,8 @@ from furuta_ros.runner.first_move import fits_rig_file, likely_steps, limit_for
 from furuta_ros.storage import write_together
 
 _GAIN_TOLERANCE, _SURE_SHARE = 0.3, 0.15
+
+_FEW_WINDOWS = 12
 
 
 class RigFit(NamedTuple):
@@ -45,10 +47,11 @@ class RigFit(NamedTuple):
         )
 
 
-def fit_rig(runs: Sequence[Run], base: RigParams, keeps_wiring: bool = False) -> RigFit:
+def fit_rig(runs: Sequence[Run], base: RigParams, is_tuning: bool = False) -> RigFit:
     """`base` with all that the runs show. Raises `UserError` if they determine nothing.
 
-    With `keeps_wiring`, the step size and the caps stay those that the driver was given.
+    If it `is_tuning`, the step size and the caps stay those that the driver was given. The rig then
+    waits for the fit, which uses so little of long runs that it never takes longer.
     """
     if with_voltages := [run for run in runs if run.has_voltages]:  # The others show no motor.
         runs, supply_v = (
@@ -60,7 +63,9 @@ def fit_rig(runs: Sequence[Run], base: RigParams, keeps_wiring: bool = False) ->
                 f"{runs[0].recording.name} has voltages, but the rig is driven by torque"
             )
         base = base.replace(motor="dc", supply_v=base.supply_v or supply_v)
-    estimates, timeline, held_out = measure(runs, base)
+    estimates, timeline, held_out = measure(
+        runs, base, windows=_FEW_WINDOWS if is_tuning else MAX_WINDOWS
+    )
     calibration = Calibration(estimates, runs, base)
     if not (calibration.knows("swing frequency") or calibration.knows("delay plus lag")):
         raise UserError(
@@ -70,7 +75,7 @@ def fit_rig(runs: Sequence[Run], base: RigParams, keeps_wiring: bool = False) ->
         )
     if not with_voltages and any(run.recording.wiring for run in runs):  # Its scale was told.
         _require_true_scale(runs, base, calibration.rig)
-    if keeps_wiring:
+    if is_tuning:
         calibration.rig = calibration.rig.replace(**base.wiring)
     prediction = predict(runs, timeline, calibration.rig, held_out)
     doubt = ""

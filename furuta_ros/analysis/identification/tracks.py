@@ -127,9 +127,9 @@ def track_pendulum(windows: Windows, arm_speeds: Array, values: Values) -> Track
     """The pendulum as its equation of motion moves it, on an arm whose motion is known.
 
     `arm_speeds` are at `windows.substep_times()`. The path is the encoder's reading in rad.
-    `values` are `frequency`, `coupling`, `viscous`, `dry`, `trail_s` (by which the true arm trails
-    the measured one), `log_process_noise`, the `TILTS`, the `HARMONICS`, and each run's `bias_<i>`.
-    With `arm_scale`, the true arm turns so many times as far as the measured one.
+    `values` are `frequency`, `coupling`, `viscous`, `dry`, `cable`, `log_process_noise`, `trail_s`
+    (by which the true arm trails the measured one), the `TILTS`, the `HARMONICS`, and each run's
+    `bias_<i>`. With `arm_scale`, the true arm turns so many times as far as the measured one.
     """
     time_s, arm_rad, measured, _, measured_speed = windows.samples
     bias = np.hstack([values[f"bias_{source}"] for source in windows.source])
@@ -148,6 +148,7 @@ def track_pendulum(windows: Windows, arm_speeds: Array, values: Values) -> Track
     angle = measured[0] - sensor_error(measured[0] - bias)
     constants = values["frequency"], coupling, values["viscous"], values["dry"]
     swing = Swing(angle, measured_speed[0], arm[0], *constants)
+    swing.spring = values["cable"]
     errors, variances, path = [], [], []
     for row, tick_s in enumerate(np.diff(time_s, axis=0), 1):
         place = (arm_rad[row - 1] + arm_rad[row]) / 2

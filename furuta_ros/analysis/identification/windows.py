@@ -1,5 +1,6 @@
 """Recordings cut into windows of equal length, so that a model can follow them all at once."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ class Timeline:
             episodes, rig = run.recording.episodes, run.recording.rig
             for index, episode in enumerate(episodes + run.recording.free_swings):
                 own_s, arm, pendulum, *speeds = episode.samples
+                # Some drivers wrap the angle. A cable is taken to be untwisted at the start.
+                pendulum = np.unwrap(pendulum) - math.tau * round(pendulum[0] / math.tau)
                 time_s = own_s - own_s[0] + start_s
                 command = np.vstack((time_s, commands_of(episode, run.contract, rig)))
                 # Until the first command has waited out its delay, the arm stays where it is.
@@ -83,7 +86,7 @@ class Windows(NamedTuple):
         index = np.transpose([np.pad(each, (0, len(step) - len(each)), "edge") for each in rows])
         time_s, arm, pendulum, *speeds = (column[index] for column in timeline.samples)
         time_s = time_s + 0.01 * np.maximum(step - lengths + 1, 0)
-        # Some drivers wrap the pendulum's angle.
+        # A spike that was left out may have been taken for a turn.
         samples = Sample(time_s, arm, np.unwrap(pendulum, axis=0), *speeds)
         return cls(timeline, samples, step < lengths, timeline.source[index[0]])
 

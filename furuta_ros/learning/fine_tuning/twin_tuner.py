@@ -15,6 +15,8 @@ from furuta_ros.learning.tuning.tuning import Tuning
 from furuta_ros.policy.tensor_file import Tensors
 from furuta_ros.recordings.recording import Recording
 
+FITTED_EPISODES = 10
+
 
 class TwinFineTuner(Session):
     """A session in which the twin does the exploring, so that the rig's episodes are all trials.
@@ -23,7 +25,11 @@ class TwinFineTuner(Session):
     """
 
     def _new_learner(self, tensors: Tensors, seed: int) -> Learner:
-        self._tuning, self._fitted_episodes = Tuning(self._contract, self._rig, seed), 0
+        self._tuning, self._fitted_episodes, self._taken = (
+            Tuning(self._contract, self._rig, seed),
+            0,
+            0,
+        )
         contract, self._episodes = self._contract, Recording("the episodes", named_rig=self._rig)
         if not contract.obs_include_velocities:  # Then the speeds are not the firmware's.
             contract = contract.replace(velocity_source="filtered")
@@ -53,6 +59,8 @@ class TwinFineTuner(Session):
     def _take_stored(self, steps: Array, data: Transitions) -> None:
         super()._take_stored(steps, data)
         self._episodes.episodes.append(as_trajectory(self._contract, steps, data))
+        del self._episodes.episodes[:-FITTED_EPISODES]
+        self._taken += 1
 
     def _plan_next(self, went_well: bool, is_last: bool) -> None:
         self.plan = Plan(self._best, "trial of best")
@@ -73,8 +81,8 @@ class TwinFineTuner(Session):
         self.save()
 
     def _refit(self) -> None:
-        """Fit the twin to all episodes so far. If that fails, the twin stays as it was."""
-        if self._fitted_episodes == (count := len(self._episodes.episodes)):
+        """Fit the twin to the latest episodes. If that fails, the twin stays as it was."""
+        if self._fitted_episodes == (count := self._taken):
             return
         self._fitted_episodes = count
         try:
@@ -83,6 +91,7 @@ class TwinFineTuner(Session):
             self.news.append(f"No twin could be fitted to these episodes: {error}")
             return
         self._unsaved_rig = fit.calibration.to_yaml().encode()
-        self.news.append(f"Fitted the twin to episodes 1 to {count}: {fit.summary}")
+        first = max(count - FITTED_EPISODES, 0) + 1
+        self.news.append(f"Fitted the twin to episodes {first} to {count}: {fit.summary}")
         if fit.doubt:
             self.news.append(f"The rig's own transitions must make up for this: {fit.doubt}")

@@ -1,6 +1,5 @@
 """SAC's settings, and how the contract's values are presented to it."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,10 +18,15 @@ _TYPICAL_SIZE = {"motor_vel": 3.0, "pendulum_vel": 8.0}
 
 
 def recipe_for(contract: Contract, **keys: Any) -> TrainingSettings:
-    """`keys`, and the same horizons in seconds at any rate: 2 s, and returns of 60 ms."""
+    """`keys`, and what suits the contract. At any rate the horizons are 2 s and 60 ms."""
     rate = contract.control_freq_hz
     horizons = {"discount": 1 - 0.5 / rate, "return_steps": max(1, round(0.06 * rate))}
-    return TrainingSettings.parse(horizons | keys)
+    is_long = has_long_memory(contract)
+    gain_per_s, limit = _OTHER_TRIMS.get(contract.action_mode, _OTHER_TRIM)
+    if is_long:
+        gain_per_s, limit = centring.GAIN_PER_S, centring.LIMIT
+    suited = {"delay_practice": is_long, "trim_gain_per_s": gain_per_s, "trim_limit": limit}
+    return TrainingSettings.parse(horizons | suited | keys)
 
 
 def training_recipe(contract: Contract) -> TrainingSettings:
@@ -42,7 +46,9 @@ def training_recipe(contract: Contract) -> TrainingSettings:
 def adaptive_recipe(contract: Contract) -> TrainingSettings:
     """For the adaptive policy. docs/adaptive.md gives the reasons."""
     recipe = recipe_for(contract, hidden="96,96", batch_size=256, replay_capacity=400_000)
-    return recipe.replace(learning_rate=4e-3, upright_smoothness=1.0)
+    # The estimator finds the balance offset, which leaves the trim little to do.
+    gain_per_s = centring.GAIN_PER_S / 3
+    return recipe.replace(learning_rate=4e-3, upright_smoothness=1.0, trim_gain_per_s=gain_per_s)
 
 
 def fine_tuning_recipe(contract: Contract) -> TrainingSettings:
@@ -60,16 +66,20 @@ def has_long_memory(contract: Contract) -> bool:
 
 
 def new_actor(
-    contract: Contract, rng: np.random.Generator, hidden: Sequence[int] = (64, 64)
+    contract: Contract, rng: np.random.Generator, recipe: TrainingSettings | None = None
 ) -> Actor:
-    """The actor that learning starts from, with a trim that centres the arm."""
-    actor = untrained_actor(input_scale(contract), hidden, rng)
-    gain_per_s, limit = _OTHER_TRIMS.get(contract.action_mode, _OTHER_TRIM)
-    if has_long_memory(contract):
+    """The actor that learning starts from."""
+    recipe = recipe or recipe_for(contract)
+    actor = untrained_actor(input_scale(contract), recipe.layers, rng)
+    if recipe.delay_practice:
         actor.input_scale[:FRAME] = 0  # Three frames do, and stored checkpoints learned no more.
-        gain_per_s, limit = centring.GAIN_PER_S, centring.LIMIT
-    gain, width = gain_per_s / contract.control_freq_hz, len(frame_fields(contract))
-    return replace(actor, centring=centring.Trim(gain, limit, width))
+    return with_trim(actor, contract, recipe)
+
+
+def with_trim(actor: Actor, contract: Contract, recipe: TrainingSettings) -> Actor:
+    """The same with the recipe's trim, which centres the arm."""
+    gain, width = recipe.trim_gain_per_s / contract.control_freq_hz, len(frame_fields(contract))
+    return replace(actor, centring=centring.Trim(gain, recipe.trim_limit, width) if gain else None)
 
 
 def input_scale(contract: Contract) -> Array:

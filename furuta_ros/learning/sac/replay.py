@@ -46,13 +46,10 @@ class ReplayBuffer:
         self._rows[places.to(self._rows.device)] = torch.tensor(rows, device=self._rows.device)
         self.added += len(rows)
 
-    def rows(self) -> Array:
-        """A view of all that is stored, as a ring that starts at `oldest_row`."""
-        return self._rows[: len(self)].cpu().numpy()
-
-    @property
-    def oldest_row(self) -> int:
-        return (self.added - len(self)) % len(self._rows)
+    def newest(self, count: int) -> Array:
+        """Up to so many rows, oldest first."""
+        places = torch.arange(self.added - min(count, len(self)), self.added) % len(self._rows)
+        return self._rows[places.to(self._rows.device)].cpu().numpy()
 
     def sample(self, size: int, mirrors: bool = True) -> Batch:
         """A uniform draw. With `mirrors`, which suits a symmetric rig, half of it is mirrored."""

@@ -70,14 +70,14 @@ class AdaptiveCollector:
         rows: list[Array] = []
         for _ in range(steps):
             features, action = self._features, actor.sample(self._features, self._rng)
-            step = self._rewards(self._batch.step(action), self._batch.reward_terms)
             self._steps_left -= 1
+            step = self._batch.step(action)._replace(truncated=self._steps_left == 0)
+            step = self._rewards(step, self._batch.reward_terms)
             self._features = self._estimator(self._batch.observation)
             step = step._replace(
                 observation=features,
                 action=action[:, 0],  # Even if it was missed: the actor should learn of that risk.
                 next_observation=self._features,
-                truncated=self._steps_left == 0,
             )
             rows += self._returns.push(for_learning(self._contract, self._recipe, step))
             if (ended := step.terminated | step.truncated).any():

@@ -7,7 +7,7 @@ import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams
 from furuta_ros.contract.training_settings import TrainingSettings
-from furuta_ros.learning.sac.recipe import for_learning, has_long_memory
+from furuta_ros.learning.sac.recipe import for_learning
 from furuta_ros.learning.sac.returns import Returns
 from furuta_ros.learning.training.rewards import Rewards
 from furuta_ros.learning.training.schedule import TWINS
@@ -20,7 +20,7 @@ UPRIGHT_SPREAD_RAD, SWINGING_RAD_S = 0.3, 10.0
 # A policy is weakest at the edge of what it has met, so practice is harder than evaluation.
 _STOCK_LONGEST_DELAY_S = 0.022
 MAX_VIBRATION_RAD = 0.001
-WIDER_SPREAD, WIDEST_COM_SPREAD = 1.3, 0.9
+WIDEST_COM_SPREAD = 0.9
 MARGIN_DELAY_S, LONGEST_MARGIN_DELAY_S = 0.008, 0.030
 
 
@@ -44,20 +44,18 @@ REFINING = StartMix()
 FROM_NOTHING = StartMix(1.5, 0.5, 0.4, extra_delay_s=0.020, arm_spread_rad=0.7, is_coarse=True)
 
 
-def practice_rig(contract: Contract, rig: RigParams, mix: StartMix = REFINING) -> RigParams:
+def practice_rig(rig: RigParams, mix: StartMix = REFINING) -> RigParams:
     """`rig` with a wider range of delays, for a policy that can tell them apart."""
-    if not has_long_memory(contract):
-        return rig
     slower_s = max(rig.delay_s + rig.delay_above_s - _STOCK_LONGEST_DELAY_S, 0.0)
     above_s = rig.delay_above_s + max(mix.extra_delay_s - slower_s, 0.0)
     below_s = rig.delay_below_s + 0.002
     return rig.model_copy(update={"delay_below_s": below_s, "delay_above_s": above_s})
 
 
-def wider_rig(rig: RigParams) -> RigParams:
+def wider_rig(rig: RigParams, factor: float) -> RigParams:
     """`rig` with wider ranges of the pendulum's length and of the sensor's bias."""
-    com_spread = min(WIDER_SPREAD * rig.com_spread, WIDEST_COM_SPREAD)
-    bias_rad = WIDER_SPREAD * rig.bias_spread_rad
+    com_spread = min(factor * rig.com_spread, WIDEST_COM_SPREAD)
+    bias_rad = factor * rig.bias_spread_rad
     return rig.model_copy(update={"com_spread": com_spread, "bias_spread_rad": bias_rad})
 
 
@@ -66,6 +64,12 @@ def late_rig(rig: RigParams) -> RigParams:
     longest_s = rig.delay_s + rig.delay_above_s
     delay_s = max(longest_s, min(longest_s + MARGIN_DELAY_S, LONGEST_MARGIN_DELAY_S))
     return rig.model_copy(update=fixed_delay(delay_s))
+
+
+def biased_rigs(rig: RigParams) -> list[RigParams]:
+    """`rig` held at each end of the range of its sensor's bias."""
+    ends = (rig.sensor_bias_rad + side * rig.bias_spread_rad for side in (-1, 1))
+    return [rig.model_copy(update={"sensor_bias_rad": e, "bias_spread_rad": 0.0}) for e in ends]
 
 
 def start_states(twin: Twin, count: int, mix: StartMix = REFINING) -> Array:
@@ -95,10 +99,11 @@ class Collector:
         self._rewards = rewards
         self._contract = contract.replace(episode_length_s=mix.episode_s)
         self._recipe, self._rng = recipe, rng
-        self._batch = StaggeredBatch(self._contract, practice_rig(contract, rig, mix), TWINS, rng)
+        rig = practice_rig(rig, mix) if recipe.delay_practice else rig
+        self._batch = StaggeredBatch(self._contract, rig, TWINS, rng)
         if mix.is_coarse:
             self._batch.twin.coarsen()
-        if has_long_memory(contract):
+        if recipe.delay_practice and contract.domain_randomization:
             shaking = self._batch.twin.vibration_rad
             np.maximum(shaking, np.linspace(0, MAX_VIBRATION_RAD, TWINS)[:, None], out=shaking)
         self._returns = Returns(self._recipe.return_steps, self._recipe.discount)

@@ -19,6 +19,8 @@ from furuta_ros.storage import write_atomically
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 CHECKPOINT_VERSION = 1
+CURVES_FILE, CURVE_COLUMNS = "curves.csv", ("steps", "seconds", "training_return", "success_rate")
+CHECKPOINT_ROWS = 32_768  # Older experience teaches little, and would fill 40 MB.
 _MAX_CHECKPOINT_MIB = 1024
 
 
@@ -29,13 +31,11 @@ class Checkpoint:
     position: TrainingProgress
     sac: dict[str, Array]
     rows: Array
-    oldest_row: int
-    """The rows are a ring, saved as it lies so that saving takes no memory."""
+    """The newest experience, oldest first."""
 
     def save(self, run: Path) -> None:
         counters = {f"position.{k}": np.array([v]) for k, v in vars(self.position).items()}
         own = {"format_version": np.array([CHECKPOINT_VERSION]), "rows": self.rows}
-        own["oldest_row"] = np.array([self.oldest_row])
         write_tensors(run / CHECKPOINT_FILE, self.sac | counters | own)
 
     @classmethod
@@ -50,15 +50,27 @@ class Checkpoint:
             tensors.setdefault("position.calming", np.zeros(1))  # The first release lacked it.
             names = vars(TrainingProgress())
             counters = {key: tensors[f"position.{key}"].sum().item() for key in names}
-            oldest_row = np.sum(tensors.get("oldest_row", 0)).item()
+            oldest_row = np.sum(tensors.get("oldest_row", 0)).item()  # Earlier rows were a ring.
             counts = [oldest_row, *(counters[key] for key in ("passes_done", "round", "steps"))]
             are_whole = all(isinstance(count, int) and count >= 0 for count in counts)
             is_bounded = 0 <= counters["calming"] <= MAX_CALMING
             if not (are_whole and is_bounded and np.isfinite(tensors["rows"]).all()):
                 raise UserError(f"{path} is damaged: a count or an experience is impossible")
-            return cls(TrainingProgress(**counters), tensors, tensors["rows"], oldest_row)
+            return cls(
+                TrainingProgress(**counters), tensors, np.roll(tensors["rows"], -oldest_row, 0)
+            )
         except KeyError as error:
             raise UserError(f"{path} is no checkpoint: it lacks {error}") from None
+
+
+def read_curves(run: Path) -> Array:
+    """The whole rows of `CURVE_COLUMNS`, with NaN for an empty cell."""
+    path = run / CURVES_FILE
+    lines = path.read_text("utf-8", "replace").split("\n")[1:-1] if path.exists() else []
+    rows = [line for line in lines if line.count(",") == len(CURVE_COLUMNS) - 1]
+    return (
+        np.genfromtxt(rows, delimiter=",", ndmin=2) if rows else np.zeros((0, len(CURVE_COLUMNS)))
+    )
 
 
 def is_run(folder: Path) -> bool:

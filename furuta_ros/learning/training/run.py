@@ -1,24 +1,23 @@
 """A run of `furuta train`: the trainer on this core, its twins on the others, and its folder."""
 
+import gc
+import math
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from furuta_ros.contract import Scores
+from furuta_ros.contract.scores import summarize
 from furuta_ros.contract.training_settings import SETTINGS_FILE
 from furuta_ros.errors import UserError
-from furuta_ros.learning.training.folder import Checkpoint, save_settings
-from furuta_ros.learning.training.schedule import TrainingProgress
-from furuta_ros.learning.training.task import (
-    GOOD_SUCCESS_RATE,
-    Assessment,
-    TrainingTask,
-    fresh_seed,
-)
+from furuta_ros.learning.training.folder import CHECKPOINT_ROWS, Checkpoint, save_settings
+from furuta_ros.learning.training.schedule import ROWS_PER_ROUND, TrainingProgress
+from furuta_ros.learning.training.task import Assessment, TrainingTask
+from furuta_ros.learning.training.twins import Twins
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.saved import save, save_rig
 from furuta_ros.policy.tensor_file import Tensors
@@ -27,6 +26,7 @@ from furuta_ros.resources import available_cores
 
 CHECKPOINT_INTERVAL_S = 30.0
 WARM_UP_STEPS = 50
+CURVE_ROUNDS, CURVE_EPISODES, _CURVE_SEED = 8, 32, 2**32
 
 
 class RoundReport(NamedTuple):
@@ -54,27 +54,34 @@ class TrainingRun:
         device: str = "cpu",
         checkpoint: Checkpoint | None = None,
         best_policy: Tensors | None = None,
+        has_one_core: bool = False,
     ) -> None:
         """Prepare the networks, the twins and the folder `out`.
 
         Args:
             checkpoint: What to go on from. Without one, learning starts from nothing.
             best_policy: The best policy so far. Only a better one replaces it.
+            has_one_core: Other runs have the other cores, so the twins get no process.
         """
         self._out, self._task, contract, seed = out, task, task.contract, task.recipe.seed
         steps = checkpoint.position.steps if checkpoint else 0
         first = task.first_policy(np.random.default_rng(seed))
         with ExitStack() as cleanup:
-            name = "furuta_ros.learning.training.twins:Twins"
-            self._twins = Helper(name, task, (seed, steps), available_cores() - 1)
-            cleanup.callback(self._twins.close)
+            self._twins: Twins | Helper
+            if has_one_core:
+                self._twins = Twins(task, (seed, steps), 1)
+            else:
+                name = "furuta_ros.learning.training.twins:Twins"
+                self._twins = Helper(name, task, (seed, steps), available_cores() - 1)
+                cleanup.callback(self._twins.close)
             if not checkpoint:
                 actor = Actor.from_tensors(first, len(first["actor.input_scale"]))
                 self._twins.ask("collect", actor, WARM_UP_STEPS)
             # Imported only now, so that the twins collect while torch loads.
-            from furuta_ros.learning.curves import TensorBoardLog
-            from furuta_ros.learning.sac.networks import generator_on, keeping_torch_settings
-            from furuta_ros.learning.training.trainer import Trainer
+            with _without_garbage_collection():
+                from furuta_ros.learning.curves import TrainingLog
+                from furuta_ros.learning.sac.networks import generator_on, keeping_torch_settings
+                from furuta_ros.learning.training.trainer import Trainer
 
             cleanup.enter_context(keeping_torch_settings())
             generator = generator_on(device, seed + steps)
@@ -89,7 +96,7 @@ class TrainingRun:
                 save_rig(out, task.rig)
                 save(out, contract, best_policy or first)
                 save_settings(out, contract, task.recipe)  # From here, `--resume` takes the run.
-            self._curves = TensorBoardLog(out)
+            self._curves = TrainingLog(out, contract.model_dump() | task.recipe.model_dump(), steps)
             self._cleanup = cleanup.pop_all()
 
     def rounds(self) -> Iterator[RoundReport]:
@@ -102,6 +109,10 @@ class TrainingRun:
                     self._save_best(latest)
                 self._log(latest.scores)
                 logged = latest
+            elif position.steps % (self._task.recipe.curve_interval or math.inf) < ROWS_PER_ROUND:
+                self._log(self._score_for_the_curve())
+            elif position.round % CURVE_ROUNDS == 0:
+                self._log(None)
             if time.monotonic() - saved_s > CHECKPOINT_INTERVAL_S:
                 self._save_checkpoint()
                 saved_s = time.monotonic()
@@ -109,6 +120,8 @@ class TrainingRun:
             rate = self._task.pass_rate(latest.scores) if latest else None
             shortfall = latest.shortfall if latest else ""
             yield RoundReport(position, trainer.sac.updates, *scores, rate, shortfall)
+        if not self._task.is_tested:
+            save(self._out, self._task.contract, trainer.policy_tensors())
 
     def close(self) -> None:
         self._cleanup.close()
@@ -116,11 +129,10 @@ class TrainingRun:
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         trainer, rows = self.trainer, checkpoint.rows
-        if rows.shape[1:] != trainer.rollouts.rows().shape[1:]:
+        if rows.shape[1:] != trainer.rollouts.newest(0).shape[1:]:
             raise UserError("the checkpoint's experience does not fit config.json")
         trainer.sac.restore(checkpoint.sac)
-        trainer.rollouts.add(rows[checkpoint.oldest_row :])
-        trainer.rollouts.add(rows[: checkpoint.oldest_row])
+        trainer.rollouts.add(rows)
         trainer.progress = checkpoint.position
 
     def _set_mark(self, tensors: Tensors) -> None:
@@ -129,12 +141,8 @@ class TrainingRun:
         The checkpoint's score will not do alone. The policy is saved at once, and the checkpoint
         only now and then, so after a kill or a full disk that score is an older policy's.
         """
-        task, progress = self._task, self.trainer.progress
-        seed = fresh_seed(np.random.default_rng([task.recipe.seed, progress.steps, 2]))
-        scores = task.score(tensors, task.final_episodes, seed)
-        is_reliable = scores.success_rate >= GOOD_SUCCESS_RATE
-        copes = is_reliable and task.copes_with_delay(tensors, progress.steps)
-        self.trainer.best = best = task.assess(tensors, scores, True, copes)
+        progress = self.trainer.progress
+        self.trainer.best = best = self.trainer.examine(self._task, self._twins, tensors)
         progress.best_merit = max(progress.best_merit, best.merit)
 
     def _save_best(self, best: Assessment) -> None:
@@ -144,15 +152,34 @@ class TrainingRun:
             self.trainer.progress.best_merit = -1.0
             raise
 
-    def _log(self, scores: Scores) -> None:
-        self._twins.ask("reward_means")
-        curves = {f"check/{name}": value for name, value in scores._asdict().items()}
-        curves |= {f"reward/{name}": mean for name, mean in self._twins.answer().items()}
-        self._curves.add(self.trainer.progress.steps, curves | self.trainer.sac.curves())
+    def _score_for_the_curve(self) -> Scores:
+        """On the same episodes each time, and off the curves' clock."""
+        started_s = time.monotonic()
+        stats = self._task.test(self.trainer.policy_tensors(), CURVE_EPISODES, _CURVE_SEED)
+        self._curves.started_s += time.monotonic() - started_s
+        return summarize(stats)
+
+    def _log(self, scores: Scores | None) -> None:
+        self._twins.ask("curves")
+        curves = {f"check/{name}": v for name, v in (scores._asdict() if scores else {}).items()}
+        curves |= self._twins.answer() | self.trainer.sac.curves()
+        self._curves.add(self.trainer.progress.steps, curves)
 
     def _save_checkpoint(self) -> None:
         trainer = self.trainer
-        if not trainer.sac.has_diverged():
+        if self._task.is_tested and not trainer.sac.has_diverged():
             save_settings(self._out, self._task.contract, self._task.recipe)
-            ring = trainer.rollouts.rows(), trainer.rollouts.oldest_row
-            Checkpoint(trainer.progress, trainer.sac.state(), *ring).save(self._out)
+            rows = trainer.rollouts.newest(CHECKPOINT_ROWS)
+            Checkpoint(trainer.progress, trainer.sac.state(), rows).save(self._out)
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Looking for garbage takes a seventh of the time that torch needs to load."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from furuta_ros.contract.scores import summarize
 from furuta_ros.errors import UserError
 from furuta_ros.learning.sac.learner import Learner
 from furuta_ros.learning.training.schedule import STEPS_PER_ROUND, TrainingProgress
-from furuta_ros.learning.training.task import Assessment, TrainingTask
+from furuta_ros.learning.training.task import MORE_EPISODES, Assessment, TrainingTask, fresh_seed
 from furuta_ros.learning.training.twins import Twins
+from furuta_ros.policy.tensor_file import Tensors
 from furuta_ros.processes import Helper
 
 UPDATES_PER_TEST = 200
@@ -34,8 +38,9 @@ class Trainer(Learner):
                 self._learn(self.recipe.updates_per_round, rate_share)
                 self.rollouts.add(rows := twins.answer())
                 progress.round, progress.steps = progress.round + 1, progress.steps + len(rows)
-                if progress.round == progress.rounds or progress.round % task.test_interval == 0:
-                    self._test(task, twins, rate_share)
+                is_final = progress.round == progress.rounds
+                if is_final or progress.round % task.test_interval == 0:
+                    self._test(task, twins, rate_share, is_final)
                 yield progress
 
     def _learn(self, updates: int, rate_share: float) -> None:
@@ -46,14 +51,37 @@ class Trainer(Learner):
                 "learning_rate or your reward's weights. What has been saved is still whole"
             )
 
-    def _test(self, task: TrainingTask, twins: Twins | Helper, rate_share: float) -> None:
+    def _test(
+        self, task: TrainingTask, twins: Twins | Helper, rate_share: float, is_final: bool
+    ) -> None:
         """Score the latest policy: briefly within a pass, and thoroughly at its end."""
-        tensors, is_final = self.policy_tensors(), self.progress.round == self.progress.rounds
-        twins.ask("test", tensors, task.final_episodes if is_final else task.brief_episodes)
-        # This core has work of its own until the twins answer.
-        copes = is_final and task.copes_with_delay(tensors, self.progress.steps)
-        if not is_final:
-            self._learn(UPDATES_PER_TEST, rate_share)
-        self.latest = task.assess(tensors, twins.answer(), is_final, copes)
+        tensors = self.policy_tensors()
+        if not task.is_tested:
+            self._learn(0 if is_final else UPDATES_PER_TEST, rate_share)
+            return
+        if is_final:
+            self.latest = self.examine(task, twins, tensors)
+        else:
+            twins.ask("test", tensors, task.brief_episodes, next(self._test_seeds()))
+            self._learn(UPDATES_PER_TEST, rate_share)  # Until the twins answer.
+            self.latest = task.assess(tensors, summarize(twins.answer()), False, False, False)
         if self.latest.merit >= self.progress.best_merit:
             self.best, self.progress.best_merit = self.latest, self.latest.merit
+
+    def examine(self, task: TrainingTask, twins: Twins | Helper, tensors: Tensors) -> Assessment:
+        """Test a policy on both cores, for only as long as the result is in doubt."""
+        seeds, count = self._test_seeds(), task.final_episodes
+        twins.ask("test", tensors, count, next(seeds))
+        margins, stats = task.margins(tensors, next(seeds)), twins.answer()
+        while (
+            found := task.assess(tensors, summarize(stats), True, *margins)
+        ).shortfall == MORE_EPISODES:
+            twins.ask("test", tensors, count, next(seeds))
+            stats += task.test(tensors, count, next(seeds)) + twins.answer()
+        return found
+
+    def _test_seeds(self) -> Iterator[int]:
+        """Tests draw on no other randomness, so learning is the same with them and without."""
+        rng = np.random.default_rng([self.recipe.seed, self.progress.steps, 1])
+        while True:
+            yield fresh_seed(rng)

@@ -6,12 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from furuta_ros.contract import Scores
 from furuta_ros.learning.training.rewards import Rewards
-from furuta_ros.learning.training.task import TrainingTask, fresh_seed
+from furuta_ros.learning.training.task import TrainingTask
 from furuta_ros.policy.actor import Actor
-from furuta_ros.policy.tensor_file import Tensors
-from furuta_ros.sim.physics import Physics
 
 
 class Twins:
@@ -21,17 +18,16 @@ class Twins:
     """
 
     def __init__(self, task: TrainingTask, seed: Sequence[int], cores: int | None = None) -> None:
-        self._task, self._rng = task, np.random.default_rng(seed)
+        from furuta_ros.sim.physics import Physics  # A trainer with a helper starts without it.
+
         rewards = Rewards(task.contract, task.recipe.term_names)
-        self._collectors = cycle(task.collectors(self._rng, rewards))
-        self.reward_means = rewards.take_means
+        self._collectors = cycle(task.collectors(np.random.default_rng(seed), rewards))
+        self.curves = rewards.take_curves
+        self.test = task.test
         Physics.cores = Physics.cores if cores is None else cores
 
     def collect(self, actor: Actor, steps: int) -> Any:
         return next(self._collectors).collect(actor, steps)
-
-    def test(self, tensors: Tensors, episodes: int) -> Scores:
-        return self._task.score(tensors, episodes, fresh_seed(self._rng))
 
     def ask(self, method: str, *arguments: Any) -> None:
         self._answer = getattr(self, method)(*arguments)

@@ -3,12 +3,13 @@
 docs/how-it-learns.md gives the reasons for the values here.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from furuta_ros.contract import Contract, RigParams, Scores
+from furuta_ros.contract.scores import EpisodeStats, summarize
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.learning.sac.recipe import adaptive_recipe, recipe_for
 from furuta_ros.learning.training.adaptive import AdaptiveCollector
@@ -40,7 +41,7 @@ def practice_recipe(contract: Contract, is_adaptive: bool) -> TrainingSettings:
 class PracticeTask(TrainingTask):
     """Small steps in a fitted twin. Every test has the same episodes, so that policies compare."""
 
-    test_interval, max_passes, test_episode_s = 10**9, 3, 6.5
+    test_interval, max_passes, final_episodes, test_episode_s = 10**9, 3, 96, 6.5
 
     def __init__(
         self, contract: Contract, recipe: TrainingSettings, fitted: RigParams, seed: int
@@ -79,16 +80,19 @@ class PracticeTask(TrainingTask):
             if self._is_strict and shakes:
                 progress.calming = SHAKING_SMOOTHNESS
 
-    def score(
-        self, tensors: Tensors, episodes: int = 0, seed: int = 0, rigs: Sequence[RigParams] = ()
-    ) -> Scores:
-        return super().score(tensors, episodes or self.final_episodes, self._seed, self._twins)
+    def test(self, tensors: Tensors, count: int, seed: int) -> list[EpisodeStats]:
+        return self._run(tensors, self._twins * (count // 2), self._seed)
 
-    def copes_with_delay(self, tensors: Tensors, steps: int) -> bool:
-        """The twins have the rig's own delay."""
-        return True
+    def score(self, tensors: Tensors, count: int = 0) -> Scores:
+        return summarize(self.test(tensors, count or self.final_episodes, self._seed))
 
-    def assess(self, tensors: Tensors, scores: Scores, is_final: bool, copes: bool) -> Assessment:
+    def margins(self, tensors: Tensors, seed: int) -> tuple[bool, bool]:
+        """The twins have the rig's own delay and bias."""
+        return True, True
+
+    def assess(
+        self, tensors: Tensors, scores: Scores, is_final: bool, copes: bool, is_centred: bool = True
+    ) -> Assessment:
         is_good = scores.success_rate >= GOOD_PRACTICE_RATE
         return Assessment(tensors, scores, merit(scores) + is_good, "" if is_good else "success")
 

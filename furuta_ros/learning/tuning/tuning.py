@@ -51,7 +51,7 @@ class Tuning:
 
         `motor` is what the servo has measured, for a rig whose file does not describe its motor.
         """
-        fit = fit_rig(self.runs, self._rig, keeps_wiring=True)
+        fit = fit_rig(self.runs, self._rig, is_tuning=True)
         if motor and (rig := fit.calibration.rig).missing_constants:
             fit.calibration.rig = rig.replace(**motor.constants(rig))
         self.fitted = fit.calibration.rig

@@ -10,7 +10,7 @@ from furuta_ros.model.dynamics import clip, maths
 from furuta_ros.policy.adaptive.features import MIRROR_SIGNS
 from furuta_ros.policy.adaptive.inputs import anywhere, columns, rig_axis
 
-_MOST_TURNS, _FORGETTING_S = 1.6, 4.0
+_MOST_TURNS, _FORGETTING_S = 2.6, 8.0
 _CALM_ENERGY = -0.15  # It is 0 upright at rest, and -1 hanging.
 _CENTRING = 0.2
 
