@@ -1,14 +1,17 @@
 """Objects that live in a process of their own, such as the trainer's twins and the page."""
 
 import contextlib
+import math
 import multiprocessing
 import os
 import pkgutil
 import signal
 import sys
 import threading
+import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator
+from itertools import islice
 from types import ModuleType
 from typing import Any
 
@@ -59,6 +62,52 @@ class Helper:
         self._connection.close()
 
 
+def in_parallel(
+    name: str, jobs: Iterable[Any], at_once: int, limit_s: float = math.inf, is_warm: bool = True
+) -> Generator[tuple[Any, Any]]:
+    """Call the function `package.module:function` for each job, in some helpers.
+
+    Args:
+        limit_s: A job that takes longer is ended.
+        is_warm: A helper goes on to the next job. Otherwise each job gets a new process.
+
+    Returns:
+        Each job as it ends, with what the function returned or else an exception.
+    """
+    waiting, idle = iter(jobs), list[Helper]()
+    busy: dict[Helper, tuple[Any, float]] = {}
+    try:
+        while True:
+            for job in islice(waiting, at_once - len(busy)):
+                helper = idle.pop() if idle else Helper(f"{__name__}:_Caller", name)
+                busy[helper] = job, time.monotonic() + limit_s
+                helper.ask("call", job)
+            if not busy:
+                return
+            for helper, (job, end_s) in list(busy.items()):
+                if not (has_answer := helper.has_answer(_IDLE_S)) and time.monotonic() < end_s:
+                    continue
+                result: Any = TimeoutError(f"it had not ended after {limit_s:.0f} s")
+                try:
+                    result = helper.answer() if has_answer else result
+                except (UserError, ChildProcessError) as error:
+                    result = error
+                if is_warm and not isinstance(result, OSError):
+                    idle.append(helper)
+                else:
+                    helper.close()
+                del busy[helper]
+                yield job, result
+    finally:
+        for helper in (*idle, *busy):
+            helper.close()
+
+
+class _Caller:
+    def __init__(self, name: str) -> None:
+        self.call = pkgutil.resolve_name(name)
+
+
 @contextlib.contextmanager
 def starting_helpers() -> Iterator[None]:
     """Processes that start in this block ignore Ctrl-C, and do not run the user's script again."""
@@ -88,6 +137,7 @@ def become_helper() -> None:
 
     for number in stop_signals():
         signal.signal(number, signal.SIG_IGN)
+    os.dup2(2, 1)
     sys.stdout = sys.stderr
     warnings.simplefilter("ignore")  # The parent has given them.
     threading.Thread(target=end_with_parent, daemon=True).start()

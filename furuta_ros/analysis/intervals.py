@@ -21,7 +21,7 @@ class Interval(NamedTuple):
     high: float | None = None
 
     def __str__(self) -> str:
-        digits = 3 if abs(self.value or 0) < 100 else 0
+        digits = 3 if abs(self.value or 0) < 100 and not isinstance(self.value, int) else 0
         value, low, high = ("none" if each is None else f"{each:.{digits}f}" for each in self)
         return value if self.low is None else f"{value} [{low}, {high}]"
 

@@ -1,25 +1,21 @@
-"""Loading and exporting policies, scoring them in the twin, and comparing them."""
+"""Loading and exporting policies, and scoring them in the twin."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from furuta_ros.analysis.intervals import Interval, intervals
-from furuta_ros.api.recordings import as_recording
 from furuta_ros.contract import RigParams, Scores
 from furuta_ros.contract.scores import EpisodeStats, summarize
 from furuta_ros.errors import UserError, unknown_name
 from furuta_ros.policy import Aimed, Policy
 from furuta_ros.policy.arm_target import require_target
 from furuta_ros.policy.choice import ChosenRig, RigArgument, choose_rig, own_contract, resolve
-from furuta_ros.recordings.recording import Recording
 from furuta_ros.sim.population import EPISODE_S, POPULATIONS
 from furuta_ros.storage import require_vacant, write_atomically
 
 EPISODES, POPULATION_EPISODES, MAX_EPISODES = 256, 500, 10_000
-COMPARED_EPISODE_S, MAX_COMPARED = 8.0, 20
-Entry = Policy | Recording | str | Path
 
 
 def load_policy(
@@ -145,64 +141,6 @@ def evaluate(
     episode_stats = run_episodes(Aimed(policy, arm_target_rad), contract, rigs, seed, push_rad_s)
     figures = summarize(episode_stats), intervals(episode_stats)
     return Evaluation(*figures, episode_stats, rigs, seed, chosen, population, policy)
-
-
-def compare(
-    entries: Mapping[str, Entry] | Sequence[str | Path],
-    *,
-    config: str | Path | None = None,
-    rig: RigArgument = None,
-    episodes: int = EPISODES,
-    seed: int = 0,
-    episode_length_s: float | str = COMPARED_EPISODE_S,
-) -> dict[str, dict[str, Interval]]:
-    """Score policies on the same episodes, and recordings as they are.
-
-    Args:
-        entries: Policies and recordings by title, or a list of their names.
-        config: A preset or a settings file, for a policy that has no contract of its own.
-        rig: The rig for all of the policies. Default: the first one's own.
-        episodes: How many each policy runs.
-        seed: Random seed.
-        episode_length_s: The length of each episode, in s.
-
-    Returns:
-        For each title, each score with its 95% confidence interval.
-    """
-    if not isinstance(entries, Mapping):
-        entries = {str(each): each for each in entries}
-    if not 2 <= len(entries) <= MAX_COMPARED:
-        raise UserError(f"give 2 to {MAX_COMPARED} different policies or recordings")
-    policies = [e for e in entries.values() if isinstance(e, Policy) or names_a_policy(e)]
-    shared = choose_rig(rig, cast("Policy | str", policies[0]) if policies else None).params
-    loaded: dict[str, Policy | Recording] = {}
-    for title, each in entries.items():  # All first, so that a mistake shows before the work.
-        if names_a_policy(each):
-            given = None if own_contract(str(each)) else config
-            loaded[title] = load_policy(str(each), config=given, rig=shared)
-        else:
-            loaded[title] = each if isinstance(each, Policy) else as_recording(each)
-
-    def episode_stats(each: Policy | Recording) -> Sequence[EpisodeStats]:
-        if isinstance(each, Recording):
-            return each.episode_stats()
-        # A batch draws its rigs first, so each has a seed that no other contract's noise shifts.
-        sizes = [min(EPISODES, episodes - done) for done in range(0, episodes, EPISODES)]
-        keys: dict[str, Any] = {"rig": shared, "episode_length_s": episode_length_s}
-        batches = (
-            evaluate(each, episodes=size, seed=seed + (index << 64), **keys)
-            for index, size in enumerate(sizes or [episodes])
-        )
-        return [stats for batch in batches for stats in batch.episodes]
-
-    return {title: intervals(episode_stats(each)) for title, each in loaded.items()}
-
-
-def names_a_policy(entry: object) -> bool:
-    """Whether it is a name or a path, and not a recording's."""
-    from furuta_ros.recordings.reading import is_recording
-
-    return isinstance(entry, str | Path) and not is_recording(Path(entry).expanduser())
 
 
 def _result(stats: EpisodeStats) -> dict[str, Any]:

@@ -1,40 +1,42 @@
 """`furuta compare`."""
 
-import contextlib
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
+from rich.console import Console
 
 from furuta_ros import api
+from furuta_ros.analysis.comparison import as_csv
 from furuta_ros.analysis.intervals import as_dicts
-from furuta_ros.api.policies import COMPARED_EPISODE_S, EPISODES, MAX_EPISODES, names_a_policy
-from furuta_ros.cli.command import argument, option
+from furuta_ros.api.comparing import COMPARED_EPISODE_S, expanded, names_a_policy, shared_rig
+from furuta_ros.api.policies import EPISODES, MAX_EPISODES
+from furuta_ros.cli.command import argument, option, path
 from furuta_ros.cli.options import PrintsJson, PrintsScores, UsesSeed, new_plot
 from furuta_ros.cli.recording_options import ReadsRecordings
-from furuta_ros.cli.score_table import print_intervals
-from furuta_ros.policy.choice import choose_rig
-from furuta_ros.storage import write_atomically
+from furuta_ros.cli.score_table import print_comparison
+from furuta_ros.storage import require_vacant, write_together
 
 _FOR_CSV = ("columns", "angle_unit", "time_unit")
 
 
 class Compare(PrintsJson, PrintsScores, ReadsRecordings, UsesSeed):
-    """Set policies or recordings side by side, in a table and a plot.
+    """Set policies, recordings or studies side by side, in a table and a plot.
 
-    Policies meet the same episodes in the twin. A recording is scored as it is.
+    Policies meet the same episodes in the twin. A recording or a study is taken as it is.
+    Each FILE.py:Class runs in a process of its own, and one that fails gets a row that says why.
 
     \b
     Example:
       furuta compare robust adaptive examples/lqr.py:Lqr
       furuta compare runs/before.csv runs/after.csv --out lab.png
+      furuta compare 'class/*.py:Controller' --csv marks.csv
     """
 
     names: tuple[str, ...] = argument("A B...", nargs=-1)
     rig: Path | None = option("FILE")
-    """For all policies. Default: the first one's own."""
+    """For all policies. Default: their own, if they agree."""
     episodes: int = option("N", EPISODES, type=click.IntRange(1, MAX_EPISODES))
     duration: str = option("S", str(COMPARED_EPISODE_S))
     """Seconds an episode."""
@@ -42,25 +44,35 @@ class Compare(PrintsJson, PrintsScores, ReadsRecordings, UsesSeed):
     """For policies with no contract of their own."""
     out: Path | None = option("FILE")
     """The plot. Default: compare.png."""
+    csv: Path | None = option("FILE")
+    """Also write a table with a row for each."""
 
     def run(self) -> None:
         from furuta_ros.analysis.plots.scores import plot_comparison
-        from furuta_ros.recordings.reading import CSV_SUFFIXES
+        from furuta_ros.recordings.reading import CSV_SUFFIXES, is_recording
 
-        plot, policies = new_plot(self.out, "compare"), list(filter(names_a_policy, self.names))
-        tables = [name for name in self.names if name.lower().endswith(CSV_SUFFIXES)]
-        entries: dict[str, Any] = {name: name for name in self.names}
-        for name in entries.keys() - policies:
+        plot, names = new_plot(self.out, "compare"), expanded(self.names)
+        if self.csv:
+            require_vacant(self.csv)
+        tables = [name for name in names if name.lower().endswith(CSV_SUFFIXES)]
+        entries: dict[str, Any] = {name: name for name in names}
+        for name in (name for name in names if is_recording(path(name))):
             entries[name] = self.read(name, *(_FOR_CSV if tables and name not in tables else ()))
         keys = self.pick("config", "rig", "episodes", "seed")
-        with contextlib.redirect_stdout(sys.stderr):  # A controller may print.
+        with Console(stderr=True).status(f"Scoring {len(entries)} entries"):
             found = api.compare(entries, episode_length_s=self.duration, **keys)
-        if policies:
-            rig = choose_rig(self.rig, policies[0])
-            click.echo(f"{rig}, for {self.episodes} episodes each", err=True)
-        write_atomically(plot, plot_comparison(found))
+        if any(map(names_a_policy, names)):
+            click.echo(
+                f"{shared_rig(self.rig, names)}, for {self.episodes} episodes each", err=True
+            )
+        files = {plot: plot_comparison(found)}
+        if self.csv:
+            rows = [{"name": t, **each.plain(), "error": each.error} for t, each in found.items()]
+            files[self.csv] = as_csv(rows)
+        write_together(files)
         if self.as_json:
-            click.echo(json.dumps({title: as_dicts(each) for title, each in found.items()}))
+            errors = {title: {"error": each.error} for title, each in found.items() if each.error}
+            click.echo(json.dumps({t: as_dicts(e) | errors.get(t, {}) for t, e in found.items()}))
         else:
-            print_intervals(found)
-        click.echo(f"Wrote {plot}", err=self.as_json)
+            print_comparison(found)
+        click.echo(f"Wrote {' and '.join(map(str, files))}", err=self.as_json)

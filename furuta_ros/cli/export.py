@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from furuta_ros import api
-from furuta_ros.api.policies import names_a_policy
+from furuta_ros.api.comparing import names_a_policy
 from furuta_ros.api.recordings import FORMATS
 from furuta_ros.cli.command import argument, one_of, option
 from furuta_ros.cli.recording_options import ReadsRecordings

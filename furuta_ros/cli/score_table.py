@@ -1,20 +1,22 @@
 """Scores and reports, as people read them."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from furuta_ros.analysis.intervals import Interval
+from furuta_ros.analysis.comparison import Figures
 from furuta_ros.analysis.summary import summary
 from furuta_ros.analysis.verdict import Verdict
 from furuta_ros.contract import Scores
 from furuta_ros.contract.scores import FINAL_WINDOW_S, SUCCESS_SHARE, caveats, window_caveat
+from furuta_ros.recordings.notes import printable
 from furuta_ros.recordings.recording import Recording
 
+_MOST_COLUMNS, _IN_A_LINE = 6, ("success_rate", "time_to_upright_s", "arm_offset_rad", "call_ms")
 _SUCCESS = (
     f" An episode is a success if it is balanced for {SUCCESS_SHARE:.0%} of its last "
     f"{FINAL_WINDOW_S:g} s, with no hard stop."
@@ -35,18 +37,31 @@ def print_scores(columns: Mapping[str, Scores]) -> None:
             print(f" Note on {title}: {caveat}.")
 
 
-def print_intervals(columns: Mapping[str, Mapping[str, Interval]]) -> None:
-    """The same, with each score's interval on a line below it."""
-    table = Table("", box=None)
-    table.columns[0].no_wrap = True
-    for title in columns:
-        table.add_column(Text(title), justify="right", overflow="fold")
-    for name in next(iter(columns.values())):
-        cells = (str(column[name]).replace(" [", "\n[") for column in columns.values())
-        table.add_row(name, *map(Text, cells))
-    Console(width=max(Console().width, 26 + 16 * len(columns))).print(table)
-    print(_SUCCESS)
-    print(" In brackets: the 95% confidence interval.")
+def print_comparison(entries: Mapping[str, Figures]) -> None:
+    """Print a column for each entry with its intervals, or if they are many, a line for each."""
+    if len(entries) > _MOST_COLUMNS:
+        rows = ([t, *(str(each[name]) for name in _IN_A_LINE)] for t, each in entries.items())
+        print_table(["", *_IN_A_LINE], rows)
+    else:
+        names = dict.fromkeys(name for each in entries.values() for name in each)
+        rows = ([n, *(str(e[n]).replace(" [", "\n[") for e in entries.values())] for n in names)
+        print_table(["", *entries], rows)
+    print(_SUCCESS, " In brackets: the 95% confidence interval.", sep="\n")
+    for title, figures in entries.items():
+        if figures.error:
+            print(printable(f" {title}: {figures.error}"))
+        if count := figures["cut_short"].value:
+            print(f" {title}: the computer was late, and cut {count} more episodes short.")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """No cell is ever shortened."""
+    table = Table(box=None)
+    for column, title in enumerate(header):
+        table.add_column(Text(title), justify="right" if column else "left")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console(width=10_000).print(table)
 
 
 def _cell(value: object) -> str:

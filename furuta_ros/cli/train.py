@@ -16,7 +16,7 @@ from furuta_ros import api
 from furuta_ros.cli.command import one_of, option, parse_pairs, with_default, without_none
 from furuta_ros.cli.options import PrintsJson, UsesRig
 from furuta_ros.cli.score_table import print_scores
-from furuta_ros.cli.seeds import parse_seeds, train_seeds
+from furuta_ros.cli.study import run_study
 from furuta_ros.cli.terms import SCORES
 from furuta_ros.contract import Contract
 from furuta_ros.contract.settings import DEFAULT_PRESET, read_config, split_settings
@@ -26,6 +26,7 @@ from furuta_ros.learning.training.run import RoundReport
 from furuta_ros.learning.training.task import default_settings
 from furuta_ros.signals import handling, stop_signals
 from furuta_ros.storage import creating
+from furuta_ros.study.design import Design, parse_seeds
 
 
 class Train(PrintsJson, UsesRig):
@@ -89,23 +90,25 @@ class Train(PrintsJson, UsesRig):
         if self.task == "cartpole":
             self._train_cartpole(has_keys=bool(keys or flags.keys() - {"seed"}))
             return
-        if self.seeds and (self.resume or "seed" in keys | flags):
-            raise UserError("--seeds goes with neither --seed nor --resume")
-        seeds = parse_seeds(self.seeds) if self.seeds else []
-        flags |= keys | self.pick("config", "rig", "resume", "device")
-        plan = api.plan_training(self.out, reward_terms=self.reward_term, **flags)
-        if seeds:
-            train_seeds(plan, seeds)
-        else:
-            with redirect_stdout(sys.stderr):  # A reward term may print.
-                result = _train(plan)
-            _conclude(plan, result, self.as_json)
+        flags |= keys | self.pick("config", "rig")
+        arguments: dict[str, Any] = {"reward_terms": self.reward_term, "device": self.device}
+        if self.seeds:
+            if self.resume or "seed" in flags or self.as_json or not self.out:
+                raise UserError(
+                    "--seeds needs --out, and goes with none of --seed, --resume, --json"
+                )
+            run_study(Design(parse_seeds(self.seeds), flags), self.out, **arguments)
+            return
+        plan = api.plan_training(self.out, resume=self.resume, **flags, **arguments)
+        with redirect_stdout(sys.stderr):  # A reward term may print.
+            result = _train(plan)
+        _conclude(plan, result, self.as_json)
 
     def _train_cartpole(self, has_keys: bool) -> None:
         from furuta_ros.envs.cartpole import GymCartPole
         from furuta_ros.learning.training.cartpole import CHECK_EPISODES, train_cartpole
 
-        others = self.pick("config", "rig", "resume", "reward_term", "seeds")
+        others = self.pick("config", "rig", "resume", "reward_term", "seeds", "as_json")
         if has_keys or any(others.values()) or not self.out:
             raise UserError("--task cartpole takes only --out, --seed and --device")
         seed, episodes = self.seed or 0, f"over {CHECK_EPISODES} episodes"

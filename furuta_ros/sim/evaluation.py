@@ -33,8 +33,12 @@ def run_episodes(
     rigs: Sequence[RigParams],
     seed: int,
     push_rad_s: float = 0.0,
+    is_coarse: bool = False,
 ) -> list[EpisodeStats]:
-    """One episode on each rig. Halfway through, `push_rad_s` is added to each pendulum's speed."""
+    """One episode on each rig. Halfway through, `push_rad_s` is added to each pendulum's speed.
+
+    If it `is_coarse`, the physics steps by 2 ms, as in practice.
+    """
     rng, policy = np.random.default_rng(seed), Policy(contract, policy)
     episode_stats: list[EpisodeStats] = []
     while group := rigs[len(episode_stats) :][:_BATCH_SIZE]:
@@ -43,6 +47,8 @@ def run_episodes(
             for row, rig in enumerate(group):
                 batch.twin.change_rig(row, rig)
             batch.reset(np.ones(len(group), dtype=bool))
+        if is_coarse:
+            batch.twin.coarsen()
         policy.reset()
         episode_stats += _run(policy, batch, contract.episode_steps, push_rad_s)
     return episode_stats

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from furuta_ros.analysis.intervals import Interval
 from furuta_ros.analysis.plots.run import MEASURED, OTHER, to_png
-from furuta_ros.contract import RigParams
+from furuta_ros.contract import Array, RigParams
 
+_MOST_CURVES = 20
 _SCORE_PANELS = {
     "success_rate": "success rate",
     "upright_fraction": "share of the time upright",
@@ -29,7 +31,9 @@ _RIG_PANELS: dict[str, Callable[[RigParams], float]] = {
 
 def plot_comparison(columns: Mapping[str, Mapping[str, Interval]]) -> bytes:
     """A PNG with a panel for each score, and in it a row for each policy or recording."""
-    figure = Figure(figsize=(12, 2.4 + 0.7 * len(columns)), layout="constrained")
+    figure = Figure(
+        figsize=(12, 2.4 + min(0.7, 4 / len(columns) + 0.3) * len(columns)), layout="constrained"
+    )
     for axes, (name, label) in zip(
         figure.subplots(2, 3, sharey=True).flat, _SCORE_PANELS.items(), strict=True
     ):
@@ -47,6 +51,35 @@ def plot_comparison(columns: Mapping[str, Mapping[str, Interval]]) -> bytes:
         names = [title if len(title) <= 32 else f"…{title[-31:]}" for title in columns]
         axes.set_yticks(range(len(columns)), names, parse_math=False)
     figure.suptitle("Scores, with their 95% confidence intervals")
+    return to_png(figure)
+
+
+def plot_curves(conditions: Mapping[str, Sequence[Array]]) -> bytes:
+    """A PNG of each condition's learning curves: their mean over the seeds, and their range.
+
+    Each curve has the columns steps, seconds, the return in training, and the success rate.
+    """
+    shown = dict(islice(conditions.items(), _MOST_CURVES))
+    has_success = any(np.isfinite(c[:, 3]).sum() > 2 for each in shown.values() for c in each)
+    figure = Figure(figsize=(12, 4 + 3 * has_success + 0.1 * len(shown)), layout="constrained")
+    grid = figure.subplots(1 + has_success, 2, sharey="row", squeeze=False)
+    for (row, x), axes in np.ndenumerate(grid):
+        for number, (title, curves) in enumerate(shown.items()):
+            known = [c[np.isfinite(c[:, 2 + row])][:, [x, 2 + row]].T for c in curves]
+            if known := [each for each in known if each.size]:
+                places = min((each[0] for each in known), key=max)
+                values = np.array([np.interp(places, *each) for each in known])
+                colour, style = f"C{number}", "-" if number < 10 else "--"
+                axes.plot(places, values.mean(0), style, color=colour, label=title or "mean")
+                axes.fill_between(places, values.min(0), values.max(0), color=colour, alpha=0.15)
+        axes.set(xlabel=("steps", "seconds")[x])
+        axes.set(ylabel=("return of a training episode", "success rate")[row])
+        axes.grid(color="0.92")
+    lines, titles = grid[0, 0].get_legend_handles_labels()
+    for text in figure.legend(lines, titles, loc="outside lower center", ncols=2).get_texts():
+        text.set_parse_math(False)
+    more = f", for the first {len(shown)} conditions" if len(shown) < len(conditions) else ""
+    figure.suptitle(f"The mean and the range over the seeds{more}")
     return to_png(figure)
 
 

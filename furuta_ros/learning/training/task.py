@@ -134,7 +134,8 @@ class TrainingTask:
         from furuta_ros.sim.evaluation import run_episodes
 
         contract = self.contract.replace(episode_length_s=self.test_episode_s)
-        return run_episodes(controller_from(tensors, contract), contract, rigs, seed)
+        controller = controller_from(tensors, contract)
+        return run_episodes(controller, contract, rigs, seed, is_coarse=True)
 
     def pass_rate(self, scores: Scores) -> float:
         """The share of a test's episodes that went well."""
