@@ -14,6 +14,7 @@ PARTS = (
     "scaling",
     "fine-tuning",
     "seeds",
+    "study",
     "contracts",
     "adaptive",
 )

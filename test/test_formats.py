@@ -16,7 +16,7 @@ from furuta_ros.drivers.address import Address
 from furuta_ros.drivers.firmware.program import pack_program
 from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
-from furuta_ros.learning.training.folder import Checkpoint, inherit_rig
+from furuta_ros.learning.training.folder import Checkpoint, inherit_rig, read_curves
 from furuta_ros.learning.training.run import TrainingRun
 from furuta_ros.learning.training.task import TrainingTask
 from furuta_ros.learning.tuning.folder import TuneFolder
@@ -24,6 +24,8 @@ from furuta_ros.policy import load
 from furuta_ros.recordings.reading import read_recording
 from furuta_ros.runner import arm_zero
 from furuta_ros.sim.evaluation import evaluate
+from furuta_ros.study.design import read_design
+from furuta_ros.study.results import StudyFolder
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -123,6 +125,16 @@ def test_a_folder_of_seeds():
     summary = json.loads((folder / "seeds.json").read_text())
     assert (summary["format_version"], list(summary["seeds"])) == (1, ["0", "1"])
     assert api.plan_training(resume=folder / "seed-1").settings.seed == 1
+    found = api.compare([folder, FIXTURES / "study-v1"])
+    assert found[str(folder)]["mean_return"].value == summary["mean"]["mean_return"]["value"]
+    assert len(found) == 3
+
+
+def test_a_study_goes_on_from_the_runs_that_it_has():
+    folder = FIXTURES / "study-v1"
+    design = read_design(FIXTURES / "study-v1.yaml")
+    assert not StudyFolder(folder, design.conditions(folder), design.seeds).lacking
+    assert read_curves(folder / "trim_gain_per_s=0.0" / "seed-0").shape == (1, 4)
 
 
 def test_a_tuning_folder(tmp_path):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from furuta_ros.analysis.tracking import tracking
 from furuta_ros.analysis.verdict import Verdict
 from furuta_ros.recordings.recording import Recording
 
@@ -16,7 +17,8 @@ def summary(recording: Recording, verdict: Verdict) -> dict[str, Any]:
     ]
     figures = recording.scores()._asdict() | recording.timing() | verdict.figures()
     figures |= {"policy": recording.policy or None, "each_episode": episode_rows(recording)}
-    return figures | {"faults": faults}
+    followed = tracking(recording.episodes)
+    return figures | {"faults": faults} | (followed._asdict() if followed else {})
 
 
 def episode_rows(recording: Recording) -> list[dict[str, Any]]:

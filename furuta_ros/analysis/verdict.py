@@ -19,6 +19,7 @@ from furuta_ros.contract.scores import FINAL_WINDOW_S, STREAK_S, EpisodeStats
 from furuta_ros.drivers.address import Address
 from furuta_ros.model.regression import Motion, fit_delay
 from furuta_ros.policy.choice import Kind, Setup, kind_of
+from furuta_ros.policy.open_loop import OPEN_LOOP
 from furuta_ros.recordings.history import History
 from furuta_ros.recordings.recording import Ending, Recording, Trajectory
 from furuta_ros.sim.envelope import Envelope
@@ -50,6 +51,7 @@ class Code(enum.StrEnum):
     FAULT = "fault"
     TOO_SHORT = "too_short"
     MOTOR_OFF = "motor_off"
+    OPEN_LOOP = "open_loop"
 
 
 MEANINGS = {
@@ -66,6 +68,7 @@ MEANINGS = {
     Code.FAULT: "A fault turned the motor off. The text names it.",
     Code.TOO_SHORT: "The run ended before it could show success.",
     Code.MOTOR_OFF: "The motor was off throughout, so there are no scores.",
+    Code.OPEN_LOOP: "The input was `step` or `chirp`, which are for identifying a rig.",
 }
 
 
@@ -117,6 +120,8 @@ def judge(recording: Recording, steps: NextSteps | None = None) -> Verdict:
         return Verdict(
             Code.MOTOR_OFF, "The motor was off throughout, so there is nothing to judge."
         )
+    if recording.policy.lower() in OPEN_LOOP and not faults:
+        return Verdict(Code.OPEN_LOOP, "The input did not try to balance.")
     if motion.coupling < 0 or any(each.fault is Fault.REVERSED_WIRING for each in faults):
         return _reversed(steps)
     rig, episodes = recording.rig, zip(recording.episodes, recording.episode_stats(), strict=True)
@@ -266,7 +271,7 @@ def _outcome(episode: Trajectory, stats: EpisodeStats, near_limit_rad: float) ->
     is_standing = time_s - last_down_s > STREAK_S / 3
     if stats.hard_stop or (has_stood and (np.abs(arm[is_standing]) > near_limit_rad).any()):
         return Code.ARM_AT_LIMIT
-    if stats.falls:
+    if stats.falls or stats.was_dropped:
         return Code.FELL
     turned = np.unwrap(pendulum)[time_s >= time_s[-1] - FINAL_WINDOW_S]
     if np.ptp(turned) / (2 * math.pi) > _SPINNING_TURNS_PER_S * FINAL_WINDOW_S:

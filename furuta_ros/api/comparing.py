@@ -3,7 +3,7 @@
 import glob
 import statistics
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +19,21 @@ from furuta_ros.contract.reward import reward
 from furuta_ros.contract.settings import DEFAULT_PRESET, read_config
 from furuta_ros.errors import UserError
 from furuta_ros.policy import Policy
-from furuta_ros.policy.choice import ChosenRig, Kind, RigArgument, choose_rig, kind_of, own_contract
+from furuta_ros.policy.choice import (
+    ChosenRig,
+    Kind,
+    RigArgument,
+    choose_rig,
+    kind_of,
+    own_contract,
+    resolve,
+)
 from furuta_ros.processes import in_parallel
 from furuta_ros.recordings.recording import Recording
 from furuta_ros.resources import available_cores
 
 COMPARED_EPISODE_S, MAX_COMPARED = 8.0, 1000
-Entry = Policy | Recording | str | Path
+Entry = Callable[..., Any] | Recording | str | Path
 # A controller gets this long, and as much more for each second that it simulates.
 _PATIENCE_S, _PATIENCE_SHARE = 75.0, 0.1
 _TIMED_TICKS, _LONGEST_TIMING_S = 100, 1.0
@@ -41,7 +49,7 @@ def compare(
     episodes: int = EPISODES,
     seed: int = 0,
     episode_length_s: float | str = COMPARED_EPISODE_S,
-    **options: Any,
+    start: str = "hanging",
 ) -> dict[str, Figures]:
     """Score policies on the same episodes, and recordings and studies as they are.
 
@@ -55,7 +63,7 @@ def compare(
         episodes: How many each policy runs.
         seed: Random seed.
         episode_length_s: The length of each episode, in s.
-        options: Further arguments of `evaluate`.
+        start: As for `evaluate`.
 
     Returns:
         For each title, each score with its 95% confidence interval.
@@ -63,7 +71,8 @@ def compare(
     named = entries if isinstance(entries, Mapping) else {n: n for n in expanded(entries)}
     if len(named) > MAX_COMPARED:
         raise UserError(f"give up to {MAX_COMPARED:,} policies or recordings")
-    keys: dict[str, Any] = options | {
+    keys: dict[str, Any] = {
+        "start": start,
         "episodes": episodes,
         "seed": seed,
         "episode_length_s": episode_length_s,
@@ -80,16 +89,19 @@ def compare(
         elif names_a_policy(each):
             given = None if own_contract(str(each)) else config
             found[title] = load_policy(str(each), config=given, rig=keys["rig"])
+        elif callable(each):
+            found[title] = resolve(
+                each, None if isinstance(each, Policy) else config, keys["rig"]
+            ).policy
         else:
-            found[title] = each if isinstance(each, Policy) else _of_recording(as_recording(each))
+            found[title] = _of_recording(as_recording(each))
     if len(found) < 2:
         raise UserError("give two or more different policies or recordings")
     jobs = [(title, each, config, keys) for title, each in found.items() if isinstance(each, str)]
     if jobs:  # A mistake in the arguments is nobody's failure.
         contract = Contract.parse(read_config(str(config or DEFAULT_PRESET)))
-        evaluate(
-            Policy(contract, lambda seen: 0 * seen[:, :1]), **keys | {"episodes": min(episodes, 1)}
-        )
+        trial: dict[str, Any] = keys | {"episodes": min(episodes, 1)}
+        evaluate(Policy(contract, lambda seen: 0 * seen[:, :1]), **trial)
     limit_s = _PATIENCE_S + _PATIENCE_SHARE * episodes * float(episode_length_s) if jobs else 0
     for job, result in in_parallel(f"{__name__}:_mark", jobs, available_cores(), limit_s, False):
         is_gone = isinstance(result, ChildProcessError)

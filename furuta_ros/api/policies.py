@@ -1,21 +1,26 @@
 """Loading and exporting policies, and scoring them in the twin."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from furuta_ros.analysis.intervals import Interval, intervals
-from furuta_ros.contract import RigParams, Scores
-from furuta_ros.contract.scores import EpisodeStats, summarize
+from furuta_ros.analysis.tracking import Tracking, tracking
+from furuta_ros.contract import Fault, RigParams, Scores
+from furuta_ros.contract.scores import FELL, EpisodeStats, summarize
 from furuta_ros.errors import UserError, unknown_name
-from furuta_ros.policy import Aimed, Policy
-from furuta_ros.policy.arm_target import require_target
+from furuta_ros.policy import Policy
+from furuta_ros.policy.arm_target import choose_target
 from furuta_ros.policy.choice import ChosenRig, RigArgument, choose_rig, own_contract, resolve
+from furuta_ros.policy.user_controller import has_lost_state
+from furuta_ros.recordings.recording import Ending, Recording, Table, Trajectory
 from furuta_ros.sim.population import EPISODE_S, POPULATIONS
 from furuta_ros.storage import require_vacant, write_atomically
 
 EPISODES, POPULATION_EPISODES, MAX_EPISODES = 256, 500, 10_000
+MOST_KEPT_SAMPLES = 2_000_000
 
 
 def load_policy(
@@ -70,6 +75,27 @@ class Evaluation:
     rig: ChosenRig = field(repr=False)
     population: str | None
     policy: Policy = field(repr=False)
+    _tables: list[Table] | None = field(default=None, repr=False)
+
+    @cached_property
+    def recordings(self) -> list[Recording]:
+        """Each episode as a recording, which `identify`, `compare` and `export_recording` take."""
+        if self._tables is None:
+            raise UserError(f"over {MOST_KEPT_SAMPLES:,} samples are not kept; ask for fewer")
+        contract, found = self.policy.contract, list[Recording]()
+        for table, rig, stats in zip(self._tables, self.rigs, self.episodes, strict=True):
+            falls = [Ending(table["time"][-1], FELL, Fault.FELL.cause)] * stats.was_dropped
+            notes: Any = {"contract": contract, "contract_id": contract.identity, "endings": falls}
+            episodes = [Trajectory.of(table)]
+            found.append(
+                Recording(f"episode {len(found) + 1}", episodes, wiring=rig.wiring, **notes)
+            )
+        return found
+
+    @property
+    def tracking(self) -> Tracking | None:
+        """How well the arm has followed the `target`, if there was one."""
+        return tracking([Trajectory.of(table) for table in self._tables or ()])
 
     def to_dict(self) -> dict[str, Any]:
         """What `furuta eval --json` prints."""
@@ -78,7 +104,9 @@ class Evaluation:
         if self.population:
             for result, own in zip(results, self.rigs, strict=True):
                 result["rig"] = own.model_dump(exclude_defaults=True)
+        followed = tracked._asdict() if (tracked := self.tracking) else {}
         return self.scores._asdict() | {
+            **followed,
             "mean_return": self.intervals["mean_return"].value,
             "intervals": {name: each[1:] for name, each in self.intervals.items()},
             "seed": self.seed,
@@ -89,7 +117,7 @@ class Evaluation:
 
 
 def evaluate(
-    policy: Policy | str | Path,
+    policy: Callable[..., Any] | str | Path,
     *,
     config: str | Path | None = None,
     rig: RigArgument = None,
@@ -99,18 +127,22 @@ def evaluate(
     population: str | None = None,
     push_rad_s: float = 0.0,
     arm_target_rad: float = 0.0,
+    target: str | None = None,
+    start: str = "hanging",
     **contract_keys: Any,
 ) -> Evaluation:
     """Score a policy on fresh, randomised episodes in the twin.
 
     Args:
-        policy: A loaded policy, or any name that `load_policy` takes.
+        policy: A loaded policy, any name that `load_policy` takes, or a controller or its class.
         config, rig, gains, contract_keys: As for `load_policy`.
         episodes: How many to run. Default: 256, or 500 with a population.
         seed: Random seed. One seed always gives the same episodes.
         population: The name of a range of rigs, from which each episode draws its own.
         push_rad_s: Added to the pendulum's speed halfway through each episode, in rad/s.
         arm_target_rad: Where the arm should go while the pendulum stands, in rad.
+        target: A target that moves instead, such as `step:0.5`, `square:0.5,8` or `sine:0.3,4`.
+        start: `hanging`, `upright`, or `swing-up` for ours. With those two a fall ends an episode.
 
     Returns:
         The scores with their confidence intervals, and each episode's totals.
@@ -126,21 +158,33 @@ def evaluate(
         raise UserError("--push must be a number from 0 to 100")
     if population and population not in POPULATIONS:
         raise unknown_name("population", population, POPULATIONS)
-    if population and rig and not isinstance(policy, Policy) and own_contract(str(policy)):
+    if population and rig and not callable(policy) and own_contract(str(policy)):
         raise UserError("--population draws its own rigs, and a saved policy reads no --rig")
-    keys = {"episode_length_s": EPISODE_S} if population else {}
+    keys = {"episode_length_s": EPISODE_S} if population or target else {}
     keys |= {"domain_randomization": True} | contract_keys
     if isinstance(policy, Policy) and (config or gains):
         raise UserError("config and gains are for load_policy, since this policy is loaded already")
     if population == "dc" and not rig:  # What a hand-written controller is told that it runs on.
         rig = "qube-servo-2"
-    setup = resolve(policy, config, rig, gains, keys)
+    setup = resolve(policy, config, rig, gains, keys, start=start)
     policy, contract, chosen = setup.policy, setup.contract, setup.chosen_rig
     rigs = POPULATIONS[population].draw_many(count, seed) if population else [chosen.params] * count
-    require_target(arm_target_rad, rigs[0])
-    episode_stats = run_episodes(Aimed(policy, arm_target_rad), contract, rigs, seed, push_rad_s)
-    figures = summarize(episode_stats), intervals(episode_stats)
-    return Evaluation(*figures, episode_stats, rigs, seed, chosen, population, policy)
+    aim = choose_target(target, arm_target_rad, rigs[0])
+    is_kept = count * contract.episode_steps <= MOST_KEPT_SAMPLES
+    if target and not is_kept:
+        raise UserError(
+            f"with a target, all episodes may have {MOST_KEPT_SAMPLES:,} samples at most"
+        )
+    while True:
+        tables: list[Table] | None = [] if is_kept else None
+        stats = run_episodes(
+            policy, contract, rigs, seed, push_rad_s, tables, start=start, target=aim
+        )
+        if not has_lost_state(policy):
+            break
+    return Evaluation(
+        summarize(stats), intervals(stats), stats, rigs, seed, chosen, population, policy, tables
+    )
 
 
 def _result(stats: EpisodeStats) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from furuta_ros.analysis.intervals import as_dicts
 from furuta_ros.api.comparing import COMPARED_EPISODE_S, expanded, names_a_policy, shared_rig
 from furuta_ros.api.policies import EPISODES, MAX_EPISODES
 from furuta_ros.cli.command import argument, option, path
-from furuta_ros.cli.options import PrintsJson, PrintsScores, UsesSeed, new_plot
+from furuta_ros.cli.options import HasStart, PrintsJson, PrintsScores, UsesSeed, new_plot
 from furuta_ros.cli.recording_options import ReadsRecordings
 from furuta_ros.cli.score_table import print_comparison
 from furuta_ros.storage import require_vacant, write_together
@@ -21,7 +21,7 @@ from furuta_ros.storage import require_vacant, write_together
 _FOR_CSV = ("columns", "angle_unit", "time_unit")
 
 
-class Compare(PrintsJson, PrintsScores, ReadsRecordings, UsesSeed):
+class Compare(PrintsJson, PrintsScores, ReadsRecordings, HasStart, UsesSeed):
     """Set policies, recordings or studies side by side, in a table and a plot.
 
     Policies meet the same episodes in the twin. A recording or a study is taken as it is.
@@ -58,7 +58,7 @@ class Compare(PrintsJson, PrintsScores, ReadsRecordings, UsesSeed):
         entries: dict[str, Any] = {name: name for name in names}
         for name in (name for name in names if is_recording(path(name))):
             entries[name] = self.read(name, *(_FOR_CSV if tables and name not in tables else ()))
-        keys = self.pick("config", "rig", "episodes", "seed")
+        keys = self.pick("config", "rig", "episodes", "seed", "start")
         with Console(stderr=True).status(f"Scoring {len(entries)} entries"):
             found = api.compare(entries, episode_length_s=self.duration, **keys)
         if any(map(names_a_policy, names)):

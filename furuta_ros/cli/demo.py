@@ -6,7 +6,7 @@ import numpy as np
 
 from furuta_ros.analysis.verdict import NextSteps
 from furuta_ros.cli.command import argument
-from furuta_ros.cli.options import OpensPage, UsesRig
+from furuta_ros.cli.options import HasStart, OpensPage, UsesRig
 from furuta_ros.dashboard.link import RunLink
 from furuta_ros.drivers.interface import Metronome
 from furuta_ros.policy import Policy
@@ -17,7 +17,7 @@ from furuta_ros.runner.runner import Runner, RunPlan
 _FIRST_LOOK_S = 1.0
 
 
-class Demo(OpensPage, UsesRig):
+class Demo(OpensPage, HasStart, UsesRig):
     """Watch a simulated pendulum in the browser, and push it.
 
     POLICY is what controls it: adaptive (the default), robust, classical, a folder that
@@ -34,11 +34,16 @@ class Demo(OpensPage, UsesRig):
     def run(self) -> None:
         from furuta_ros.sim.twin_rig import TwinRig, twin_dials
 
-        setup = resolve(self.policy, rig=self.rig)
+        setup = resolve(self.policy, rig=self.rig, start=self.start)
         page = RunLink(self.web_port, setup, NextSteps.for_setup(setup), twin_dials(setup.rig))
-        twin = TwinRig(setup.contract, setup.rig, np.random.default_rng(0))
+        twin = TwinRig(setup.contract, setup.rig, np.random.default_rng(0), setup.start)
         run = LocalRun(
-            Runner(twin, setup.contract, setup.rig, RunPlan(is_timed=False, has_page=True))
+            Runner(
+                twin,
+                setup.contract,
+                setup.rig,
+                RunPlan(is_timed=False, has_page=True, start=setup.start),
+            )
         )
         try:
             self.serve(page.address, partial(_play, run, setup.policy, page))

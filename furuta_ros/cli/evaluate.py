@@ -15,7 +15,14 @@ from rich.progress import track
 from furuta_ros import api
 from furuta_ros.api.policies import MAX_EPISODES
 from furuta_ros.cli.command import argument, one_of, option, parse_pairs, without_none
-from furuta_ros.cli.options import PrintsJson, PrintsScores, TakesAnyPolicy, UsesSeed, new_plot
+from furuta_ros.cli.options import (
+    HasTarget,
+    PrintsJson,
+    PrintsScores,
+    TakesAnyPolicy,
+    UsesSeed,
+    new_plot,
+)
 from furuta_ros.cli.score_table import print_scores
 from furuta_ros.contract import Contract
 from furuta_ros.contract.scores import window_caveat
@@ -26,11 +33,12 @@ from furuta_ros.sim.population import POPULATIONS
 from furuta_ros.storage import write_atomically
 
 
-class Eval(PrintsJson, PrintsScores, UsesSeed, TakesAnyPolicy):
+class Eval(PrintsJson, PrintsScores, UsesSeed, HasTarget, TakesAnyPolicy):
     """Score a policy in the twin.
 
     POLICY is a saved policy's folder, the bundled `adaptive` or `robust`, FILE.onnx,
-    `classical`, or your own FILE.py:Class or module:Class.
+    `classical`, the open-loop inputs `step` and `chirp`, or your own
+    FILE.py:Class or module:Class.
 
     \b
     Example:
@@ -62,8 +70,9 @@ class Eval(PrintsJson, PrintsScores, UsesSeed, TakesAnyPolicy):
     def run(self) -> None:
         if self.out and not (self.sweep or self.population):
             raise UserError("--out names the plot of --sweep or --population, so give one of them")
-        if self.sweep and (self.population or self.push or self.arm_target):
-            raise UserError("--sweep goes with none of --population, --push and --arm-target")
+        others = (self.population, self.push, self.arm_target, self.target, self.start != "hanging")
+        if self.sweep and any(others):
+            raise UserError("--sweep goes with none of --population, --push, --start and a target")
         keys = {"domain_randomization": not self.no_randomize} | self.given_keys
         keys |= without_none({"episode_length_s": self.duration})
         if self.sweep:
@@ -72,7 +81,7 @@ class Eval(PrintsJson, PrintsScores, UsesSeed, TakesAnyPolicy):
             self._score(new_plot(self.out, "population") if self.population else None, keys)
 
     def _score(self, plot: Path | None, keys: dict[str, Any]) -> None:
-        keys |= self.pick("config", "rig", "episodes", "seed", "population")
+        keys |= self.pick("config", "rig", "episodes", "seed", "population", "start", "target")
         keys |= {"push_rad_s": self.push, "arm_target_rad": self.arm_target}
         # A controller may print, and the JSON must be alone.
         with contextlib.redirect_stdout(sys.stderr), Console(stderr=True).status("Scoring"):
@@ -84,7 +93,11 @@ class Eval(PrintsJson, PrintsScores, UsesSeed, TakesAnyPolicy):
         else:
             print_scores({self.policy: result.scores})
         say = partial(click.echo, err=self.as_json)
-        if caveat := window_caveat(max(each.duration_s for each in result.episodes)):
+        if followed := result.tracking:
+            say(f" {followed}")
+        if self.start == "hanging" and (
+            caveat := window_caveat(max(each.duration_s for each in result.episodes))
+        ):
             say(f" Note: {caveat}.")
         if plot:
             from furuta_ros.analysis.plots.scores import plot_population

@@ -20,7 +20,10 @@ _COMMANDS += " study compare demo view arduino"
 # The module and class of each command that are not named as it is.
 _PLACES = {"eval": "evaluate:Eval", "import": "import_checkpoint:Import", "run": "run:RunOnRig"}
 _EXTRAS = dict.fromkeys(("onnx", "onnxruntime"), "onnx onnxruntime")
-_EXTRAS |= dict.fromkeys(("minari", "h5py"), "'minari[hdf5]'") | {"ray": "ray"}
+_EXTRAS |= dict.fromkeys(("minari", "h5py"), "'minari[hdf5]'") | {
+    "ray": "ray",
+    "control": "control",
+}
 
 
 class _Commands(click.Group):

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import click
 
-from furuta_ros.cli.command import Command, option
+from furuta_ros.cli.command import Command, one_of, option
 from furuta_ros.cli.terms import SCORES
 from furuta_ros.dashboard.port import DEFAULT_PORT
 from furuta_ros.drivers.address import Address
 from furuta_ros.errors import UserError
+from furuta_ros.policy.choice import STARTS
 from furuta_ros.resources import has_screen
 from furuta_ros.storage import free_name, require_vacant
 
@@ -58,6 +59,17 @@ class TakesAnyPolicy(UsesRig):
     """Default: robust, or a saved policy's own."""
     gain: tuple[str, ...] = option("NAME=VALUE", multiple=True)
     """Set a declared gain."""
+
+
+class HasStart(Command):
+    start: str = option(default="hanging", type=one_of(STARTS))
+    """upright is for a twin. With swing-up, ours hands over at the top. With lifted, you lift the
+    pendulum. After any of those, a fall ends the episode."""
+
+
+class HasTarget(HasStart):
+    target: str | None = option("SHAPE:RAD,S")
+    """For the arm: step, square or sine, with any size and period, as in sine:0.5,4."""
 
 
 class HasPage(Command):

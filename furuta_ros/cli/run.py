@@ -10,17 +10,26 @@ import click
 
 from furuta_ros.analysis.verdict import NextSteps, judge_history
 from furuta_ros.cli.command import argument, option, parse_pairs, without_none
-from furuta_ros.cli.options import MayHavePage, MovesMotor, PrintsJson, PrintsScores, TakesAnyPolicy
+from furuta_ros.cli.options import (
+    HasTarget,
+    MayHavePage,
+    MovesMotor,
+    PrintsJson,
+    PrintsScores,
+    TakesAnyPolicy,
+)
 from furuta_ros.cli.score_table import print_report
 from furuta_ros.contract.scores import describe_episode
 from furuta_ros.dashboard.link import RunLink
 from furuta_ros.policy import Policy
+from furuta_ros.policy.arm_target import choose_target
 from furuta_ros.policy.choice import resolve
+from furuta_ros.recordings.tick import Tick
 from furuta_ros.runner.local import LocalRun, open_run
 from furuta_ros.runner.runner import RunPlan
 
 
-class RunOnRig(PrintsJson, PrintsScores, MayHavePage, TakesAnyPolicy, MovesMotor):
+class RunOnRig(PrintsJson, PrintsScores, MayHavePage, HasTarget, TakesAnyPolicy, MovesMotor):
     """Run a policy on a rig, with no ROS.
 
     Centre the arm and let the pendulum hang first. POLICY is any that `furuta eval` takes, and is
@@ -42,7 +51,8 @@ class RunOnRig(PrintsJson, PrintsScores, MayHavePage, TakesAnyPolicy, MovesMotor
 
     def run(self) -> None:
         keys, gains = without_none({"episode_length_s": self.duration}), parse_pairs(self.gain)
-        setup = resolve(self.policy, self.config, self.rig, gains, keys, drives_motor=True)
+        setup = resolve(self.policy, self.config, self.rig, gains, keys, True, start=self.start)
+        target = choose_target(self.target, 0.0, setup.rig)
         episodes = self.episodes or (1 if self.duration else None)
         steps, page = NextSteps.for_setup(setup, self.address), None
         # A controller may print, and the JSON must be alone.
@@ -56,6 +66,7 @@ class RunOnRig(PrintsJson, PrintsScores, MayHavePage, TakesAnyPolicy, MovesMotor
             )
             run = stack.enter_context(open_run(setup, self.address, plan, self.record))
             click.echo(setup.chosen_rig)
+            run.arm_target_rad = target
             status = _drive(run, setup.policy, page)
         if verdict := judge_history(run.history, steps):
             print_report(run.history.recording(), verdict, self.as_json)
@@ -65,22 +76,17 @@ class RunOnRig(PrintsJson, PrintsScores, MayHavePage, TakesAnyPolicy, MovesMotor
 
 
 def _drive(run: LocalRun, policy: Policy, page: RunLink | None) -> int:
-    """Run until the end, and return the exit status. With no page, nobody could restart it."""
-    runner = run.runner
+    """Run until the end, and return the exit status."""
+
+    def follow(tick: Tick) -> None:
+        if tick.ended:
+            run.runner.tell(describe_episode(tick.episode, tick.ended, run.tracker.stats), False)
+        if page:
+            page.follow(run, tick)
+
     gc.freeze()  # Otherwise a garbage collection stops the loop to go through all of the imports.
     try:
-        with run.parking_on_signals() as must_end:
-            while runner.exit_status is None:
-                tick = run.step(policy)
-                if tick.ended:
-                    runner.tell(
-                        describe_episode(tick.episode, tick.ended, run.tracker.stats), False
-                    )
-                if page:
-                    page.follow(run, tick)
-                if must_end.is_set() or (runner.is_held and not page):
-                    runner.finish("stopped by Ctrl-C")
+        run.play(policy, follow)
     except KeyboardInterrupt:
         return 130
-    run.tick()  # It tells the recording how the run has ended.
-    return runner.exit_status
+    return run.runner.exit_status or 0

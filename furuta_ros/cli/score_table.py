@@ -10,6 +10,7 @@ from rich.text import Text
 
 from furuta_ros.analysis.comparison import Figures
 from furuta_ros.analysis.summary import summary
+from furuta_ros.analysis.tracking import tracking
 from furuta_ros.analysis.verdict import Verdict
 from furuta_ros.contract import Scores
 from furuta_ros.contract.scores import FINAL_WINDOW_S, SUCCESS_SHARE, caveats, window_caveat
@@ -82,6 +83,8 @@ def print_report(
         print_scores({recording.name: recording.scores()})
         if caveat := window_caveat(max(each["duration_s"] for each in figures["each_episode"])):
             print(f" Note: {caveat}.")
+        if followed := tracking(recording.episodes):
+            print(f" {followed}")
         print(_timing_text(figures), *_episode_lines(figures), *more, sep="\n")
     print(f"\nVerdict: {verdict}")
 

@@ -38,6 +38,7 @@ class Fault(enum.Enum):
     STALE_ACTION = _NEXT, "none has come for 0.1 s", _CONTROLLER
     LATE_TICKS = _NEXT, "3 ticks in a row were badly late, so this computer is too busy", _BUSY
     GAVE_UP = _NEXT, "the pendulum has spun round 12 times without being balanced", _POLICY
+    FELL = _NEXT, "the pendulum has fallen, and this start has no swing-up after that", _POLICY
     NO_BALANCE = _ENGAGE, "the pendulum has not stood for a second in 30 s", _POLICY
     BAD_ACTION = _ENGAGE, "an action was NaN or infinite", "mend the controller"
     SECOND_RIG = _ENGAGE, "a second rig node uses these topics", "give each rig a namespace"

@@ -90,7 +90,25 @@ class Observations(np.ndarray[Any, np.dtype[Any]]):  # From NumPy 2.5, `Array` i
     @property
     def state(self) -> Array:
         """`motor_pos`, `theta`, `motor_vel` and `pendulum_vel` side by side, (N, 4)."""
-        return np.stack((self.motor_pos, self.theta, self.motor_vel, self.pendulum_vel), axis=-1)
+        names = ("motor_pos", "theta", "motor_vel", "pendulum_vel")
+        return np.stack([self.history(name)[..., -1] for name in names], axis=-1)
+
+
+class _Number(np.float64):
+    """One rig's value. It may still be indexed as an array of one."""
+
+    def __getitem__(self, key: Any) -> Any:
+        return np.array([float(self)])[key]
+
+
+class OneObservation(Observations):
+    """The observation of one rig, (1, D), whose names give plain numbers."""
+
+    motor_pos = property(lambda self: _Number(self.history("motor_pos")[0, -1]))
+    theta = property(lambda self: _Number(self.history("theta")[0, -1]))
+    motor_vel = property(lambda self: _Number(self.history("motor_vel")[0, -1]))
+    pendulum_vel = property(lambda self: _Number(self.history("pendulum_vel")[0, -1]))
+    prev_action = property(lambda self: _Number(self.history("prev_action")[0, -1]))
 
 
 class FrameStack:

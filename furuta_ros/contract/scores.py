@@ -21,6 +21,7 @@ SUCCESS_SHARE = 0.95
 _STEADY_SHARE = 0.9
 _SWING_UP_S = 2.0
 FALLEN_RAD = math.pi / 2
+FELL = "fell"  # What has ended an episode that `was_dropped`.
 _EPSILON_S = 1e-6  # Rounding in timestamps must not move a sample across a boundary.
 
 
@@ -50,6 +51,8 @@ class EpisodeStats:
         self.action_change_sum = self.longest_upright_s = self.duration_s = 0.0
         self.time_to_upright_s = math.inf
         self.hard_stop = self._may_fall = False
+        self.was_dropped = False
+        """A fall has ended the episode, as it does unless the controller has to swing up."""
         self.falls = 0
         self.total_reward: float | None = None
         """The episode's return, where its rewards are known."""
@@ -59,12 +62,19 @@ class EpisodeStats:
         self._streak_start_s: float | None = None
         self._final: deque[tuple[float, bool, float, bool]] = deque()
 
-    def add(self, samples: Sample, actions: Array | None = None) -> "EpisodeStats":
-        """Count T consecutive samples, and the action that answered each, if that is known yet."""
+    def add(
+        self, samples: Sample, actions: Array | None = None, targets_rad: Array | float = 0.0
+    ) -> "EpisodeStats":
+        """Count T consecutive samples, and the action that answered each, if that is known yet.
+
+        The arm's offset is counted from `targets_rad`.
+        """
         theta = samples.theta
         self.hard_stop |= bool(at_hard_stop(samples.motor_pos, self._stop_rad).any())
         gates = is_upright(theta), is_balanced(theta, samples.pendulum_vel), abs(theta) > FALLEN_RAD
-        columns = [column.tolist() for column in (samples.time_s, *gates, samples.motor_pos)]
+        columns = [
+            column.tolist() for column in (samples.time_s, *gates, samples.motor_pos - targets_rad)
+        ]
         for index, row in enumerate(zip(*columns, strict=True)):
             self._add_one(*row)
             if actions is not None:
@@ -111,7 +121,9 @@ class EpisodeStats:
     def held(self) -> bool:
         """Upright for 95% of the last 4 s, however much it shook, with no hard stop."""
         upright = sum(row[3] for row in self._final)
-        return not self.hard_stop and upright >= SUCCESS_SHARE * len(self._final)
+        return not (self.hard_stop or self.was_dropped) and upright >= SUCCESS_SHARE * len(
+            self._final
+        )
 
     @property
     def recovery_time_s(self) -> float | None:
@@ -124,7 +136,9 @@ class EpisodeStats:
     def success(self) -> bool:
         """Balanced for 95% of the last 4 s, with no hard stop."""
         balanced = sum(row[1] for row in self._final)
-        return not self.hard_stop and balanced >= SUCCESS_SHARE * len(self._final)
+        return not (self.hard_stop or self.was_dropped) and balanced >= SUCCESS_SHARE * len(
+            self._final
+        )
 
     @property
     def ends_balanced(self) -> bool:

@@ -45,6 +45,7 @@ _STATES = {
 _ACTIVITIES = {
     Activity.CHECKING: "Checking the wiring",
     Activity.PARKING: "Parking the arm",
+    Activity.AWAITING_LIFT: "Lift the pendulum upright, and hold it still",
 }
 _CENTRE = "Centre the arm by hand, and press Is centred. The rig then starts again."
 

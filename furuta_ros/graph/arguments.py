@@ -15,7 +15,7 @@ from furuta_ros.drivers.address import Address
 from furuta_ros.errors import unknown_name
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.policy.arm_target import MAX_TARGET_RAD
-from furuta_ros.policy.choice import Kind, Setup, kind_of, resolve
+from furuta_ros.policy.choice import Kind, Setup, Start, kind_of, resolve
 from furuta_ros.policy.controller import GAIN_PREFIX
 from furuta_ros.resources import bundled_policy
 from furuta_ros.runner.runner import RunPlan
@@ -57,6 +57,10 @@ class Arguments(Keys):
     """Between episodes: hold the arm, leave the motor off, or damp the pendulum and centre."""
     arm_target_rad: float = Field(0.0, ge=-MAX_TARGET_RAD, le=MAX_TARGET_RAD)
     """Where the arm goes while the pendulum stands. The policy node's can be set while it runs."""
+    target: str = ""
+    """A target that moves: step, square or sine, with any size and period, as sine:0.5,4."""
+    start: Start = "hanging"
+    """upright is for the twin. With swing-up ours hands over, and with lifted you lift it."""
     learn: bool = False
     """Start the learner."""
     learner: Literal["twin", "model-free"] | None = None
@@ -135,7 +139,9 @@ class GraphSetup(Setup):
         arguments = self.arguments
         episodes = arguments.episodes or (1 if arguments.duration else None)
         is_timed = bool(episodes) or arguments.learn
-        return RunPlan(episodes, is_timed, arguments.reset, arguments.centred, arguments.web)
+        return RunPlan(
+            episodes, is_timed, arguments.reset, arguments.centred, arguments.web, start=self.start
+        )
 
 
 def resolve_arguments(values: Mapping[str, Any], real: bool = False) -> GraphSetup:
@@ -155,7 +161,9 @@ def resolve_arguments(values: Mapping[str, Any], real: bool = False) -> GraphSet
             keys.setdefault("episode_length_s", RIG_EPISODE_LENGTH_S)
 
     def setup_of(name: str) -> Setup:
-        return resolve(name, arguments.config, arguments.rig, gains, keys, real, is_in_graph=True)
+        return resolve(
+            name, arguments.config, arguments.rig, gains, keys, real, True, arguments.start
+        )
 
     # Every way of learning can go on from a plain network, and `furuta distill` takes the result.
     default = "robust" if arguments.learn or arguments.out else "adaptive"

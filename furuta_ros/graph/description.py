@@ -20,7 +20,7 @@ from furuta_ros.graph.params_file import read_params_file
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive
-from furuta_ros.policy.arm_target import require_target
+from furuta_ros.policy.arm_target import choose_target
 from furuta_ros.policy.choice import ChosenRig, Kind, choose_rig, kind_of
 from furuta_ros.resources import require_display, share_dir
 from furuta_ros.runner.arm_zero import confirm_centre
@@ -75,7 +75,7 @@ def describe(kind: str, values: Mapping[str, Any]) -> Graph:
     setup = resolve_arguments(values, real=kind == "real")
     arguments = setup.arguments
     _check(kind, setup)
-    require_target(arguments.arm_target_rad, setup.rig)
+    choose_target(arguments.target, arguments.arm_target_rad, setup.rig)
     if kind == "real":
         is_centred = confirm_centre(arguments.address, arguments.centred, arguments.web)
         setup.arguments = arguments = arguments.replace(centred=is_centred)
@@ -150,8 +150,11 @@ def _check(kind: str, setup: GraphSetup) -> None:
     if arguments.standalone and (kind != "real" or arguments.learn or arguments.reset == "damped"):
         raise UserError("standalone:=true is for the real rig, without learn:= or reset:=damped")
     has_no_say = arguments.standalone or kind_of(arguments.policy) is Kind.EXTERNAL
-    if arguments.arm_target_rad and (has_no_say or arguments.learn):
-        raise UserError("arm_target_rad:= goes with none of learn:=, standalone:= and `external`")
+    for key in ("arm_target_rad", "target", "start"):
+        is_given = getattr(arguments, key) != Arguments.model_fields[key].default
+        is_allowed = key == "start" and arguments.start != "swing-up" and not arguments.standalone
+        if is_given and (arguments.learn or (has_no_say and not is_allowed)):
+            raise UserError(f"{key}:= goes with none of learn:=, standalone:= and `external`")
     if arguments.web:
         require_page(arguments.web_port)
     elif arguments.web_port != DEFAULT_PORT:

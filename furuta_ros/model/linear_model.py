@@ -1,13 +1,25 @@
 """The rig near upright as a linear system, and the linear-quadratic regulator (LQR) for it."""
 
 import functools
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, RigParams
 from furuta_ros.contract.observation import Observations
 from furuta_ros.contract.rig_file import require_action, require_twin
-from furuta_ros.errors import UserError
+from furuta_ros.errors import UserError, unknown_name
+
+_SIDES = {"upright": 1, "hanging": -1}
+
+
+class StateSpace(NamedTuple):
+    """The matrices of a linear system."""
+
+    A: Array
+    B: Array
+    C: Array
+    D: Array
 
 
 class LinearModel:
@@ -25,6 +37,7 @@ class LinearModel:
     Attributes:
         A: The state matrix, (n, n).
         B: The input matrix, (n, 1).
+        delay_s: From a sample to the effect of its action, with the motor's lag.
     """
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:
@@ -37,7 +50,9 @@ class LinearModel:
         else:
             require_plain_actions(contract, "the linear model")
             step, scale = upright_step, contract.max_accel_rad_s2
-        whole_ticks, rest_s = divmod(rig.delay_s + rig.motor_lag_s, period_s)
+        self._rig, self._scale, self._is_voltage = rig, scale, step is voltage_step
+        self.delay_s = rig.delay_s + rig.motor_lag_s
+        whole_ticks, rest_s = divmod(self.delay_s, period_s)
         # In each tick, an older action holds for `rest_s`, and the next one for what is left.
         early_a, early_b = step(rig, rest_s)
         late_a, late_b = step(rig, period_s - rest_s)
@@ -60,6 +75,31 @@ class LinearModel:
         """
         return np.hstack((observations.state, recent_actions(observations, len(self.A) - 4)))
 
+    def continuous(self, about: str = "upright") -> StateSpace:
+        """Give the model in continuous time, without the delay: dx/dt = A x + B a, y = C x + D a.
+
+        Args:
+            about: `upright`, or `hanging`. The pendulum's angle is counted from there.
+
+        Returns:
+            A (4, 4), B (4, 1), C (2, 4) and D (2, 1). y is the arm's and the pendulum's angle.
+        """
+        if about not in _SIDES:
+            raise unknown_name("position", about, _SIDES)
+        rates = _rates(self._rig, self._is_voltage, _SIDES[about])
+        return StateSpace(
+            rates[:4, :4], self._scale * rates[:4, 4:], np.eye(2, 4), np.zeros((2, 1))
+        )
+
+    def system(self, about: str = "upright") -> Any:
+        """Give `continuous(about)` as a system of python-control, which must be installed."""
+        import control
+
+        states = ["arm", "pendulum", "arm_speed", "pendulum_speed"]
+        return control.ss(
+            *self.continuous(about), inputs="action", states=states, outputs=states[:2]
+        )
+
     def _lqr(self, arm: float, theta: float, arm_speed: float, speed: float) -> Array:
         return lqr(self.A, self.B, np.pad([arm, theta, arm_speed, speed], (0, len(self.A) - 4)))
 
@@ -74,27 +114,38 @@ def upright_step(rig: RigParams, span_s: float) -> tuple[Array, Array]:
 
 
 def voltage_step(rig: RigParams, span_s: float) -> tuple[Array, Array]:
-    """The same with a DC motor's voltage held that long. Dry friction and dead band are left out.
+    """The same with a DC motor's voltage held that long."""
+    from scipy.linalg import expm
+
+    step = expm(_rates(rig, True, _SIDES["upright"]) * span_s)
+    return step[:4, :4], step[:4, 4:]
+
+
+def _rates(rig: RigParams, is_voltage: bool, side: int) -> Array:
+    """The rates (5, 5) of α, θ, their speeds and a constant input. Dry friction is left out.
 
     With J the inertia that the motor turns, I the pendulum's about its pivot, and h = m·L·d:
 
-        J α'' - h θ'' = torque - drag · α' - spring · α
-        I θ'' - h α'' = m·g·d · θ - friction · θ'
-    """
-    from scipy.linalg import expm
+        J α'' - side · h θ'' = torque - drag · α' - spring · α
+        I θ'' - side · h α'' = side · m·g·d · θ - friction · θ'
 
-    inertia, stall_nm = rig.pivot_inertia_kg_m2, rig.stall_torque_nm
-    shared = -rig.coupling * inertia
-    drag = rig.arm_drag_nm_s
-    stiffness = inertia * rig.swing_freq_rad_s**2 - rig.cable_spring_nm_rad
-    torques = [  # For each unit of α, θ, α', θ' and the voltage.
-        [-rig.arm_spring_nm_rad, 0, -drag, 0, stall_nm / (rig.supply_v or 1)],
-        [0, stiffness, 0, -rig.viscous_friction_nm_s, 0],
-    ]
-    rates = np.eye(5, k=2)
-    rates[2:4] = np.linalg.solve([[rig.turning_inertia_kg_m2, shared], [shared, inertia]], torques)
-    step = expm(rates * span_s)
-    return step[:4, :4], step[:4, 4:]
+    If the input is an acceleration, the first line is α'' = input.
+    """
+    inertia = rig.pivot_inertia_kg_m2
+    shared = -side * rig.coupling * inertia
+    stiffness = side * inertia * rig.swing_freq_rad_s**2 - rig.cable_spring_nm_rad
+    arm_inertias, arm_torques = [1.0, 0.0], [0, 0, 0, 0, 1.0]
+    if is_voltage:
+        per_volt = rig.stall_torque_nm / (rig.supply_v or 1)
+        arm_inertias = [rig.turning_inertia_kg_m2, shared]
+        arm_torques = [-rig.arm_spring_nm_rad, 0, -rig.arm_drag_nm_s, 0, per_volt]
+    torques = [arm_torques, [0, stiffness, 0, -rig.viscous_friction_nm_s, 0]]
+    rates = np.zeros((5, 5))
+    rates[:2, 2:4], rates[2:4] = (
+        np.eye(2),
+        np.linalg.solve([arm_inertias, [shared, inertia]], torques),
+    )
+    return rates
 
 
 def lqr(a: Array, b: Array, costs: Array) -> Array:

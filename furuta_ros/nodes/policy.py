@@ -18,7 +18,7 @@ from furuta_ros.nodes.runtime.parameters import declare_dials
 from furuta_ros.policy import Controller
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive, Findings, insight
-from furuta_ros.policy.arm_target import ArmTarget
+from furuta_ros.policy.arm_target import ArmTarget, choose_target
 from furuta_ros.policy.choice import Kind, kind_of
 from furuta_ros.policy.saved import controller_from
 from furuta_ros.policy.tensor_file import decode_tensors
@@ -42,6 +42,7 @@ class PolicyNode(GraphNode):
         # A new gain should act at once, so the services that set it are served without delay.
         self.stock_services -= {each for each in self.services if "/set_param" in each.srv_name}
         self._target, self._target_rad = ArmTarget(self.setup.contract), math.nan
+        self._reference = choose_target(self.setup.arguments.target, 0.0, self.setup.rig)
         self._findings: Findings | None = None
         self._obstacle = ""
         self._rng = np.random.default_rng([self.setup.arguments.seed, 1])
@@ -80,8 +81,8 @@ class PolicyNode(GraphNode):
                 controller.reset()
                 self._target.reset()
             self._step = message.step
-            target_rad = self.get_parameter("arm_target_rad").value
-            seen = self._target.shift(values[None], target_rad)
+            target = self.get_parameter("arm_target_rad").value or self._reference
+            seen = self._target.shift(values[None], target)
             if explores and isinstance(controller, Actor | Adaptive):
                 action = controller.sample(seen, self._rng)
             else:
@@ -95,7 +96,7 @@ class PolicyNode(GraphNode):
                 exploring=explores,
             )
             self._actions.publish(self._last)
-            if target_rad != self._target_rad:
+            if (target_rad := self._target.recorded(target).item()) != self._target_rad:
                 self._target_rad, arm = target_rad, {"name": [ARM_JOINT], "position": [target_rad]}
                 self._targets.publish(JointState(header=message.header, **arm))
             if message.step:

@@ -32,7 +32,9 @@ class SimTwin(RigNode):
 
     def open_rig(self) -> Rig:
         setup = self.setup
-        self._twin = TwinRig(setup.contract, setup.rig, np.random.default_rng(setup.arguments.seed))
+        self._twin = TwinRig(
+            setup.contract, setup.rig, np.random.default_rng(setup.arguments.seed), setup.start
+        )
         self._in_lockstep = False
         self._sent_s = self._twin_time_s = 0.0
         self._clock_ns = self._missed_before = 0

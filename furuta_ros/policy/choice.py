@@ -4,11 +4,11 @@ import enum
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, cast, get_args
 
 import numpy as np
 from pydantic import BaseModel
@@ -23,11 +23,14 @@ from furuta_ros.contract.settings import (
     RIG_EPISODE_LENGTH_S,
     whole_config,
 )
-from furuta_ros.errors import UserError, warn
+from furuta_ros.errors import UserError, unknown_name, warn
+from furuta_ros.model.linear_model import require_plain_actions
 from furuta_ros.policy.adaptive.controller import FORMAT_TENSOR
 from furuta_ros.policy.classical import Classical
 from furuta_ros.policy.controller import Policy
+from furuta_ros.policy.handover import Handover
 from furuta_ros.policy.importers.onnx_model import OnnxController, OnnxModel
+from furuta_ros.policy.open_loop import OPEN_LOOP
 from furuta_ros.policy.saved import (
     CONFIG_FILE,
     RIG_FILE,
@@ -36,11 +39,14 @@ from furuta_ros.policy.saved import (
     read_contract,
     read_policy_tensors,
 )
-from furuta_ros.policy.user_code import UserController
+from furuta_ros.policy.user_controller import OBJECT_NAME, UserController
+from furuta_ros.resources import bundled_policy
 
 RigArgument = RigParams | str | Path | None
-PolicyArgument = Policy | str | Path | None
-# A user's class, a folder, an ONNX file, the classical controller, a user's node, or a new policy.
+PolicyArgument = Callable[..., Any] | str | Path | None
+Start = Literal["hanging", "upright", "swing-up", "lifted"]
+STARTS = get_args(Start)
+# A user's class, a folder, an ONNX file, a controller of ours, a user's node, or a new policy.
 Kind = enum.Enum("Kind", ["CODE", "SAVED", "ONNX", "CLASSICAL", "EXTERNAL", "NONE"])
 
 
@@ -50,6 +56,8 @@ def kind_of(name: str) -> Kind:
         return Kind[name.upper()]
     if os.path.isdir(os.path.expanduser(name)):  # noqa: PTH111, PTH112
         return Kind.SAVED
+    if name.lower() in OPEN_LOOP:
+        return Kind.CLASSICAL
     if name.lower().endswith(".onnx"):
         return Kind.ONNX
     if re.fullmatch(r"(.+\.py|[\w.]+):\w+", name, re.IGNORECASE):
@@ -126,6 +134,8 @@ def choose_policy(
         case Kind.ONNX:
             path = Path(name).expanduser().absolute()
             policy = Policy(contract, OnnxController(OnnxModel(path), contract), str(path))
+        case Kind.CLASSICAL if name.lower() in OPEN_LOOP:
+            policy = Policy(contract, OPEN_LOOP[name.lower()](contract))
         case Kind.CLASSICAL:
             policy = Policy(contract, Classical(contract, rig))
         case Kind.CODE:
@@ -207,6 +217,7 @@ class Setup(BaseModel):
     chosen_rig: ChosenRig
     gains: dict[str, str] = {}
     drives_motor: bool = False
+    start: Start = "hanging"
 
     @property
     def rig(self) -> RigParams:
@@ -215,7 +226,18 @@ class Setup(BaseModel):
     @cached_property
     def policy(self) -> Policy:
         """The policy itself, which is loaded only in a process that asks for it."""
-        return choose_policy(self.policy_name, self.rig, self.contract.model_dump(), self.gains)
+        keys = self.contract.model_dump()
+        return self.started(choose_policy(self.policy_name, self.rig, keys, self.gains))
+
+    def started(self, policy: Policy) -> Policy:
+        """The policy with our swing-up before it, if the start asks for that."""
+        if self.start != "swing-up":
+            return policy
+        require_plain_actions(self.contract, "our swing-up")
+        adaptive = load(bundled_policy("adaptive"))
+        is_suited = adaptive.contract.identity == self.contract.identity
+        swing_up = adaptive if is_suited else Classical(self.contract, self.rig)
+        return replace(policy, controller=Handover(swing_up, policy))
 
     def __getstate__(self) -> dict[Any, Any]:
         """What is sent to another process leaves the loaded policy behind."""
@@ -230,18 +252,29 @@ def resolve(
     keys: Mapping[str, Any] | None = None,
     drives_motor: bool = False,
     is_in_graph: bool = False,
+    start: str = "hanging",
 ) -> Setup:
     """Work out what every command, the API, the environments and the graph run. Raises `UserError`.
 
     Args:
-        policy: Any name that `kind_of` knows, or a loaded policy, or None for no policy at all.
+        policy: Any name that `kind_of` knows, a loaded policy, a controller or its class, or None.
         config: A preset or a settings file. A policy's own contract may not contradict it.
         rig: Without one, the policy's own rig is taken, or else the default one.
         gains: Values for the gains that the policy declares.
         keys: Keys of the contract, which come before `config`.
         drives_motor: The rig is a real one, so nothing that concerns its safety is guessed.
         is_in_graph: The policy may be one whose actions come from another node.
+        start: How the pendulum comes to be where an episode starts. One of `STARTS`.
     """
+    if start not in STARTS:
+        raise unknown_name("start", start, STARTS)
+    if start == "upright" and drives_motor:
+        raise UserError("only a twin can start upright; on a rig, start with swing-up or lifted")
+    if callable(policy) and not isinstance(policy, Policy):
+        bare = resolve(OBJECT_NAME, config, rig, None, keys, drives_motor)
+        policy = Policy(bare.contract, UserController(policy, bare.contract, bare.rig), OBJECT_NAME)
+        for gain, value in (gains or {}).items():
+            policy.set_gain(gain, value)
     name = policy.source if isinstance(policy, Policy) else str(policy or "")
     is_named, config = bool(name) and not isinstance(policy, Policy), str(config or "")
     if is_named and not is_in_graph and kind_of(name) in (Kind.EXTERNAL, Kind.NONE):
@@ -259,9 +292,10 @@ def resolve(
         chosen_rig=choose_rig(rig, policy, drives_motor),
         gains={key: str(value) for key, value in (gains or {}).items()},
         drives_motor=drives_motor,
+        start=cast(Start, start),
     )
     if isinstance(policy, Policy):
-        vars(setup)["policy"] = replace(policy, contract=contract)
+        vars(setup)["policy"] = setup.started(replace(policy, contract=contract))
     check_pairing(contract, setup.rig)
     if drives_motor:
         require_board_rate(contract)

@@ -14,10 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from furuta_ros.contract import Array, Contract, RigParams
+from furuta_ros.contract import Array, Contract
 from furuta_ros.contract.observation import Observations
 from furuta_ros.errors import UserError, unknown_name
-from furuta_ros.policy.controller import Controller, Gain, Policy
 from furuta_ros.policy.user_imports import LIBRARIES, UserImports
 
 # Code that takes longer than this has hung. A call has more time for each rig of its batch.
@@ -79,49 +78,6 @@ class UserCode:
         return not file.startswith(("<", *LIBRARIES)) or self._place.startswith(file)
 
 
-class UserController(UserCode, Controller):
-    """The class that `FILE.py:Class` or `package.module:Class` names. Raises `UserError`.
-
-    Its `__init__` waits for the first call or reset. So it sees the gains that were set before,
-    and a launch can check the class without taking the files or devices that it opens.
-    """
-
-    def __init__(self, name: str, contract: Contract, rig: RigParams) -> None:
-        super().__init__("controller", name)
-        self._contract, self._rig, self._is_built = contract, rig, False
-        with self._watched(LOAD_LIMIT_S):
-            chosen = self._find("class", inspect.isclass)
-            self.__wrapped__: Any = chosen.__new__(chosen)
-            if not callable(self.__wrapped__) or chosen.__call__ is Controller.__call__:
-                raise UserError(f"{self.name} has no method __call__(self, observations)")
-        self._point_at(chosen.__call__)
-
-    def __call__(self, observations: Array) -> Array:
-        if not self._is_built:
-            self.reset()
-        count = len(observations)
-        with self._watched(CALL_LIMIT_S + CALL_LIMIT_PER_RIG_S * count):
-            returned = self.__wrapped__(Observations(observations, self._contract))
-            return _one_each(returned, count, "an action").clip(-1, 1).astype(np.float32)
-
-    def reset(self, ended: Array | None = None) -> None:
-        with self._watched(CALL_LIMIT_S if self._is_built else LOAD_LIMIT_S):
-            policy = Policy(self._contract, self.__wrapped__)
-            if not self._is_built:
-                self._build(policy)
-                self._is_built, ended = True, None
-            policy.reset(ended)
-
-    def _build(self, policy: Policy) -> None:
-        instance = self.__wrapped__
-        gains, offered = dict(vars(instance)), {"contract": self._contract, "rig": self._rig}
-        instance.__init__(**wanted_arguments(type(instance), offered))
-        if any(isinstance(value, Gain) for value in vars(instance).values()):
-            raise UserError("declare each Gain in the class, not in __init__")
-        for name in policy.gains:  # A dataclass's __init__ writes the defaults.
-            policy.set_gain(name, gains.get(name, getattr(instance, name)))
-
-
 class UserRewardTerm(UserCode):
     """The function that `FILE.py:function` or `package.module:function` names."""
 
@@ -139,7 +95,7 @@ class UserRewardTerm(UserCode):
         """The term (N,), for the actions (N,) and the observations (N, D) that they led to."""
         with self._watched(CALL_LIMIT_S):
             returned = self._function(Observations(observations, self._contract), actions.copy())
-            return _one_each(returned, len(actions), "a reward")[:, 0]
+            return one_each(returned, len(actions), "a reward")[:, 0]
 
 
 def wanted_arguments(chosen: type, offered: dict[str, Any]) -> dict[str, Any]:
@@ -152,7 +108,7 @@ def wanted_arguments(chosen: type, offered: dict[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in offered.items() if k in required or (k in wanted and v is not None)}
 
 
-def _one_each(returned: Any, count: int, what: str) -> Array:
+def one_each(returned: Any, count: int, what: str) -> Array:
     values = np.asarray(returned, np.float64)
     if values.shape not in ((count, 1), (count,)):
         found = "None" if returned is None else f"shape {values.shape}"

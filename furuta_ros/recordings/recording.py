@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, Fault, RigParams, Sample, Scores
-from furuta_ros.contract.scores import EpisodeStats, summarize
+from furuta_ros.contract.scores import FELL, EpisodeStats, summarize
 from furuta_ros.errors import UserError
 from furuta_ros.model.regression import Motion, fit_motion
 from furuta_ros.policy.choice import Setup
@@ -51,6 +51,13 @@ class Trajectory(NamedTuple):
         columns = [table.get(name, np.full(len(table["time"]), np.nan)) for name in QUANTITIES]
         return cls(Sample(*columns[:5]), *columns[5:])
 
+    @property
+    def moving_target_rad(self) -> Array:
+        """The arm's target if it changes, from which its offset then counts. Otherwise zeros."""
+        targets_rad: Array = np.nan_to_num(self.arm_target_rad)
+        known = self.arm_target_rad[np.isfinite(self.arm_target_rad)]
+        return targets_rad * bool(len(known) and np.ptp(known))
+
     def table(self) -> Table:
         return dict(zip(QUANTITIES, (*self.samples, *self[1:]), strict=True))
 
@@ -64,7 +71,7 @@ class Ending(NamedTuple):
 
     time_s: float
     kind: str
-    """`fault`, `hard stop`, `spinning` or `interrupted`."""
+    """`fault`, `hard stop`, `spinning`, `fell` or `interrupted`."""
     reason: str
 
     @property
@@ -197,8 +204,14 @@ class Recording:
 
     def episode_stats(self) -> list[EpisodeStats]:
         """The totals of each episode."""
-        stop_rad = self.rig.hard_stop_rad
-        return [EpisodeStats(stop_rad).add(each.samples, each.actions) for each in self.episodes]
+        stop_rad, found = self.rig.hard_stop_rad, []
+        falls_s = np.array([each.time_s for each in self.endings if each.kind == FELL])
+        for each in self.episodes:
+            found.append(
+                EpisodeStats(stop_rad).add(each.samples, each.actions, each.moving_target_rad)
+            )
+            found[-1].was_dropped = bool((abs(falls_s - each.samples.time_s[-1]) < 0.1).any())
+        return found
 
     def ticks_s(self) -> Array:
         """The time from each sample to the next of its episode."""

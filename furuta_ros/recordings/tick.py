@@ -17,6 +17,7 @@ class Activity(enum.StrEnum):
     """What the runner does or waits for, where its state does not tell."""
 
     USUAL, CHECKING, PARKING, NEEDS_CENTRING = "", "checking", "parking", "needs centring"
+    AWAITING_LIFT = "waiting for the pendulum to be lifted"
 
 
 class Tick(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 
 from furuta_ros.contract import Array, Contract, Transitions
 from furuta_ros.contract.frame import HARD_STOP_RAD, ONLY_ROW
-from furuta_ros.contract.scores import EpisodeStats
+from furuta_ros.contract.scores import FELL, EpisodeStats
 from furuta_ros.contract.transition import TransitionBuilder
 from furuta_ros.recordings.tick import Tick
 
@@ -39,6 +39,7 @@ class EpisodeTracker:
         self.step, self.time_s, self.observation = tick.step, tick.time_s, result.next_observation
         self.stats.add_action(tick.applied_action)
         self.stats.add(tick.sample)
+        self.stats.was_dropped = tick.ended == FELL
         is_off_time = abs(tick.tick_s * self._contract.control_freq_hz - 1) > LATE_TICK_SHARE
         self.flaw = "late" if is_off_time or not tick.answered else ""
         if self.step < self._whole_from_step:

@@ -4,6 +4,8 @@ import math
 
 from furuta_ros.contract import Fault, RigFault, Sample
 from furuta_ros.contract.frame import at_hard_stop, is_balanced, is_upright
+from furuta_ros.contract.scores import FALLEN_RAD
+from furuta_ros.policy.handover import STEADY_S
 
 STALE_ACTION_S = 0.1
 BADLY_LATE_PERIODS, MAX_LATE_TICKS = 2.0, 3
@@ -14,8 +16,8 @@ NO_BALANCE_S, _STANDING_S = 30.0, 1.0
 class Guards:
     """Each check raises `RigFault` if the motor must go off."""
 
-    def __init__(self, period_s: float, is_timed: bool, stop_rad: float) -> None:
-        self._stop_rad = stop_rad
+    def __init__(self, period_s: float, is_timed: bool, stop_rad: float, start: str) -> None:
+        self._stop_rad, self._start, self._may_fall = stop_rad, start, False
         self._period_s, self._patience_s = period_s, math.inf if is_timed else NO_BALANCE_S
         self._down_at_s = self._stood_at_s = 0.0
         self._late = self._unanswered = 0
@@ -23,6 +25,7 @@ class Guards:
 
     def start_episode(self, sample: Sample) -> None:
         self._late = self._unanswered = 0
+        self._may_fall = self._start in ("upright", "lifted")
         self._balanced_at_rad = sample.pendulum_pos.item()
         self._down_at_s = self._stood_at_s = sample.time_s.item()
 
@@ -48,5 +51,8 @@ class Guards:
             self._down_at_s = time_s
         elif time_s >= self._down_at_s + _STANDING_S:
             self._stood_at_s = time_s
+        self._may_fall |= self._start == "swing-up" and time_s > self._down_at_s + STEADY_S
+        if self._may_fall and abs(sample.theta[0]) > FALLEN_RAD:
+            raise RigFault(Fault.FELL)
         if time_s > self._stood_at_s + self._patience_s:
             raise RigFault(Fault.NO_BALANCE)

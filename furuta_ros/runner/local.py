@@ -14,7 +14,7 @@ from furuta_ros.drivers.address import Address
 from furuta_ros.drivers.real_rig import open_rig
 from furuta_ros.errors import UserError
 from furuta_ros.policy import Controller
-from furuta_ros.policy.arm_target import ArmTarget
+from furuta_ros.policy.arm_target import ArmTarget, Target
 from furuta_ros.policy.choice import Setup
 from furuta_ros.recordings.history import LAST_MINUTE_S, History
 from furuta_ros.recordings.recording import Recording
@@ -37,7 +37,8 @@ class LocalRun:
         self.history = History(notes or Recording(""), 1 / runner.contract.control_freq_hz, span_s)
         self.listeners: list[Callable[[Tick], None]] = [self.history.add]
         """Each hears of every tick."""
-        self.arm_target_rad = self.motor_on_s = 0.0
+        self.arm_target_rad: Target = 0.0
+        self.motor_on_s = 0.0
         self.tracker: EpisodeTracker
         """That of the newest episode."""
         self._mark = ArmTarget(runner.contract)
@@ -84,7 +85,7 @@ class LocalRun:
             self.tracker = EpisodeTracker(
                 self.runner.contract, tick, self.runner.params.hard_stop_rad
             )
-        tick = tick._replace(arm_target_rad=self.arm_target_rad)
+        tick = tick._replace(arm_target_rad=self._mark.recorded(self.arm_target_rad).item())
         for listen in self.listeners:
             listen(tick)
         return tick
@@ -99,6 +100,18 @@ class LocalRun:
             seen = self._mark.shift(self.tracker.observation, self.arm_target_rad)
             self.runner.answer(float(policy(seen)[0, 0]))
         return tick
+
+    def play(self, policy: Controller, follow: Callable[[Tick], None] | None = None) -> None:
+        """Run until the runner has an exit status. `follow` gets each tick after its answer."""
+        runner = self.runner
+        with self.parking_on_signals() as must_end:
+            while runner.exit_status is None:
+                tick = self.step(policy)
+                if follow:
+                    follow(tick)
+                if must_end.is_set() or (runner.is_held and not runner.plan.has_page):
+                    runner.finish("stopped by Ctrl-C")
+        self.tick()  # It tells the recording how the run has ended.
 
     def await_rest(self, stop: threading.Event | None = None) -> None:
         """Tick until the rig waits for an action, or `stop` is set. Raises `RigFault`."""
@@ -134,7 +147,8 @@ def open_run(
 ) -> Iterator[LocalRun]:
     """A run on the rig at `address`, once that is zeroed. With `record`, it is saved as it goes."""
     notes = Recording.of_setup(setup)
-    plan = plan._replace(is_centred=confirm_centre(address, plan.is_centred, plan.has_page))
+    is_centred = confirm_centre(address, plan.is_centred, plan.has_page)
+    plan = plan._replace(is_centred=is_centred, start=setup.start)
     with contextlib.ExitStack() as stack:
         recorders = []
         if record:

@@ -16,6 +16,7 @@ HOLD_LIMIT_S = 60.0
 PARKING_LIMIT_S = 4.75  # The motor is then off within 5 s.
 _ARRIVAL_S = 0.1  # For the arm to make the last steps that it was told to.
 _LONGEST_GLIDE_S = 1.0
+_CENTRING_RAD_S, _LIFTED_RAD, _LIFTED_S = 0.7, math.radians(5), 0.5
 
 
 class Manoeuvre(Protocol):
@@ -43,6 +44,29 @@ class Hold(Manoeuvre):
             self._swung_s = elapsed_s
         rig.move_to(float(self._first.motor_pos[0]))
         return elapsed_s - self._swung_s < SLOWEST_HALF_SWING_S and elapsed_s < HOLD_LIMIT_S
+
+
+class AwaitLift(Manoeuvre):
+    """Bring the arm to the centre, and hold it there until a hand has the pendulum steady upright.
+
+    With the motor off, that hand would move a stepper's arm, and no step would be counted.
+    """
+
+    def __init__(self) -> None:
+        self._first: Sample | None = None
+        self._unsteady_s, self.has_arrived = 0.0, False
+
+    def drive(self, rig: Rig, sample: Sample) -> bool:
+        self._first = self._first or sample
+        elapsed_s = float(sample.time_s[0] - self._first.time_s[0])
+        start_rad = float(self._first.motor_pos[0])
+        left_rad = max(abs(start_rad) - _CENTRING_RAD_S * elapsed_s, 0.0)
+        rig.move_to(math.copysign(left_rad, start_rad))
+        self.has_arrived = not left_rad
+        if left_rad or abs(sample.theta[0]) > _LIFTED_RAD:
+            self._unsteady_s = elapsed_s
+        self.is_ready = elapsed_s > self._unsteady_s + _LIFTED_S
+        return elapsed_s < HOLD_LIMIT_S
 
 
 class DampedReset(Manoeuvre):

@@ -14,17 +14,27 @@ from furuta_ros.contract import Contract, Fault, RigFault, RigParams, Sample
 from furuta_ros.contract.action import ActionMapper, clip_action
 from furuta_ros.contract.faults import Recovery
 from furuta_ros.contract.frame import ONLY_ROW
+from furuta_ros.contract.scores import FELL
 from furuta_ros.drivers.interface import Rig
 from furuta_ros.errors import UserError
 from furuta_ros.recordings.tick import Activity, RigState, Tick
 from furuta_ros.runner.arm_zero import ArmZero
 from furuta_ros.runner.first_move import FirstMove
 from furuta_ros.runner.guards import Guards
-from furuta_ros.runner.manoeuvres import PARKING_LIMIT_S, DampedReset, Hold, Manoeuvre, Parking
+from furuta_ros.runner.manoeuvres import (
+    PARKING_LIMIT_S,
+    AwaitLift,
+    DampedReset,
+    Hold,
+    Manoeuvre,
+    Parking,
+)
 from furuta_ros.runner.response import ResponseGuard
 
 # What an episode's last status says of the faults that it tells apart.
 _ENDINGS = {Fault.HARD_STOP: "hard stop", Fault.GAVE_UP: "spinning", Fault.NO_BALANCE: "no balance"}
+_ENDINGS |= {Fault.FELL: FELL}
+_LIFT = "Lift the pendulum upright and hold it still. Let go as soon as the arm starts to move"
 
 
 class RunPlan(NamedTuple):
@@ -41,6 +51,8 @@ class RunPlan(NamedTuple):
     has_page: bool = False
     """Somebody can start it again from a page."""
     parking_limit_s: float = PARKING_LIMIT_S
+    start: str = "hanging"
+    """As `Setup.start`. With any other, a fall ends the episode."""
 
 
 class Runner:
@@ -59,7 +71,7 @@ class Runner:
         """Set it to hear why the motor goes off, and when parking begins."""
         self._period_s = 1 / contract.control_freq_hz
         self._mapper = ActionMapper(contract, 1, params.soft_limit_rad)
-        self._guards = Guards(self._period_s, plan.is_timed, params.hard_stop_rad)
+        self._guards = Guards(self._period_s, plan.is_timed, params.hard_stop_rad, plan.start)
         self._response = ResponseGuard(params)
         self._sample: Sample | None = None
         self._step = self._completed = self._ran_to_time = 0
@@ -92,6 +104,8 @@ class Runner:
             return Activity.NEEDS_CENTRING
         if self.is_parking:
             return Activity.PARKING
+        if isinstance(self.manoeuvre, AwaitLift):
+            return Activity.AWAITING_LIFT
         return Activity.CHECKING if isinstance(self.manoeuvre, FirstMove) else Activity.USUAL
 
     @property
@@ -159,6 +173,11 @@ class Runner:
                 self.begin(FirstMove(self.params))
                 return
             if self.state is RigState.READY:
+                needs_lift = self.plan.start == "lifted" and self.rig.is_real
+                if needs_lift and not isinstance(self.manoeuvre, AwaitLift):
+                    self.begin(AwaitLift())
+                    self.tell(_LIFT, False)
+                    return
                 self._start_episode(self._sample)
             self.awaits_answer, self._answered = False, not self.rig.misses_tick()
             if self._answered:
@@ -292,7 +311,9 @@ class Runner:
             self.rig.begin_reset()
         sample = self._sample = self.rig.sample()
         self._zero.follow(sample, self.engaged)
-        if self.engaged and self.rig.is_real and self.is_checked:
+        if isinstance(self.manoeuvre, AwaitLift) and self.manoeuvre.has_arrived:
+            self._response = ResponseGuard(self.params)  # A hand moves the pendulum, not the arm.
+        elif self.engaged and self.rig.is_real and self.is_checked:
             self._response.check(sample)
         return sample
 
@@ -370,6 +391,8 @@ class Runner:
         elif isinstance(manoeuvre, DampedReset):
             reason = "the damped reset timed out; waiting instead"
             self._leave(RigState.RESETTING, reason, "", self._hold())
+        elif isinstance(manoeuvre, AwaitLift):
+            self.finish("nobody has lifted the pendulum")
         elif self.is_finishing:
             self.stop("the run was cut short")
         elif isinstance(manoeuvre, FirstMove):

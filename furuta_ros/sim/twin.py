@@ -16,6 +16,7 @@ from furuta_ros.sim.stepper import Stepper
 
 # The largest α, φ and speeds with which an episode starts.
 START_RANGE = np.array([0.7 * SOFT_LIMIT_RAD, 0.05, 0.0, 0.0])
+UPRIGHT_STARTS = ("upright", "lifted")
 
 
 class Twin:
@@ -86,6 +87,14 @@ class Twin:
         """True states (count, 4) as the contract's reset draws them."""
         reach = START_RANGE * [min(self.rigs[0].soft_limit_rad / SOFT_LIMIT_RAD, 1), 1, 1, 1]
         return self.rng.uniform(-reach, reach, (count, 4))
+
+    def first_states(self, start: str) -> Array | None:
+        """What `reset` takes for this kind of start: states near upright, or None for hanging."""
+        if start not in UPRIGHT_STARTS:
+            return None
+        states = np.zeros((len(self.rigs), 4))
+        states[:, 1] = np.pi + START_RANGE[1] * self.rng.uniform(-1, 1, len(states))
+        return states
 
     def reset(self, rows: Array, states: Array | None = None) -> Sample:
         """Start an episode on the rigs that the mask `rows` picks, hanging or from `states`."""

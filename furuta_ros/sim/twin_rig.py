@@ -8,7 +8,7 @@ from furuta_ros.drivers.interface import Rig
 from furuta_ros.policy import Gain
 from furuta_ros.sim.randomization import fixed_delay, stretched
 from furuta_ros.sim.servo_motor import ServoMotor
-from furuta_ros.sim.twin import Twin
+from furuta_ros.sim.twin import UPRIGHT_STARTS, Twin
 
 POKE_RAD_S = 12.0  # More than the arm can catch.
 
@@ -36,10 +36,13 @@ def with_dial(rig: RigParams, name: str, value: float) -> RigParams:
 class TwinRig(Rig):
     """One twin as a `Rig`. Its time passes only in `sample`, and a reset takes none."""
 
-    def __init__(self, contract: Contract, rig: RigParams, rng: np.random.Generator) -> None:
-        self.twin = Twin(contract, rig, 1, rng)
+    def __init__(
+        self, contract: Contract, rig: RigParams, rng: np.random.Generator, start: str = "hanging"
+    ) -> None:
+        self.twin, self._start = Twin(contract, rig, 1, rng), start
         self._speed_cap = speed_cap(contract, rig)
         self._first: Sample | None = None
+        self._is_held_up, self._first_state = False, np.zeros(4)
         self._period_s = 1 / contract.control_freq_hz
 
     def await_tick(self) -> float:
@@ -54,6 +57,8 @@ class TwinRig(Rig):
 
     def sample(self) -> Sample:
         first, self._first = self._first, None
+        if self._is_held_up:  # As by a hand, until the motor comes on.
+            self.twin.physics.state[:] = self._first_state
         sample = first or self.twin.advance()
         if isinstance(motor := self.twin.motor, ServoMotor) and motor.speed_cap[0]:
             motor.servo.check(0)
@@ -85,7 +90,8 @@ class TwinRig(Rig):
 
     def begin_reset(self) -> None:
         self.disengage()
-        self.place(None)
+        self.place(self.twin.first_states(self._start))
+        self._is_held_up, self._first_state = self._start in UPRIGHT_STARTS, self.state
 
     def place(self, state: Array | None) -> None:
         """Draw a new rig, and put it in a true state (4,), or else hanging."""
@@ -95,6 +101,7 @@ class TwinRig(Rig):
         return True
 
     def engage(self) -> None:
+        self._is_held_up = False
         self.twin.motor.switch_on(self._speed_cap)
 
     def disengage(self) -> None:

@@ -309,3 +309,10 @@ def test_the_bundled_policy_holds_the_real_rigs(real_rigs, name, policy):
     scores = scores_in(real_rigs / f"{name}.yaml", policy, 10, 16)
     assert scores["upright_fraction"] > 0.8
     assert scores["hard_stops"] == 0
+
+
+@pytest.mark.parametrize("cable_nm_rad", [0, 2e-4])
+def test_a_cable_across_the_pivot_is_found_only_if_it_is_there(cable_nm_rad):
+    policy, rig = load("robust"), RigParams(pendulum_com_m=0.08, cable_spring_nm_rad=cable_nm_rad)
+    found = calibrate(record(rig, policy.contract, policy, 6)[0]).rig
+    assert found.cable_spring_nm_rad == pytest.approx(cable_nm_rad, rel=0.25)

@@ -46,7 +46,7 @@ def test_compare_takes_policies_and_recordings_and_overwrites_no_plot(call):
     assert status == 0 and "[b]$x$.csv" in table and "mean_return" in table
     found = json.loads(call(*words, "--json", "--angle-unit", "rad")[1])
     assert found["bag"]["upright_fraction"] == found["[b]$x$.csv"]["upright_fraction"]
-    assert found["bag"]["mean_return"]["value"] is None
+    assert found["bag"]["mean_return"] == pytest.approx(found["[b]$x$.csv"]["mean_return"])
     assert found["robust"]["mean_return"]["low"] < found["robust"]["mean_return"]["high"]
     assert Path("compare.png").exists() and Path("compare-2.png").exists()
 
@@ -62,13 +62,14 @@ def test_policies_of_other_contracts_meet_the_same_episodes(monkeypatch):
     monkeypatch.setattr(Twin, "reset", noted)
     policies = {"a": "robust", "b": api.load_policy("classical", config="classic")}
     api.compare(policies, episodes=260, episode_length_s=0.1)
+    starts = [each for each in starts if len(each[0]) > 1]  # One rig is for timing the calls.
     assert starts[: len(starts) // 2] == starts[len(starts) // 2 :] and starts[0] != starts[1]
 
 
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("compare robust", "give 2 to 20"),
+        ("compare robust", "give two or more"),
         ("compare robust nowhere", "nowhere does not exist"),
         ("compare bag robust --columns time=t", "for a CSV file"),
         ("compare bag robust --out c.pdf", "must end in .png"),

@@ -14,6 +14,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import gymnasium
+import numpy as np
 import pytest
 
 from furuta_ros.contract import Fault, RigFault, Sample
@@ -314,3 +315,31 @@ def test_in_no_life_of_a_rig_is_the_arm_driven_into_a_stop(
         ends += live(seed, plug_in, command, killed, tmp_path, mine)
     print({end: ends.count(end) for end in set(ends)})
     assert {0, 2, -signal.SIGKILL, "refused"} <= set(ends)
+
+
+@pytest.mark.parametrize(
+    ("policy", "words"), [("classical", "stayed balanced"), ("step", "s, fell)")]
+)
+def test_a_lifted_pendulum_starts_the_episode_and_a_fall_ends_it(rig, command, policy, words):
+    start_ms, arms_rad = 4500, []
+
+    def lift():
+        """A hand raises it in a second, and lets go 0.1 s after the arm has begun to move."""
+        if (share := (len(rig.states) - start_ms) / 1000) > 0:
+            if np.abs(arms_rad[-101:-100] or [0])[0] < 0.01 and arms_rad[-1:] != [math.inf]:
+                rig.bench.state[[1, 3]] = min(share, 1) * (math.pi - 0.03), 0
+                arms_rad.append(rig.bench.state[0])
+            else:
+                arms_rad.append(math.inf)
+
+    rig.each_ms = lift
+    if policy == "step":  # It never moves the arm, so this hand lets go by the clock.
+        rig.each_ms = lambda: len(rig.states) < start_ms + 1700 and lift()
+    said = command(policy, "--start", "lifted", "--duration", 5)[1]
+    assert "Lift the pendulum" in said and words in said
+    assert np.abs(arms_rad[:1450]).max() < 0.01 and is_parked(rig)
+
+
+def test_a_rig_cannot_start_upright(rig, command):
+    status, said = command("--start", "upright")
+    assert status == 2 and "swing-up or lifted" in said and not rig.states

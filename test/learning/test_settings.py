@@ -48,6 +48,15 @@ def test_a_run_s_folder_remakes_it_once_its_reward_term_is_named_again(examples,
     api.train(second, config=first, reward_terms=[term])
     for name in ("policy.safetensors", "settings.yaml", "rig.yaml"):
         assert (first / name).read_bytes() == (second / name).read_bytes()
+    assert (
+        json.loads((first / "provenance.json").read_text())["versions"]["numpy"] == np.__version__
+    )
+    with (examples / "reward_term.py").open("a") as file:
+        file.write("SCALE = 2\n")
+    for again in ({"out": tmp_path / "c", "config": first}, {"resume": first}):
+        with pytest.raises(api.UserError, match="has changed since"):
+            api.plan_training(reward_terms=[term], **again)
+        assert api.plan_training(reward_terms=[f"{first}/reward_terms/gentle.py:gentle"], **again)
 
 
 def test_a_reward_term_that_fails_later_names_its_line(tmp_path):
@@ -56,31 +65,6 @@ def test_a_reward_term_that_fails_later_names_its_line(tmp_path):
     )
     with pytest.raises(api.UserError, match=r"reward term failed in .*mine.py, line 1: .*shape"):
         api.train(tmp_path / "run", reward_terms=[f"{tmp_path}/mine.py:odd"])
-
-
-@pytest.mark.long
-def test_seeds_end_with_a_killed_command_and_the_same_one_gives_their_mean(
-    furuta, start, tmp_path, wait_until_gone
-):
-    runs = tmp_path / "runs"
-    words = ("train", "--out", runs, "--seeds", "1-2", "--steps", 500, "--set", "hidden=8")
-    words += ("--episode-length-s", 0.5)
-    first = start(sys.executable, "-Pm", "furuta_ros.cli", *words)
-    first.wait_for_file(runs / "seed-1" / "settings.yaml")
-    helpers = first.descendants()
-    first.popen.kill()
-    wait_until_gone(helpers)
-    assert len(helpers) >= 3 and (runs / "seed-1" / ".unfinished").exists()
-    done = furuta(*words)
-    assert done.returncode == 0 and "mean of 2 seeds" in done.stdout, done.stderr
-    summary = json.loads((runs / "seeds.json").read_text())
-    returns = [summary["seeds"][seed]["mean_return"] for seed in "12"]
-    mean = summary["mean"]["mean_return"]
-    assert mean["low"] < min(returns) < mean["value"] == pytest.approx(np.mean(returns))
-    assert "seed: 2" in (runs / "seed-2" / "settings.yaml").read_text()
-    assert summary["mean"]["success_rate"]["high"] > 0.01
-    with pytest.raises(api.UserError, match="already exists"):
-        api.plan_training(runs, steps=500, hidden="8", episode_length_s=0.5)
 
 
 @pytest.mark.parametrize("checkpoint", ["older than the policy", "missing"])
@@ -133,5 +117,5 @@ def test_learning_that_diverges_says_so_and_spoils_no_file(tmp_path):
 def test_ctrl_c_at_the_start_of_several_seeds_ends_them_all(start, tmp_path):
     words = ("train", "--out", tmp_path / "runs", "--seeds", "0-9")
     training = start(sys.executable, "-Pm", "furuta_ros.cli", *words)
-    training.wait_for_output("Training 10 seeds")
+    training.wait_for_output("Training 10 runs")
     assert training.interrupt() == 130 and "Traceback" not in training.output

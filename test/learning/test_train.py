@@ -26,7 +26,7 @@ from furuta_ros.learning.training.collector import (
 from furuta_ros.learning.training.folder import Checkpoint
 from furuta_ros.learning.training.run import TrainingRun
 from furuta_ros.learning.training.schedule import TrainingProgress
-from furuta_ros.learning.training.task import TrainingTask
+from furuta_ros.learning.training.task import MORE_EPISODES, TrainingTask
 from furuta_ros.policy import load
 from furuta_ros.resources import bundled_policy
 from furuta_ros.sim.twin import Twin
@@ -227,3 +227,22 @@ def test_a_population_gets_its_scores_and_a_new_plot_each_time(furuta, tmp_path)
         "population-2.png",
         "population.png",
     ]
+
+
+@pytest.mark.parametrize(
+    ("episodes", "failures", "shortfall"),
+    [
+        (128, 0, MORE_EPISODES),
+        (384, 0, ""),
+        (384, 1, MORE_EPISODES),
+        (640, 1, ""),
+        (896, 4, "more success"),
+    ],
+)
+def test_a_test_goes_on_only_while_it_is_in_doubt(episodes, failures, shortfall):
+    scores = Scores(episodes, 1 - failures / episodes, *[0.0] * (len(Scores._fields) - 2))
+    assert new_task().assess({}, scores, True, True).shortfall == shortfall
+    assert new_task().assess({}, scores, True, True, is_centred=False).shortfall not in (
+        "",
+        MORE_EPISODES,
+    )

@@ -22,7 +22,11 @@ def save_provenance(run: Path, command: str, terms: Sequence[UserRewardTerm]) ->
         return
     versions = {"furuta_ros": own_version(), "python": platform.python_version()}
     versions |= {name: metadata.version(name) for name in _LIBRARIES}
-    notes = {"command": command, "versions": versions, "platform": platform.platform()}
+    notes = {
+        "command": command,
+        "versions": versions,
+        "platform": f"{platform.system()} {platform.machine()}",
+    }
     files = {_copy_of(term, run): term.source for term in terms}
     write_together(files | {run / PROVENANCE_FILE: encode_json(PROVENANCE_VERSION, notes)})
 
