@@ -3,6 +3,10 @@ cmake_minimum_required(VERSION 3.22)
 project(furuta_ros)
 
 find_package(ament_cmake REQUIRED)
+if(Python3_VERSION VERSION_LESS 3.11)
+  message(FATAL_ERROR "furuta_ros needs Python 3.11 or later, as ROS 2 Jazzy has, but this ROS "
+    "has Python ${Python3_VERSION}.")
+endif()
 find_package(rosidl_default_generators REQUIRED)
 find_package(std_msgs REQUIRED)
 

@@ -1,6 +1,8 @@
 # Each target sets up what it needs first.
+SHELL := bash
 PYTHON ?= python3
 BIN := .venv/bin
+COMMA := ,
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 BUILD_PACKAGES := g++ make python3-dev python3-venv
 RIG_PACKAGES := gcc-avr avr-libc avrdude libsimavr-dev libelf-dev arduino-core-avr arduino-builder
@@ -10,7 +12,7 @@ TEST_PACKAGES := libosmesa6 xvfb xauth iproute2 liburdfdom-tools chromium
 # The tests start hundreds of processes. Each module is compiled once, when it is first needed.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup setup-demo debian debian-demo demo lint test test-long test-kilted bench lock docs
+.PHONY: setup setup-demo debian debian-demo demo lint test test-long test-jazzy test-kilted bench lock docs
 
 # Installs those of the Debian packages $(1) that are missing.
 define apt_install
@@ -56,7 +58,7 @@ $(BIN)/uv: | debian-demo
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements/lock.txt uv
 
 .venv/installed-demo: $(SOURCES) | $(BIN)/uv
-	$(call uv_install,web)
+	$(call uv_install,train$(COMMA)web)
 	touch $@
 
 .venv/installed: $(SOURCES) | debian $(BIN)/uv
@@ -87,13 +89,28 @@ test: lint
 	$(BIN)/pytest -m 'not realtime and not long' --numprocesses 2 --dist worksteal
 	$(BIN)/pytest -m 'realtime and not long'
 
-test-long: setup
+test-long: setup test-jazzy
 	$(call apt_install,$(LONG_PACKAGES))
 	$(BIN)/pytest -m long
 
-# The graph and its sockets on ROS 2 Kilted, whose Fast DDS is version 3. CMake refuses a ROS that
-# lies inside the source folder.
-KILTED := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/furuta_ros/kilted
+# CMake refuses a ROS that lies inside the source folder.
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/furuta_ros
+
+# The graph and the controllers on what a packaged Jazzy has: Python 3.12 and NumPy 1.26. uv finds
+# that Python or downloads it, unless pyenv has it.
+JAZZY := $(CACHE)/jazzy
+JAZZY_PYTHON ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.12.*/bin/python) 3.12)
+test-jazzy: debian $(BIN)/uv
+	$(BIN)/uv venv --clear --python $(JAZZY_PYTHON) $(JAZZY)
+	echo 'numpy<2' > $(JAZZY)/limits.txt
+	$(BIN)/uv pip install --python $(JAZZY) -c $(JAZZY)/limits.txt -b $(JAZZY)/limits.txt \
+		'.[web,onnx,control]' hypothesis pytest pytest-xdist
+	$(JAZZY)/bin/pytest -m 'not realtime and not long' --numprocesses 2 -W error::FutureWarning \
+		test/nodes/test_{lockstep,controllers,policy}.py test/runner \
+		test/policy/test_{controllers,course,adaptive}.py test/drivers/test_real_rig.py
+
+# The graph and its sockets on ROS 2 Kilted, whose Fast DDS is version 3.
+KILTED := $(CACHE)/kilted
 test-kilted: debian $(BIN)/uv
 	$(BIN)/uv venv --clear --python $(BIN)/python $(KILTED)
 	$(BIN)/uv pip install --python $(KILTED) -r requirements/base.txt -r requirements/kilted-test.txt

@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>furuta_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Teach a rotary inverted (Furuta) pendulum to swing up and balance, in a MuJoCo twin and on a real rig.</description>
   <maintainer email="maintainers@furuta-ros.example">The furuta_ros authors</maintainer>
   <license>MIT</license>

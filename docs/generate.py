@@ -47,7 +47,10 @@ def reference() -> Iterator[str]:
     context = click.Context(furuta)
     commands = {name: furuta.get_command(context, name) for name in furuta.list_commands(context)}
     yield "# Reference tables\n\n[The glossary](glossary.md) explains the terms."
-    yield "## Commands\n\nEach one's `--help` lists its options, with examples."
+    yield (
+        "## Commands\n\nEach one's `--help` lists its usual options, with examples. "
+        "`--help-all` adds the rest, from the tables below."
+    )
     jobs = {f"furuta {name}": c.get_short_help_str(200) for name, c in commands.items() if c}
     yield meanings("Command", jobs)
     yield "## Scores\n\nThey are the same for the twin, a running rig and a recording."

@@ -13,3 +13,7 @@ if (_note := Path(__file__).with_name("virtual_env.txt")).is_file():
     _site = _note.read_text("utf-8")
     if _site not in sys.path and "/python{}.{}/".format(*sys.version_info) in _site:
         sys.path.insert(1, _site)
+        # `ros2` may have loaded the system's older copy of a module, such as typing_extensions.
+        # Whoever has that keeps it, and our requirements load their own.
+        for _module in Path(_site).glob("*.py"):
+            sys.modules.pop(_module.stem, None)

@@ -1,11 +1,24 @@
-"""Where the package's data (`config/`, `launch/`, `firmware/`, `policies/`) lies."""
+"""What this machine has: the package's data, optional libraries, cores and a screen."""
 
 import os
+import platform
 import sys
+from importlib import metadata
 from pathlib import Path
 from xml.etree import ElementTree
 
 from furuta_ros.errors import UserError
+
+_CPU_TORCH = "--find-links https://download.pytorch.org/whl/cpu/torch/"
+# What to give pip for a module that only some commands need.
+_PACKAGES = {
+    **dict.fromkeys(("torch", "tensorboard"), "torch tensorboard"),
+    **dict.fromkeys(("onnx", "onnxruntime"), "onnx onnxruntime"),
+    **dict.fromkeys(("minari", "h5py"), "'minari[hdf5]'"),
+    "viser": "'viser==1.1.*'",
+    "ray": "ray",
+    "control": "control",
+}
 
 
 def share_dir() -> Path:
@@ -25,6 +38,20 @@ def own_version() -> str:
 def bundled_policy(name: str = "robust") -> Path:
     """The folder of a policy that ships with the package: `adaptive` or `robust`."""
     return share_dir() / "policies" / name
+
+
+def how_to_install(module: str) -> str:
+    """The advice for a missing module, with a command that suits this machine."""
+    if module not in _PACKAGES:
+        return "in the clone, run: pip install -r requirements/base.txt"
+    words = [_PACKAGES[module]]
+    if "torch" in words[0] and (sys.platform, platform.machine()) == ("darwin", "x86_64"):
+        return "torch is no longer made for an Intel Mac, so learn on another computer"
+    if "torch" in words[0] and sys.platform == "linux":  # PyPI's brings gigabytes of CUDA.
+        words.append(_CPU_TORCH)
+    if metadata.version("numpy").startswith("1."):  # A packaged Jazzy breaks under NumPy 2.
+        words.append("'numpy<2'")
+    return f"run: pip install {' '.join(words)}"
 
 
 def available_cores() -> int:

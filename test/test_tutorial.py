@@ -10,6 +10,8 @@ import pytest
 FURUTA = [sys.executable, "-P", "-m", "furuta_ros.cli"]
 PAGE = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text()
 ON_THE_TWIN, ON_A_RIG = PAGE.split("## 5. Connect a rig")
+STEPPER, DC_MOTOR = ON_A_RIG.split("## The same with a DC motor")
+SLOW = [pytest.mark.realtime, pytest.mark.long]
 # These run until Ctrl-C, and say this once they are ready.
 SERVERS = {"demo": "http://127.0.0.1", "emulate": "is on"}
 
@@ -28,8 +30,8 @@ def wording(text):
 
 @pytest.mark.parametrize(
     "part",
-    [ON_THE_TWIN, pytest.param(ON_A_RIG, marks=[pytest.mark.realtime, pytest.mark.long])],
-    ids=["twin", "rig"],
+    [ON_THE_TWIN, pytest.param(STEPPER, marks=SLOW), pytest.param(DC_MOTOR, marks=SLOW)],
+    ids=["twin", "stepper", "dc"],
 )
 def test_the_tutorial_runs_as_written(start, tmp_path, monkeypatch, unless_busy, part):
     monkeypatch.chdir(tmp_path)

@@ -33,15 +33,14 @@ class Command(BaseModel):
 
     model_config = ConfigDict(use_attribute_docstrings=True, extra="allow", defer_build=True)
     keys: ClassVar[type[Keys]] = Keys
-    """Each of these settings is a flag too."""
-    shows_keys: ClassVar[bool] = True
+    """Each of these settings is a flag too, which only --help-all shows."""
 
     def run(self) -> None:
         raise NotImplementedError
 
     @classmethod
     def help_tables(cls) -> dict[str, dict[str, str]]:
-        """Further sections of the help, by title."""
+        """Further sections of --help-all, by title."""
         return {}
 
     @classmethod
@@ -60,16 +59,29 @@ class Command(BaseModel):
 
 
 class ClickCommand(click.Command):
-    """A `Command` for click. Its help ends with the meaning of each term that it uses."""
+    """A `Command` for click. Its --help is short, and its --help-all has the rest."""
 
     def __init__(self, name: str, kind: type[Command]) -> None:
-        flags = [_parameter(*each) for each in kind.model_fields.items()] + list(_key_flags(kind))
-        super().__init__(name, params=flags, help=kind.__doc__)
+        self._key_flags, self._help_tables = list(_key_flags(kind)), kind.help_tables
+        help_all = click.Option(
+            ["--help-all"],
+            is_flag=True,
+            is_eager=True,
+            expose_value=False,
+            callback=self._show_all,
+            help="Show every option, and the meaning of each term.",
+        )
+        flags = [_parameter(*each) for each in kind.model_fields.items()]
+        super().__init__(name, params=[*flags, *self._key_flags, help_all], help=kind.__doc__)
         self.callback = lambda **given: kind.model_construct(**given).run()
-        self._help_tables = kind.help_tables
 
-    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        super().format_help(ctx, formatter)
+    def _show_all(self, ctx: click.Context, _: click.Parameter, is_asked: bool) -> None:
+        if not is_asked:
+            return
+        for flag in self._key_flags:
+            flag.hidden = False
+        formatter = ctx.make_formatter()
+        self.format_help(ctx, formatter)
         for title, rows in self._help_tables().items():
             with formatter.section(title):
                 formatter.write_dl(list(rows.items()))
@@ -77,6 +89,8 @@ class ClickCommand(click.Command):
         used = [term for term in TERMS if re.search(rf"\b{term}s?\b", text, re.IGNORECASE)]
         with formatter.section("Terms"):
             formatter.write_dl([(term, TERMS[term]) for term in used])
+        click.echo(formatter.getvalue(), nl=False)
+        ctx.exit()
 
 
 def _parameter(name: str, field: FieldInfo) -> click.Parameter:
@@ -96,7 +110,7 @@ def _key_flags(kind: type[Command]) -> Iterator[click.Option]:
     for key, field in kind.keys.model_fields.items():
         name = key.replace("_", "-")
         text = with_default(field.description, defaults.get(key, field.default))
-        shared: dict[str, Any] = {"default": None, "help": text, "hidden": not kind.shows_keys}
+        shared: dict[str, Any] = {"default": None, "help": text, "hidden": True}
         if field.annotation is bool:
             aliases = [_OFF_ALIASES[key]] if key in _OFF_ALIASES else []
             yield click.Option([f"--{name}/--no-{name}", *aliases, key], **shared)

@@ -48,7 +48,7 @@ class Eval(PrintsJson, PrintsScores, UsesSeed, HasTarget, TakesAnyPolicy):
       furuta eval runs/first --sweep --out margins.png
     """
 
-    keys, shows_keys = Contract, False
+    keys = Contract
     policy: str = argument()
     episodes: int | None = option("N", type=click.IntRange(1, MAX_EPISODES))
     """Default: 256, or 32 a point of a sweep, or 500 rigs of a population."""

@@ -14,6 +14,9 @@ class Launch(Command):
     `sim` runs it on the twin, and `real` on the rig. `learner` starts only the learning node, for
     a rig that runs on another machine.
 
+    The usual arguments are policy:=, rig:=, port:=, duration:=, record:= and web:=true. --help-all
+    explains these and the others.
+
     \b
     Example:
       furuta launch sim duration:=30 record:=runs/bag

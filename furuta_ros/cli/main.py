@@ -12,18 +12,13 @@ import click
 
 from furuta_ros.cli.command import ClickCommand
 from furuta_ros.errors import UserError, show_notices_plainly, unknown_name
-from furuta_ros.resources import own_version
+from furuta_ros.resources import how_to_install, own_version
 from furuta_ros.signals import handling, stop_signals
 
 _COMMANDS = "train eval launch run report identify import distill emulate doctor flash tune export"
 _COMMANDS += " study compare demo view arduino"
 # The module and class of each command that are not named as it is.
 _PLACES = {"eval": "evaluate:Eval", "import": "import_checkpoint:Import", "run": "run:RunOnRig"}
-_EXTRAS = dict.fromkeys(("onnx", "onnxruntime"), "onnx onnxruntime")
-_EXTRAS |= dict.fromkeys(("minari", "h5py"), "'minari[hdf5]'") | {
-    "ray": "ray",
-    "control": "control",
-}
 
 
 class _Commands(click.Group):
@@ -43,8 +38,8 @@ def furuta() -> None:
     """Teach a Furuta pendulum to swing up and balance.
 
     A motor turns an arm, and a pendulum swings freely on its end. A policy is the program that
-    moves the arm, and the twin is a simulation of the whole rig. Each command's --help explains
-    the other terms that it uses.
+    moves the arm, and the twin is a simulation of the whole rig. Each command's --help-all
+    explains the other terms that it uses.
 
     \b
     Example:
@@ -88,9 +83,4 @@ def _what_is_missing(error: ModuleNotFoundError) -> str:
     name = str(error.name).partition(".")[0]
     if name in sys.stdlib_module_names:
         return f"this command needs Python's {name} module, which this system lacks; use Linux"
-    if extra := _EXTRAS.get(name):
-        return f"this needs {name}, which is not installed; run: pip install {extra}"
-    cure = "in the clone, run: pip install -r requirements"
-    if name in ("torch", "tensorboard"):
-        return f"this command needs torch and tensorboard; {cure}/learning.txt"
-    return f"this command needs {name}, which is not installed; {cure}/base.txt"
+    return f"this command needs {name}, which is not installed; {how_to_install(name)}"

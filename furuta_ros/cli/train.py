@@ -35,8 +35,9 @@ class Train(PrintsJson, UsesRig):
     It trains in passes of a few seconds, and tests the policy after each pass. It stops
     when nearly every test episode succeeds with little chatter, which usually takes one pass.
 
-    Flags and --set override --config, and the defaults shown are those of the preset robust.
-    After Ctrl-C, a kill or a full disk, the best policy is kept and the same command goes on.
+    Each key of the contract is a flag too. Flags and --set override --config. --help-all lists
+    both kinds, with the defaults of the preset robust. After Ctrl-C, a kill or a full disk, the
+    best policy is kept and the same command goes on.
 
     \b
     Example:

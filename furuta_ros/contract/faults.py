@@ -79,6 +79,7 @@ class Fault(enum.Enum):
         return self in (
             Fault.STALE_ACTION,
             Fault.GAVE_UP,
+            Fault.FELL,
             Fault.NO_BALANCE,
             Fault.BAD_ACTION,
             Fault.LATE_TICKS,

@@ -5,6 +5,7 @@ import importlib.util
 import socket
 
 from furuta_ros.errors import UserError
+from furuta_ros.resources import how_to_install
 
 HOST, DEFAULT_PORT = "127.0.0.1", 8080
 
@@ -12,7 +13,7 @@ HOST, DEFAULT_PORT = "127.0.0.1", 8080
 def require_page(port: int) -> None:
     """Raises `UserError` unless the page could start on `port`."""
     if importlib.util.find_spec("viser") is None:
-        raise UserError("the page needs viser, which is missing; run: pip install 'viser==1.1.*'")
+        raise UserError(f"the page needs viser, which is missing; {how_to_install('viser')}")
     page_socket(port).close()
 
 

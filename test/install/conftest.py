@@ -72,6 +72,7 @@ class Venv:
                     link.symlink_to(os.path.normpath(package.locate_file(name)))
 
     def install_wheel(self, wheel, **platform):
+        """With what it requires, but no extra."""
         self.install("--no-deps", "--no-index", "--no-compile", wheel)
         (installed,) = metadata.distributions(path=[str(self.site)])
         self.borrow(installed.requires, **platform)
@@ -103,7 +104,7 @@ def requirements():
 
     def read(name):
         lines = (CHECKOUT / "requirements" / f"{name}.txt").read_text().splitlines()
-        return [line for line in lines if not line.startswith("#")]
+        return [line for line in lines if not line.startswith(("#", "-"))]
 
     return read
 

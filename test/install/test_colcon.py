@@ -16,7 +16,9 @@ DECLARED = {entry.text for entry in MANIFEST if entry.tag in ("depend", "exec_de
 
 
 @pytest.mark.long
-def test_colcon_builds_a_graph_that_runs_without_torch(ros_builder, copy_source, domain, tmp_path):
+def test_colcon_builds_a_graph_that_runs_without_torch(
+    ros_builder, new_venv, copy_source, domain, tmp_path
+):
     copy_source(tmp_path / "src" / "furuta_ros")
     prefixes = [f"{name}_PREFIX_PATH={ros_builder.prefix}" for name in ("AMENT", "CMAKE")]
     ros_builder.run(*prefixes, "python", "-m", "colcon", "build", "--symlink-install", cwd=tmp_path)
@@ -48,6 +50,10 @@ def test_colcon_builds_a_graph_that_runs_without_torch(ros_builder, copy_source,
     outside = Path(sys.base_prefix, "bin", "python3")
     code = "import furuta_ros.graph.description as found; print(found.__file__)"
     assert sourced(outside, "-c", code).startswith(str(tmp_path / "install"))
+    # Kilted's `ros2` has by then loaded Ubuntu's typing_extensions, which is too old for pydantic.
+    system = new_venv()
+    system.install_quickly("typing_extensions==4.10.0")
+    sourced(system.python, "-c", f"import typing_extensions; {code}")
     # It is lent to no other program, such as colcon.
     assert str(ros_builder.site) not in sourced(outside, "-c", "import sys; print(sys.path)")
     sourced("python", "-m", "colcon", "test", "--ctest-args", "-R", "tracker|arm_target")
@@ -83,6 +89,8 @@ def test_the_manifest_declares_every_ros_package_that_is_imported():
     assert "rclpy" in imported and imported <= DECLARED
 
 
-def test_pip_and_colcon_give_one_version():
+def test_pip_colcon_and_arduino_give_one_version():
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
     assert project["version"] == MANIFEST.findtext("version")
+    library = (CHECKOUT / "firmware/arduino/library.properties").read_text()
+    assert f"version={project['version']}\n" in library

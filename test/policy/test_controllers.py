@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from furuta_ros.contract import Contract, RigParams
 from furuta_ros.errors import UserError
-from furuta_ros.policy import Gain, LinearModel, Observations, choose_policy, load, user_code
+from furuta_ros.policy import Gain, LinearModel, Observations, choose_policy, load, user_controller
 from furuta_ros.policy.choice import Kind, config_keys, kind_of
 from furuta_ros.resources import bundled_policy
 from furuta_ros.sim.batch import TwinBatch
@@ -74,7 +74,7 @@ def test_a_module_in_the_current_folder_and_a_file_as_windows_saves_it(controlle
         ("while True: o = o + 1", "line 5: it has not returned"),
         ("return o.theta * np.nan", "line 3: it returned NaN"),
         ("return o[:, :2]", r"line 3: it returned shape \(3, 2\), .* \(3, 1\)"),
-        ("return 0.5", r"line 3: it returned shape \(\)"),
+        ("return [0.5, 1]", r"line 3: it returned shape \(2,\)"),
         ("o.theta", "line 3: it returned None"),
         ("return ['left'] * 3", "line 3: ValueError"),
         ("return o.history('speed')", "line 5: this contract observes no speed"),
@@ -82,7 +82,7 @@ def test_a_module_in_the_current_folder_and_a_file_as_windows_saves_it(controlle
     ],
 )
 def test_a_failure_names_the_file_and_line(controller, monkeypatch, line, words):
-    monkeypatch.setattr(user_code, "CALL_LIMIT_S", 0.5)
+    monkeypatch.setattr(user_controller, "CALL_LIMIT_S", 0.5)
     with pytest.raises(UserError, match=f"mine.py, {words}"):
         controller(f"def __call__(self, o):\n    pass\n    {line}\n")(ZEROS)
 

@@ -25,7 +25,7 @@ RATE_SHARE, BRIEF_RATE_SHARE = 0.28, 0.08  # Of the rate at which training from 
 # The cost of chatter near upright: at first, and once the pendulum stands but shakes.
 SMOOTHNESS, SHAKING_SMOOTHNESS, SHAKING_SHARE = 1.0, 4.0, 0.02
 GOOD_PRACTICE_RATE = 0.975
-EXTRA_DELAY_S, PRACTICE_COM_SPREAD = 0.004, 0.18
+EXTRA_DELAY_S, TEST_COM_SPREAD, PRACTICE_COM_SPREAD = 0.004, 0.15, 0.22
 _DEFAULT = RigParams.parse({})
 _SPREADS = {"com_spread", "delay_below_s", "delay_above_s", "lag_below_s", "lag_above_s"}
 # A fit puts into these whatever it has no model for, so they may be far from the truth.
@@ -109,6 +109,7 @@ def practice_twins(fitted: RigParams) -> list[RigParams]:
     """
     keys = {key: max(getattr(fitted, key), getattr(_DEFAULT, key)) for key in _SPREADS}
     keys["delay_above_s"] += EXTRA_DELAY_S
+    keys["com_spread"] = max(keys["com_spread"], TEST_COM_SPREAD)
     keys["friction_factor"] = _DEFAULT.friction_factor
     # Each start takes a new zero, so a bias within the usual spread is that start's luck.
     is_luck = abs(fitted.sensor_bias_rad) <= _DEFAULT.bias_spread_rad
