@@ -1,8 +1,12 @@
 """What this machine has: the package's data, optional libraries, cores and a screen."""
 
+import importlib.util
 import os
 import platform
+import shlex
+import subprocess
 import sys
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 from xml.etree import ElementTree
@@ -52,6 +56,16 @@ def how_to_install(module: str) -> str:
     if metadata.version("numpy").startswith("1."):  # A packaged Jazzy breaks under NumPy 2.
         words.append("'numpy<2'")
     return f"run: pip install {' '.join(words)}"
+
+
+def has_ros() -> bool:
+    """Whether the graph can run here, which takes ROS 2 and this package's messages."""
+    return all(importlib.util.find_spec(name) for name in ("rclpy", "furuta_ros.msg"))
+
+
+def as_typed(words: Sequence[str]) -> str:
+    """A command, quoted for this system's shell."""
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def available_cores() -> int:

@@ -5,7 +5,6 @@ A cause is named before a symptom: reversed wiring also never swings up, and a l
 
 import enum
 import math
-import shlex
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,6 +21,7 @@ from furuta_ros.policy.choice import Kind, Setup, kind_of
 from furuta_ros.policy.open_loop import OPEN_LOOP
 from furuta_ros.recordings.history import History
 from furuta_ros.recordings.recording import Ending, Recording, Trajectory
+from furuta_ros.resources import as_typed
 from furuta_ros.sim.envelope import Envelope
 from furuta_ros.storage import free_name
 
@@ -356,7 +356,7 @@ def _delay(recording: Recording) -> str:
 
 
 def _command(*words: str) -> str:
-    return shlex.join(["furuta", *words])
+    return as_typed(["furuta", *words])
 
 
 def _out(stem: str, suffix: str = "") -> list[str]:

@@ -1,7 +1,6 @@
 """Training a policy in the twin."""
 
 import hashlib
-import shlex
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -31,6 +30,7 @@ from furuta_ros.learning.training.task import GOOD_SUCCESS_RATE, task_for
 from furuta_ros.policy import saved
 from furuta_ros.policy.choice import ChosenRig, RigArgument, choose_rig
 from furuta_ros.policy.user_code import UserRewardTerm
+from furuta_ros.resources import as_typed
 from furuta_ros.storage import (
     begin_job,
     finish_job,
@@ -70,9 +70,7 @@ class TrainingPlan:
     resume: Path | None = None
     device: str = "cpu"
     checkpoint: Checkpoint | None = field(default=None, repr=False)
-    command: str = field(
-        default_factory=lambda: shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
-    )
+    command: str = field(default_factory=lambda: as_typed([Path(sys.argv[0]).name, *sys.argv[1:]]))
     is_in_study: bool = False
     """It then has one core. If its steps are fixed, it makes no tests and no checkpoint."""
 
@@ -226,7 +224,7 @@ def _advice_for(folder: Path) -> str:
 
 
 def _resume_command(run: Path, settings: TrainingSettings, *more: str) -> str:
-    return shlex.join(["furuta", "train", "--resume", str(run), *_term_flags(settings), *more])
+    return as_typed(["furuta", "train", "--resume", str(run), *_term_flags(settings), *more])
 
 
 def _term_flags(settings: TrainingSettings) -> list[str]:
@@ -275,7 +273,7 @@ def _with_reward_terms(
     names = [names] if isinstance(names, str) else names
     stored, now = ([n.rpartition(":")[2] for n in each] for each in (settings.term_names, names))
     if sorted(stored) != sorted(now) and (is_fixed or stored):
-        words = shlex.join(_term_flags(settings)) or "no --reward-term"
+        words = as_typed(_term_flags(settings)) or "no --reward-term"
         raise UserError(f"those settings go with {words}; give the same, if you trust that code")
     observations = np.zeros((2, len(observation_fields(contract))))
     for name in names:  # So that a mistake shows before the training begins.

@@ -22,7 +22,7 @@ _FOR_CSV = ("columns", "angle_unit", "time_unit")
 
 
 class Compare(PrintsJson, PrintsScores, ReadsRecordings, HasStart, UsesSeed):
-    """Set policies, recordings or studies side by side, in a table and a plot.
+    """Set policies, recordings or studies side by side.
 
     Policies meet the same episodes in the twin. A recording or a study is taken as it is.
     Each FILE.py:Class runs in a process of its own, and one that fails gets a row that says why.

@@ -1,6 +1,5 @@
 """`furuta distill`."""
 
-import shlex
 import time
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -15,6 +14,7 @@ from furuta_ros.cli.score_table import print_scores
 from furuta_ros.drivers.firmware.program import pack_program, require_standalone
 from furuta_ros.policy import saved
 from furuta_ros.policy.choice import resolve
+from furuta_ros.resources import as_typed
 from furuta_ros.storage import creating
 
 EPISODES = 256
@@ -68,5 +68,5 @@ class Distill(PrintsScores, UsesSeed, UsesRig):
         shape = "-".join(str(len(weight)) for weight, _ in student.layers)
         click.echo(
             f"Distilled in {time.monotonic() - started_s:.0f} s: {shape}-1, {len(program):,} "
-            f"bytes. Next: furuta flash --policy {shlex.quote(str(self.out))}"
+            f"bytes. Next: {as_typed(['furuta', 'flash', '--policy', str(self.out)])}"
         )

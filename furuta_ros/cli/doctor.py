@@ -1,7 +1,6 @@
 """`furuta doctor`."""
 
 import contextlib
-import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from furuta_ros.cli.options import MovesMotor
 from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
 from furuta_ros.policy.choice import choose_rig
+from furuta_ros.resources import as_typed
 from furuta_ros.runner.arm_zero import confirm_centre
 from furuta_ros.storage import free_name, require_vacant, write_atomically
 
@@ -87,5 +87,5 @@ class Doctor(MovesMotor):
 def _write(rig: RigParams, out: Path | None, flags: list[str]) -> None:
     out = out or free_name("rig", ".yaml")
     write_atomically(out, rig.to_yaml().encode())
-    again = shlex.join(["furuta", "doctor", *flags, "--rig", str(out)])
+    again = as_typed(["furuta", "doctor", *flags, "--rig", str(out)])
     click.echo(f"Wrote {out}, which a launch takes as rig:={out}. Check again with: {again}")

@@ -1,7 +1,6 @@
 """`furuta flash`."""
 
 import contextlib
-import shlex
 from pathlib import Path
 
 import click
@@ -18,6 +17,7 @@ from furuta_ros.errors import UserError
 from furuta_ros.policy import load
 from furuta_ros.policy.choice import choose_rig, resolve
 from furuta_ros.policy.student import require_student
+from furuta_ros.resources import as_typed
 
 
 class Flash(UsesPort):
@@ -51,7 +51,7 @@ class Flash(UsesPort):
         with contextlib.closing(SerialPort(device)) as opened:
             if not program:
                 version = await_firmware(opened)
-                doctor = shlex.join(["furuta", "doctor", "--port", device])
+                doctor = as_typed(["furuta", "doctor", "--port", device])
                 click.echo(f"Firmware {version} answers. Next: {doctor}")
                 return
             version = StandaloneBoard(opened, program).version

@@ -1,6 +1,5 @@
 """`furuta identify`."""
 
-import shlex
 from pathlib import Path
 
 import click
@@ -9,6 +8,7 @@ from furuta_ros import api
 from furuta_ros.api.recordings import require_few, require_rig_outputs
 from furuta_ros.cli.command import argument, option
 from furuta_ros.cli.recording_options import ReadsRecordings
+from furuta_ros.resources import as_typed
 from furuta_ros.storage import free_name
 
 
@@ -55,4 +55,4 @@ class Identify(ReadsRecordings):
             "--out",
             str(free_name("my_policy", "")),
         ]
-        click.echo(f"To train a policy for this rig: {shlex.join(words)}")
+        click.echo(f"To train a policy for this rig: {as_typed(words)}")

@@ -1,11 +1,11 @@
 """`furuta launch`."""
 
-import importlib.util
 import sys
 
 from furuta_ros.cli.command import Command, argument, one_of, parse_pairs
 from furuta_ros.errors import UserError
 from furuta_ros.graph.arguments import Arguments, choices_of, default_of
+from furuta_ros.resources import has_ros
 
 
 class Launch(Command):
@@ -35,9 +35,9 @@ class Launch(Command):
         return {"Launch arguments": rows}
 
     def run(self) -> None:
-        if missing := [n for n in ("rclpy", "furuta_ros.msg") if not importlib.util.find_spec(n)]:
+        if not has_ros():
             raise UserError(
-                f"the graph needs ROS 2 and this package's messages, but {missing[0]} is missing. "
+                "the graph needs ROS 2 and this package's messages, and one of them is missing. "
                 "On x86-64 Linux pip installs both; elsewhere install ROS 2 Jazzy and build this "
                 "package with colcon. `furuta run` drives a rig with no ROS"
             )

@@ -1,7 +1,6 @@
 """`furuta train`."""
 
 import json
-import shlex
 import sys
 from contextlib import ExitStack, redirect_stdout
 from functools import partial
@@ -24,6 +23,7 @@ from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.training.run import RoundReport
 from furuta_ros.learning.training.task import default_settings
+from furuta_ros.resources import as_typed, has_ros
 from furuta_ros.signals import handling, stop_signals
 from furuta_ros.storage import creating
 from furuta_ros.study.design import Design, parse_seeds
@@ -154,7 +154,7 @@ def _train(plan: api.TrainingPlan) -> api.Training:
 
 
 def _conclude(plan: api.TrainingPlan, result: api.Training, as_json: bool) -> None:
-    name, say = shlex.quote(str(result.folder)), partial(click.echo, err=as_json)
+    name, say = str(result.folder), partial(click.echo, err=as_json)
     if as_json:
         figures = result._asdict() | (result.scores._asdict() if result.scores else {})
         del figures["scores"]
@@ -166,4 +166,5 @@ def _conclude(plan: api.TrainingPlan, result: api.Training, as_json: bool) -> No
         raise click.Abort
     if result.scores and not result.is_reliable:
         say(f"Not every episode succeeds yet. To train on: {plan.resume_command}")
-    say(f"Trained in {result.elapsed_s:.0f} s. Run it with: furuta launch sim policy:={name}")
+    words = ["launch", "sim", f"policy:={name}"] if has_ros() else ["demo", name]
+    say(f"Trained in {result.elapsed_s:.0f} s. Run it with: {as_typed(['furuta', *words])}")

@@ -1,7 +1,6 @@
 """`furuta tune`."""
 
 import json
-import shlex
 import sys
 import time
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from furuta_ros.errors import UserError
 from furuta_ros.policy import saved
 from furuta_ros.policy.choice import choose_rig, is_taken_whole
 from furuta_ros.policy.student import Student
-from furuta_ros.resources import bundled_policy
+from furuta_ros.resources import as_typed, bundled_policy, has_ros
 from furuta_ros.runner.arm_zero import confirm_centre
 from furuta_ros.storage import holding
 
@@ -107,12 +106,14 @@ class Tune(PrintsJson, UsesSeed, MovesMotor):
                 f"the pendulum balanced in none of {MAX_TRIALS} trials. {out / 'report.png'} shows "
                 f"the last, and {out / 'rig.png'} how well the twin fits. {again}"
             )
-        place = [f"{key}:={value}" for key, value in address._asdict().items() if value]
-        words, rig = ["furuta", "launch", "real", *place, f"policy:={out}"], out / saved.RIG_FILE
-        if not is_taken_whole(read_rig(rig)):
-            words.append(f"rig:={rig}")
+        keys, rig = address._asdict() | {"policy": out}, out / saved.RIG_FILE
+        keys["rig"] = "" if is_taken_whole(read_rig(rig)) else rig
+        words = ["furuta", "launch", "real", *(f"{k}:={v}" for k, v in keys.items() if v)]
+        if not has_ros():
+            words = ["furuta", "run", str(keys.pop("policy"))]
+            words += [f"--{key}={value}" for key, value in keys.items() if value]
         click.echo(
             f"Tuned with {progress.rig_time_s:.1f} s of rig time. {out} holds the policy, its "
-            f"rig.yaml, the recordings and report.png. Run it with: {shlex.join(words)}",
+            f"rig.yaml, the recordings and report.png. Run it with: {as_typed(words)}",
             err=self.as_json,
         )

@@ -58,7 +58,7 @@ class TrainingSettings(Keys):
     """How fast the trim, which is the policy's only memory, centres the arm. 0 is no trim."""
     trim_limit: float = Field(0.4, gt=0, le=5)
     """The most that the trim adds to the action."""
-    delay_practice: bool = False
+    delay_practice: bool = True
     """Practise and test with more delay, and aim for little chatter. It needs 4 whole frames."""
     practice_spread: float = Field(1.3, ge=0, le=10)
     """Practice varies the pendulum's length and the bias this many times as widely as the rig."""

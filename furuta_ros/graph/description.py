@@ -193,9 +193,7 @@ def _check_learning(setup: GraphSetup) -> None:
     if setup.learns_in_twin:
         require_twin(setup.rig)
     if importlib.util.find_spec("torch") is None:
-        raise UserError(
-            f"the learner needs torch, which is not installed; {how_to_install('torch')}"
-        )
+        raise UserError(f"the learner needs torch, which is missing; {how_to_install('torch')}")
     run = FineTuningRun(Path(arguments.out).expanduser())
     run.require_available()
     if run.exists():

@@ -109,8 +109,10 @@ class LocalRun:
                 tick = self.step(policy)
                 if follow:
                     follow(tick)
-                if must_end.is_set() or (runner.is_held and not runner.plan.has_page):
+                if must_end.is_set():
                     runner.finish("stopped by Ctrl-C")
+                elif runner.is_held and not runner.plan.has_page:
+                    runner.finish(runner.reason)
         self.tick()  # It tells the recording how the run has ended.
 
     def await_rest(self, stop: threading.Event | None = None) -> None:

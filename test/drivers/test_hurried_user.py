@@ -336,7 +336,7 @@ def test_a_lifted_pendulum_starts_the_episode_and_a_fall_ends_it(rig, command, p
     if policy == "step":  # It never moves the arm, so this hand lets go by the clock.
         rig.each_ms = lambda: len(rig.states) < start_ms + 1700 and lift()
     said = command(policy, "--start", "lifted", "--duration", 5)[1]
-    assert "Lift the pendulum" in said and words in said
+    assert "Lift the pendulum" in said and words in said and "by Ctrl-C" not in said
     assert np.abs(arms_rad[:1450]).max() < 0.01 and is_parked(rig)
 
 

@@ -16,9 +16,7 @@ DECLARED = {entry.text for entry in MANIFEST if entry.tag in ("depend", "exec_de
 
 
 @pytest.mark.long
-def test_colcon_builds_a_graph_that_runs_without_torch(
-    ros_builder, new_venv, copy_source, domain, tmp_path
-):
+def test_colcon_builds_a_graph_without_torch(ros_builder, new_venv, copy_source, domain, tmp_path):
     copy_source(tmp_path / "src" / "furuta_ros")
     prefixes = [f"{name}_PREFIX_PATH={ros_builder.prefix}" for name in ("AMENT", "CMAKE")]
     ros_builder.run(*prefixes, "python", "-m", "colcon", "build", "--symlink-install", cwd=tmp_path)

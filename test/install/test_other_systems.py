@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 import serial
 
+from furuta_ros import resources
 from furuta_ros.drivers import port
 
 WITHOUT_POSIX = """
@@ -47,3 +48,10 @@ def test_the_port_opens_and_reads(monkeypatch, platform, lack):
         assert opened.read(10) == b"hello"
     os.close(board)
     os.close(host)
+
+
+def test_a_command_is_quoted_for_the_system_s_shell(monkeypatch):
+    words = ["furuta", "demo", r"runs\a", "my run"]
+    assert resources.as_typed(words) == r"furuta demo 'runs\a' 'my run'"
+    monkeypatch.setattr(resources, "sys", SimpleNamespace(platform="win32"))
+    assert resources.as_typed(words) == r'furuta demo runs\a "my run"'

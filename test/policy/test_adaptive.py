@@ -79,6 +79,10 @@ def test_it_comes_back_up_after_a_push_and_the_scores_say_so():
     assert 0.1 < scores.recovery_time_s < 1.5
 
 
+def test_a_push_that_sends_it_round_is_not_taken_for_a_spin():
+    assert scores_on([RigParams()] * 64, 10, push_rad_s=25).held_rate >= 0.95
+
+
 @pytest.mark.parametrize(
     ("friction", "words"),
     [

@@ -10,7 +10,8 @@ from furuta_ros.model.dynamics import clip, maths
 from furuta_ros.policy.adaptive.features import MIRROR_SIGNS
 from furuta_ros.policy.adaptive.inputs import anywhere, columns, rig_axis
 
-_MOST_TURNS, _FORGETTING_S = 2.6, 8.0
+_MOST_TURNS, _FORGETTING_S = 3.6, 8.0
+_STANDING_COS, _STANDING_RAD_S = 0.99, 1.0  # Turns from before it stood are no part of a spin.
 _CALM_ENERGY = -0.15  # It is 0 upright at rest, and -1 hanging.
 _CENTRING = 0.2
 
@@ -31,6 +32,8 @@ class SpinBrake:
         (turns,), speed = columns(self._turns[self._rows]), seen["pendulum_vel"]
         speed_rad_s = 1.5 * speed * maths(speed).exp(seen["frequency"] / 2.5 + 2.4)
         turns = turns + self._period_s * (speed_rad_s / math.tau - turns / _FORGETTING_S)
+        stands = (seen["cos_theta"] > _STANDING_COS) * (abs(speed_rad_s) < _STANDING_RAD_S)
+        turns = turns * (1 - stands)
         self._turns[self._rows, 0] = turns = turns * (seen["energy"] - 0.5 > _CALM_ENERGY)
         if not anywhere(is_spinning := abs(turns) > _MOST_TURNS):
             return actions
