@@ -1,4 +1,4 @@
-"""`make docs` writes reference.md and glossary.md from what the code declares."""
+"""`make docs` writes reference.md from what the code declares."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -46,7 +46,7 @@ def keys(model: type[Keys], defaults: Mapping[str, Any] | None = None) -> str:
 def reference() -> Iterator[str]:
     context = click.Context(furuta)
     commands = {name: furuta.get_command(context, name) for name in furuta.list_commands(context)}
-    yield "# Reference tables\n\n[The glossary](glossary.md) explains the terms."
+    yield "# Reference tables\n\n[The glossary](#glossary) at the end explains the terms."
     yield (
         "## Commands\n\nEach one's `--help` lists its usual options, with examples. "
         "`--help-all` adds the rest, from the tables below."
@@ -84,15 +84,13 @@ def reference() -> Iterator[str]:
         for name, gain in gains.items()
     ]
     yield table("Gain,Default,Range,Meaning", rows)
+    yield "## Glossary"
+    yield table("Term,Meaning", TERMS.items())
 
 
-def pages() -> dict[str, str]:
-    """The text of each generated page, by its file's name."""
-    glossary = ["# Glossary", table("Term,Meaning", TERMS.items())]
-    parts = {"reference.md": list(reference()), "glossary.md": glossary}
-    return {name: "\n\n".join([NOTE, *texts]) + "\n" for name, texts in parts.items()}
+def page() -> str:
+    return "\n\n".join([NOTE, *reference()]) + "\n"
 
 
 if __name__ == "__main__":
-    for name, text in pages().items():
-        Path(__file__).with_name(name).write_text(text, encoding="utf-8")
+    Path(__file__).with_name("reference.md").write_text(page(), encoding="utf-8")

@@ -22,9 +22,9 @@ def first_table(text):
     return re.search(r"(^\| `.*\n)+", text, re.MULTILINE)[0].splitlines()
 
 
-def test_the_generated_pages_are_current():
-    for name, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
-        assert (ROOT / "docs" / name).read_text() == text, "run `make docs`"
+def test_the_generated_page_is_current():
+    text = runpy.run_path(str(ROOT / "docs/generate.py"))["page"]()
+    assert (ROOT / "docs/reference.md").read_text() == text, "run `make docs`"
 
 
 def test_every_score_and_verdict_is_explained():
