@@ -34,8 +34,7 @@ from furuta_ros.resources import available_cores
 
 COMPARED_EPISODE_S, MAX_COMPARED = 8.0, 1000
 Entry = Callable[..., Any] | Recording | str | Path
-# A controller gets this long, and as much more for each second that it simulates.
-_PATIENCE_S, _PATIENCE_SHARE = 75.0, 0.1
+_PATIENCE_S = 75.0  # A controller gets this long, and all the time that it simulates.
 _TIMED_TICKS, _LONGEST_TIMING_S = 100, 1.0
 _TIMEOUTS = (Fault.STALE_ACTION, Fault.LATE_TICKS, Fault.COMMAND_TIMEOUT)
 _TIMEOUT_LAG_S = 0.15  # From an episode's last sample to the fault that ended it.
@@ -102,7 +101,7 @@ def compare(
         contract = Contract.parse(read_config(str(config or DEFAULT_PRESET)))
         trial: dict[str, Any] = keys | {"episodes": min(episodes, 1)}
         evaluate(Policy(contract, lambda seen: 0 * seen[:, :1]), **trial)
-    limit_s = _PATIENCE_S + _PATIENCE_SHARE * episodes * float(episode_length_s) if jobs else 0
+    limit_s = _PATIENCE_S + episodes * float(episode_length_s) if jobs else 0
     for job, result in in_parallel(f"{__name__}:_mark", jobs, available_cores(), limit_s, False):
         is_gone = isinstance(result, ChildProcessError)
         result = UserError("it has crashed or ended its process") if is_gone else result

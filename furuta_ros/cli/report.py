@@ -1,6 +1,8 @@
 """`furuta report`."""
 
+import ctypes.util
 import json
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from furuta_ros.cli.recording_options import ReadsRecordings
 from furuta_ros.cli.score_table import print_report
 from furuta_ros.errors import UserError
 from furuta_ros.policy.choice import choose_rig
+from furuta_ros.resources import has_screen
 from furuta_ros.sim.envelope import Envelope
 from furuta_ros.storage import require_vacant, write_together
 
@@ -44,6 +47,8 @@ class Report(PrintsJson, PrintsScores, ReadsRecordings):
         out, video, policy = self.out, self.video, self.policy
         if video and video.suffix.lower() not in (".gif", ".mp4"):
             raise UserError(f"--video is {video}, but it must end in .gif or .mp4")
+        if video and not has_screen() and ctypes.util.find_library("OSMesa"):
+            os.environ.setdefault("MUJOCO_GL", "osmesa")  # MuJoCo reads it when it is imported.
         rig, source, _ = chosen_rig = choose_rig(self.rig, policy)
         names = ["report.png", *(["prediction.png"] if source else []), "report.json"]
         paths = [*([out / name for name in names] if out else []), *([video] if video else [])]

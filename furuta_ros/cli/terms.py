@@ -11,11 +11,10 @@ TERMS = {
     "contract": "The settings that say what a policy observes, what its action means and how it is "
     "rewarded. A policy works only under the contract that it was trained with.",
     "delay": "The time from reading the sensors until the arm follows the answer.",
-    "encoder": "The magnetic sensor that measures the pendulum's angle.",
+    "encoder": "A sensor that measures an angle: the pendulum's, and on some rigs the arm's.",
     "episode": "One attempt, from a hanging pendulum until the time is up or something goes wrong.",
     "fault": "Anything that turns the motor off for safety, such as a lost sensor or late actions.",
-    "firmware": "The program on the rig's Arduino Nano, which drives the motor and reads the "
-    "encoder.",
+    "firmware": "The program on the rig's board, which drives the motor and reads the encoder.",
     "first move": "A small move at each start of a real rig, which checks its direction and scale.",
     "frame": "The sensors' values at one tick. An observation holds the last few frames.",
     "gain": "A number that tunes a hand-written controller.",

@@ -26,7 +26,7 @@ _EPSILON_S = 1e-6  # Rounding in timestamps must not move a sample across a boun
 
 
 class Scores(NamedTuple):
-    """The scores of one or more episodes. docs/contract.md defines them."""
+    """The scores of one or more episodes. docs/reference.md defines them."""
 
     episodes: int
     success_rate: float

@@ -22,6 +22,8 @@ def page_socket(port: int) -> socket.socket:
     try:
         return socket.create_server((HOST, port))
     except OSError as error:
+        if port == DEFAULT_PORT:  # Nobody has asked for that one, and the address is printed.
+            return page_socket(0)
         is_taken = error.errno == errno.EADDRINUSE
         cause = "another program uses it" if is_taken else "it is not allowed"
         raise UserError(

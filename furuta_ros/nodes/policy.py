@@ -20,6 +20,7 @@ from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive, Findings, insight
 from furuta_ros.policy.arm_target import ArmTarget, choose_target
 from furuta_ros.policy.choice import Kind, kind_of
+from furuta_ros.policy.handover import is_in_charge
 from furuta_ros.policy.saved import controller_from
 from furuta_ros.policy.tensor_file import decode_tensors
 
@@ -82,7 +83,7 @@ class PolicyNode(GraphNode):
                 self._target.reset()
             self._step = message.step
             target = self.get_parameter("arm_target_rad").value or self._reference
-            seen = self._target.shift(values[None], target)
+            seen = self._target.shift(values[None], target if is_in_charge(controller) else 0.0)
             if explores and isinstance(controller, Actor | Adaptive):
                 action = controller.sample(seen, self._rng)
             else:

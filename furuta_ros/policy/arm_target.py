@@ -16,6 +16,7 @@ from furuta_ros.contract.observation import by_field
 from furuta_ros.errors import UserError, unknown_name
 from furuta_ros.policy.centring import NEAR_UPRIGHT_COS
 from furuta_ros.policy.controller import Controller, Gain, Policy
+from furuta_ros.policy.handover import is_in_charge
 
 MAX_TARGET_RAD = 1.5
 GLIDE_RAD_S, RETURN_RAD_S, STEADY_S = 0.5, 4.0, 0.5
@@ -133,7 +134,8 @@ class Aimed(Controller):
     def __call__(self, observations: Array) -> Array:
         if not _size(self.target_rad) <= MAX_TARGET_RAD:
             raise UserError(f"the arm's target must be within ±{MAX_TARGET_RAD} rad")
-        return self.policy(self.mark.shift(np.asarray(observations), self.target_rad))
+        target = self.target_rad if is_in_charge(self.policy) else 0.0
+        return self.policy(self.mark.shift(np.asarray(observations), target))
 
     def reset(self, ended: Array | None = None) -> None:
         self.mark.reset(ended)

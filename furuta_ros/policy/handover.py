@@ -17,10 +17,10 @@ class Handover(Controller):
     def __init__(self, swing_up: Controller, balance: Policy) -> None:
         self._swing_up, self.balance, self.__wrapped__ = swing_up, balance, balance.tunable
         self._steady_s: Array | float = 0.0
-        self._elapsed_s, self._is_over = 0.0, False
+        self._elapsed_s, self.is_over = 0.0, False
 
     def __call__(self, observations: Array) -> Array:
-        if self._is_over:
+        if self.is_over:
             return self.balance(observations)
         seen, period_s = (
             Observations(observations, self.balance.contract),
@@ -34,11 +34,18 @@ class Handover(Controller):
             self._elapsed_s + period_s,
         )
         has_waited = len(observations) > 1 and self._elapsed_s > _BATCH_WAIT_S
-        self._is_over = bool(np.all(self._steady_s > STEADY_S) or has_waited)
+        self.is_over = bool(np.all(self._steady_s > STEADY_S) or has_waited)
         return self._swing_up(observations)
 
     def reset(self, ended: Array | None = None) -> None:
         """Forget all rigs."""
-        self._steady_s, self._elapsed_s, self._is_over = 0.0, 0.0, False
+        self._steady_s, self._elapsed_s, self.is_over = 0.0, 0.0, False
         self._swing_up.reset()
         self.balance.reset()
+
+
+def is_in_charge(policy: object) -> bool:
+    """False while our swing-up acts in its place."""
+    if isinstance(policy, Policy):
+        return is_in_charge(policy.controller)
+    return not isinstance(policy, Handover) or policy.is_over

@@ -16,6 +16,7 @@ from furuta_ros.errors import UserError
 from furuta_ros.policy import Controller
 from furuta_ros.policy.arm_target import ArmTarget, Target
 from furuta_ros.policy.choice import Setup
+from furuta_ros.policy.handover import is_in_charge
 from furuta_ros.recordings.history import LAST_MINUTE_S, History
 from furuta_ros.recordings.recording import Recording
 from furuta_ros.recordings.tick import RigState, Tick
@@ -97,7 +98,8 @@ class LocalRun:
             if not tick.step:
                 policy.reset()
                 self._mark.reset()
-            seen = self._mark.shift(self.tracker.observation, self.arm_target_rad)
+            target = self.arm_target_rad if is_in_charge(policy) else 0.0
+            seen = self._mark.shift(self.tracker.observation, target)
             self.runner.answer(float(policy(seen)[0, 0]))
         return tick
 

@@ -57,7 +57,7 @@ class Population(NamedTuple):
 
 
 class DcPopulation(Population):
-    """Rigs with a DC motor, whose pendulums push their arms about. docs/twin.md lists them."""
+    """Rigs with a DC motor, whose pendulums push their arms about. docs/adaptive.md lists them."""
 
     def draw(self, rng: np.random.Generator) -> RigParams:
         def between(low: float, high: float) -> float:

@@ -15,7 +15,7 @@ from furuta_ros.api.policies import EPISODES, MAX_EPISODES
 from furuta_ros.contract import Contract, RigParams, read_rig
 from furuta_ros.contract.keys import read_yaml, require_version
 from furuta_ros.contract.rig_file import RANDOMISATION_KEYS
-from furuta_ros.contract.settings import FREE_KEYS, REWARD_KEYS
+from furuta_ros.contract.settings import FREE_KEYS, REWARD_KEYS, read_settings
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError, reading, unknown_name
 from furuta_ros.learning.training.schedule import ROWS_PER_ROUND
@@ -61,12 +61,13 @@ class Design:
         if (count := len(self.seeds) * math.prod(map(len, self.vary.values()))) > MAX_RUNS:
             raise UserError(f"that makes {count:,} runs, and a study has at most {MAX_RUNS:,}")
         found: dict[Path, Condition] = {}
+        scoring: dict[str, Any] = {}
         for combination in product(*self.vary.values()):
             given = dict(zip(self.vary, combination, strict=True))
             plan = _plan(out, self.fixed | given, arguments)
             scored = {k: v for k, v in given.items() if _bare(k) not in _UNSCORED_KEYS}
             base = plan if scored == given else _plan(out, self.fixed | scored, arguments)
-            scoring = base.contract.model_dump(include=set(FREE_KEYS | REWARD_KEYS))
+            scoring = scoring or base.contract.model_dump(include=set(FREE_KEYS | REWARD_KEYS))
             scoring |= {"domain_randomization": True, "episodes": self.episodes}
             values = {key: _checked_value(key, text, plan) for key, text in given.items()}
             folder = out / ",".join(f"{k}={_for_a_name(v)}" for k, v in sorted(values.items()))
@@ -79,6 +80,8 @@ class Design:
     def _with_one_recipe(self, conditions: list[Condition]) -> list[Condition]:
         """The recipe's unset keys follow the contract. All get the first values that suit all."""
         own_keys, problem = {*self.vary, "adaptive"}, UserError()
+        for name in self.vary.get("config", ()):
+            own_keys |= read_settings(name)[1].model_fields_set
         recipes = (each.plan.settings.model_dump(exclude=own_keys) for each in conditions)
         for recipe in {str(each): each for each in recipes}.values():
             plans = (

@@ -16,7 +16,7 @@ from furuta_ros.errors import UserError
 from furuta_ros.learning.training.folder import read_curves
 from furuta_ros.storage import require_vacant, write_together
 from furuta_ros.study.design import Condition
-from furuta_ros.study.runs import Run
+from furuta_ros.study.runs import RESULT_FILE, Run
 
 STUDY_FILE, STUDY_VERSION = "study.json", 1  # It is also the version of the tables beside it.
 RESULTS_FILE = "results.csv"
@@ -28,7 +28,7 @@ class StudyFolder:
     """The runs of some conditions and seeds. Raises `UserError` if `out` holds anything else."""
 
     def __init__(self, out: Path, conditions: Sequence[Condition], seeds: Sequence[int]) -> None:
-        self._out, self._conditions, self._seeds = out, conditions, seeds
+        self._out, self._conditions = out, conditions
         self._varied = ",".join(sorted(conditions[0].values))
         if not (out / STUDY_FILE).exists():
             require_vacant(out, advice="choose another --out")
@@ -37,7 +37,11 @@ class StudyFolder:
                 f"{out} holds a study that varies {varied or 'nothing'}; choose another --out"
             )
         terms = {term.name: term.source for term in conditions[0].plan.terms}
-        self.runs = [Run(condition, seed, terms) for seed in seeds for condition in conditions]
+        if len(terms) < len(conditions[0].plan.settings.term_names):
+            raise UserError("two reward terms have one name; rename one of the functions")
+        self._seeds = {c.title: sorted({*seeds, *_stored_seeds(c.plan.out)}) for c in conditions}
+        runs = (Run(c, seed, terms) for c in conditions for seed in self._seeds[c.title])
+        self.runs = sorted(runs, key=lambda run: run.seed)
         self._results = {run.plan.out: run.stored_result() for run in self.runs}
         self.lacking = [run for run in self.runs if self._results[run.plan.out] is None]
 
@@ -54,7 +58,7 @@ class StudyFolder:
         rows, table, curves = [], [], {}
         for condition in self._conditions:
             good: dict[int, Figures] = {}
-            for seed in self._seeds:
+            for seed in (seeds := self._seeds[condition.title]):
                 folder = condition.plan.for_seed(seed).out
                 figures = self._results[folder] or Figures.failed("it has not run")
                 shown = {name: figures[name].value for name in (*SCORE_NAMES, "steps", "seconds")}
@@ -64,7 +68,7 @@ class StudyFolder:
                 write_seeds(condition.plan.out, mean, good)
             curves[condition.title] = [read_curves(condition.plan.for_seed(s).out) for s in good]
             values = (str(value).lower() for value in condition.values.values())
-            counts = f"{len(good)} of {len(self._seeds)}", f"{mean['steps'].value or 0:,.0f}"
+            counts = f"{len(good)} of {len(seeds)}", f"{mean['steps'].value or 0:,.0f}"
             table.append([*values, *counts, *(str(mean[name]) for name in _TABLE)])
         header = [*self._conditions[0].values, *_TABLE_HEADER]
         texts = {"table.md": as_markdown(header, table), "table.tex": as_latex(header, table)}
@@ -72,3 +76,9 @@ class StudyFolder:
         files |= {"curves.png": plot_curves(curves), RESULTS_FILE: as_csv(rows)}
         write_together({self._out / name: content for name, content in files.items()})
         return header, table
+
+
+def _stored_seeds(folder: Path) -> list[int]:
+    """The seeds that earlier commands have finished. They stay in the tables."""
+    names = (path.parent.name for path in folder.glob(f"seed-*/{RESULT_FILE}"))
+    return [int(number) for name in names if (number := name.removeprefix("seed-")).isdecimal()]

@@ -108,6 +108,8 @@ def make(run: Run) -> _Files | UserError:
             names = ";".join(f"{name}.py:{name}" for name in run.terms)
             plan = replace(plan, settings=plan.settings.replace(reward_terms=names))
         try:
+            if [term.source for term in plan.terms] != list(run.terms.values()):
+                raise UserError("a reward term's file has changed since the study began")
             training = plan.run()
             figures = api.evaluate(plan.out, **run.condition.scoring).intervals
         except Exception as error:  # One run's failure must not end the others.

@@ -77,8 +77,9 @@ def test_empty_cut_and_lying_logs(tmp_path):
         read_recording(path)
 
 
-def test_the_command_without_ros_or_torch(tmp_path, monkeypatch):
-    monkeypatch.setenv("MUJOCO_GL", "osmesa")
+def test_the_command_without_ros_torch_or_a_display(tmp_path, monkeypatch):
+    for name in ("MUJOCO_GL", "DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
     script = """import sys; sys.modules |= dict.fromkeys(["torch", "rclpy", "furuta_ros.msg"])
 from furuta_ros.cli.main import main; main()"""
     log, out = write_log(tmp_path / r"essai é $\x$.npz"), tmp_path / "mon rapport"

@@ -12,8 +12,10 @@ from websockets import InvalidStatus
 from websockets.sync.client import connect
 
 from furuta_ros.contract import Sample
+from furuta_ros.dashboard import port
 from furuta_ros.dashboard.plots import without_flicker
 from furuta_ros.dashboard.server import Server
+from furuta_ros.errors import UserError
 from furuta_ros.recordings.history import History
 from furuta_ros.recordings.recording import Recording
 from furuta_ros.recordings.tick import Tick
@@ -97,3 +99,11 @@ def test_the_history_is_the_last_minute_in_order(count):
         history.add(Tick(Sample.single(0, number, 0, 0, 0), 1000 + number / 2))
     (episode,) = history.recording().episodes
     assert episode.samples.motor_pos.tolist() == list(range(count))[-121:]
+
+
+def test_a_second_page_takes_a_free_port_unless_one_was_asked_for(server, monkeypatch):
+    with pytest.raises(UserError, match="another program uses it"):
+        port.page_socket(server.port)
+    monkeypatch.setattr(port, "DEFAULT_PORT", server.port)
+    with port.page_socket(server.port) as second:
+        assert second.getsockname()[1] != server.port

@@ -61,6 +61,14 @@ def test_randomisation_and_rewards_are_varied_in_training_alone(conditions):
     assert conditions("vary: {pendulum_com_m: [0.08]}")[0].scoring["rig"].pendulum_com_m == 0.08
 
 
+def test_varied_settings_files_keep_their_recipes_and_are_scored_alike(conditions, tmp_path):
+    (tmp_path / "slow.yaml").write_text("learning_rate: 0.001")
+    (tmp_path / "fast.yaml").write_text("learning_rate: 0.02\nepisode_length_s: 4")
+    slow, fast = conditions("vary: {config: [slow.yaml, fast.yaml]}")
+    assert (slow.plan.settings.learning_rate, fast.plan.settings.learning_rate) == (0.001, 0.02)
+    assert slow.scoring == fast.scoring
+
+
 def test_a_file_as_it_is_typed_gives_the_same_study(conditions):
     typed = "\ufeff# Mine\r\nSeeds: [0, 1]\r\n\r\n"
     typed += "Vary:\r\n\tLearning-Rate: [1E-3]\r\n\thidden: [[8, 8]]\r\n"
@@ -112,8 +120,10 @@ def test_a_study_keeps_its_failures_as_rows_and_takes_new_values(furuta, tmp_pat
 
     file.write_text(TINY + "vary: {obs_history_len: [1], trim_gain_per_s: [0]}")
     assert "0 runs, with 1 done" in furuta(*words).stderr and scores(out) == [good]
-    file.write_text(file.read_text().replace("hidden: 8", "hidden: 9"))
+    file.write_text("seeds: 1\n" + file.read_text().replace("hidden: 8", "hidden: 9"))
     assert "other settings" in furuta(*words).stderr and scores(out) == [good]
+    file.write_text(file.read_text().replace("hidden: 9", "hidden: 8"))
+    assert furuta(*words).returncode == 0 and [row["seed"] for row in scores(out)] == ["0", "1"]
 
 
 @pytest.mark.long

@@ -71,18 +71,62 @@ class Late:
         return self.ticks / 100 if is_late else np.zeros(len(o))
 
 
-@pytest.mark.parametrize("episodes", [1, 3])
+@pytest.mark.parametrize("episodes", [1, 2, 4])
 @pytest.mark.parametrize("make", [lambda: Late, Late])
 def test_each_rig_gets_an_instance_that_has_seen_its_whole_episode(make, episodes):
-    found = api.evaluate(make(), episodes=episodes + 1, episode_length_s=0.2)
+    found = api.evaluate(make(), episodes=episodes, episode_length_s=0.2)
     for recording in found.recordings:
         assert recording.episodes[0].actions[4:7] == pytest.approx([0, 0.06, 0.07])
+
+
+class Summing:
+    """It has no `reset`, and its sum takes the shape of what it is given."""
+
+    def __init__(self, as_number):
+        self.total, self.convert = 0.0, float if as_number else np.asarray
+
+    def __call__(self, o):
+        self.total += 0.002 * o.theta
+        return self.convert(self.total)
+
+
+@pytest.mark.parametrize("as_number", [True, False])
+def test_a_controller_with_a_sum_is_marked_as_it_is_evaluated(as_number):
+    keys = {"episodes": 3, "episode_length_s": 0.5}
+    wanted = api.evaluate(Summing(False), **keys).intervals["mean_return"]
+    found = api.compare({"mine": Summing(as_number), "ours": "robust"}, **keys)
+    assert found["mine"]["mean_return"] == pytest.approx(wanted)
+
+
+def test_an_object_for_one_rig_is_left_as_it_was_and_can_then_run_one():
+    api.evaluate(mine := Summing(True), episodes=3, episode_length_s=0.5)
+    assert mine.total == 0
+    api.evaluate(mine, episodes=1, episode_length_s=0.5)
+    assert mine.total and np.ndim(mine.total) == 0
+
+
+def test_state_that_all_twins_would_share_is_refused():
+    last = 0.0
+
+    def act(o):
+        nonlocal last
+        last = 0.9 * last + math.sin(o.theta)
+        return last
+
+    with pytest.raises(api.UserError, match=r"keep that as self\.last"):
+        api.evaluate(act, episodes=2)
+
+
+def test_a_target_waits_until_the_swing_up_has_handed_over():
+    found = api.evaluate(lambda o: 0.0, start="swing-up", target="step", episodes=16)
+    assert not any(each.episodes[0].arm_target_rad[:250].any() for each in found.recordings)
 
 
 @pytest.mark.parametrize(
     "act",
     [
         lambda o: 0.1 * math.sin(o.theta),
+        lambda o: 0.1 * np.sin(np.array([o.theta, 0.0]))[0],
         lambda o: 0.1 * np.sin(o.theta[0]),
         lambda o: max(-1, min(1, 0.1 * np.sin(o.state[0, 1]))),
         lambda o: float(f"{0.1 * np.sin(o.theta):.9f}"),

@@ -52,7 +52,7 @@ def adaptive_recipe(contract: Contract) -> TrainingSettings:
 
 
 def fine_tuning_recipe(contract: Contract) -> TrainingSettings:
-    """For a trained policy and little data. docs/tune.md gives the reasons."""
+    """For a trained policy and little data. docs/how-it-learns.md gives the reasons."""
     steps = max(1, round(0.04 * contract.control_freq_hz))
     recipe = recipe_for(contract, return_steps=steps, learning_rate=3e-3, actor_rate_factor=2.0)
     return recipe.replace(target_rate=0.05, average_rate=0.005, target_entropy=-0.3)
