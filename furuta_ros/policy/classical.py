@@ -47,7 +47,9 @@ class SwingUp(Controller):
         (arm, theta, arm_speed, speed), omega = state, self._rig.swing_freq_rad_s
         # Energy is 0 upright at rest and -1 hanging. The arm adds it at the rate coupling·θ̇·cos θ.
         energy = (speed / (2 * omega)) ** 2 + (np.cos(theta) - 1) / 2
-        pump = self.pump * (self.energy_surplus - energy) * speed / omega * np.cos(theta)
+        # A servo gives way a little to the pendulum, which takes energy as friction does.
+        surplus = self.energy_surplus * (1 if self._rig.has_stepper else 2)
+        pump = self.pump * (surplus - energy) * speed / omega * np.cos(theta)
         is_still = energy + 1 < (START_SWING / 2) ** 2
         pump = np.where(is_still, np.where(arm > 0, -1.0, 1.0), pump.clip(-1, 1))
         centring = self.centring * omega

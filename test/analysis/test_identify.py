@@ -213,16 +213,17 @@ def test_the_command_writes_a_rig_file_and_a_plot_once(bags, shaken, tmp_path):
 @pytest.mark.filterwarnings("ignore::furuta_ros.errors.UserNotice")
 @pytest.mark.parametrize(
     ("flaw", "words"),
-    [("velocity mode", "--policy DIR"), ("at rest", "determines nothing"), ("loose", "magnet")],
+    [("velocity mode", "--policy is"), ("at rest", "determines nothing"), ("loose", "magnet")],
 )
 def test_no_rig_file_comes_of_a_fit_that_cannot_be_trusted(tmp_path, flaw, words):
-    mode = "velocity" if flaw == "velocity mode" else "accel"
-    contract = Contract(control_freq_hz=50, action_mode=mode, domain_randomization=False)
+    """Each log says that its actions are accelerations."""
+    contract = Contract(control_freq_hz=50, domain_randomization=False)
+    true = contract.replace(action_mode="velocity") if flaw == "velocity mode" else contract
     policy = (lambda _: [0.0]) if flaw == "at rest" else shaking()
-    episode = record(HIDDEN, contract, policy, 8, start=[0, 0, 0, 0])[0].episodes[0]
+    episode = record(HIDDEN, true, policy, 8, start=[0, 0, 0, 0])[0].episodes[0]
     if flaw == "loose":
         episode.samples.pendulum_pos[:] += np.random.default_rng(0).normal(0, 0.05, 400).cumsum()
-    write_log(tmp_path / "run.npz", Recording("", [episode]))
+    write_log(tmp_path / "run.npz", Recording("", [episode], contract=contract))
     with pytest.raises(UserError, match=words):
         run("identify", tmp_path / "run.npz", "--out", tmp_path / "rig.yaml")
     assert [path.name for path in tmp_path.iterdir()] == ["run.npz"]

@@ -99,7 +99,7 @@ def test_a_plain_install_resolves_to_wheels_and_no_cuda(system, brings_torch, mo
     monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
     settings = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["tool"]["setuptools"]
     files = settings["dynamic"]["dependencies"]["file"]
-    wishes = f"--python-platform {system} --python-version 3.12 --only-binary :all: --no-annotate"
+    wishes = f"--python-platform {system} --only-binary :all: --no-binary empy"  # Plain Python.
     command = [sys.executable, "-m", "uv", "pip", "compile", *files, *wishes.split()]
     done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

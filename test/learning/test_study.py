@@ -4,9 +4,12 @@ import contextlib
 import csv
 import json
 import os
+import secrets
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -169,10 +172,12 @@ def test_a_killed_study_leaves_no_orphan_and_ends_as_an_unbroken_one(
 
 @pytest.mark.long
 def test_ray_gives_the_same_scores_though_a_node_is_killed(
-    unbroken, isolated, start, tmp_path, tmp_path_factory, monkeypatch
+    unbroken, isolated, start, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    monkeypatch.setenv("RAY_TMPDIR", str(tmp_path_factory.mktemp("r", numbered=False)))
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    monkeypatch.setenv("RAY_TMPDIR", short := tempfile.mkdtemp())  # A socket's path must be short.
     setup = "ip link set lo up && ip address add 10.77.0.1/24 dev lo && ip route add default dev lo"
     holder = isolated("unshare", "--map-root-user", "--net", setup=setup)
     inside = ("nsenter", f"--target={holder}", "--user", "--net", "--preserve-credentials")
@@ -199,6 +204,7 @@ def test_ray_gives_the_same_scores_though_a_node_is_killed(
     finally:
         for node in nodes:
             kill(node)
+        shutil.rmtree(short, ignore_errors=True)
     assert scores(tmp_path / "out") == unbroken[1]
 
 

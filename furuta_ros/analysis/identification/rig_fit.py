@@ -84,7 +84,8 @@ def fit_rig(runs: Sequence[Run], base: RigParams, is_tuning: bool = False) -> Ri
     ignores_commands = (
         timeline.has_commands and not with_voltages and abs(gain - 1) > _GAIN_TOLERANCE
     )
-    if max(arm_rad, pendulum_rad) > MAX_ERROR_RAD:
+    # A log may name the wrong contract. Tuning has made its own recordings.
+    if max(arm_rad, pendulum_rad) > MAX_ERROR_RAD or (ignores_commands and not is_tuning):
         cause = _likely_cause(runs, ignores_commands or arm_rad > MAX_ERROR_RAD)
         doubt = f"the fitted rig predicts badly ({prediction.summary()}). {cause}"
     name = runs[timeline.source[held_out[0]]].recording.name

@@ -41,7 +41,7 @@ def practice_recipe(contract: Contract, is_adaptive: bool) -> TrainingSettings:
 class PracticeTask(TrainingTask):
     """Small steps in a fitted twin. Every test has the same episodes, so that policies compare."""
 
-    test_interval, max_passes, final_episodes, test_episode_s = 10**9, 3, 96, 6.5
+    test_interval, max_passes, final_episodes, test_episode_s = 10**9, 5, 96, 6.5
 
     def __init__(
         self, contract: Contract, recipe: TrainingSettings, fitted: RigParams, seed: int
