@@ -29,7 +29,8 @@ EXTRA_DELAY_S, TEST_COM_SPREAD, PRACTICE_COM_SPREAD = 0.004, 0.15, 0.22
 _DEFAULT = RigParams.parse({})
 _SPREADS = {"com_spread", "delay_below_s", "delay_above_s", "lag_below_s", "lag_above_s"}
 # A fit puts into these whatever it has no model for, so they may be far from the truth.
-_CATCH_ALLS = {"viscous_friction_nm_s", "dry_friction_nm", "magnet_bend_rad", "tilt_forward_rad"}
+_CATCH_ALLS = {"viscous_friction_nm_s", "dry_friction_nm", "magnet_bend_rad"}
+_CATCH_ALLS |= {"tilt_forward_rad", "tilt_left_rad"}
 
 
 def practice_recipe(contract: Contract, is_adaptive: bool) -> TrainingSettings:
@@ -41,7 +42,7 @@ def practice_recipe(contract: Contract, is_adaptive: bool) -> TrainingSettings:
 class PracticeTask(TrainingTask):
     """Small steps in a fitted twin. Every test has the same episodes, so that policies compare."""
 
-    test_interval, max_passes, final_episodes, test_episode_s = 10**9, 5, 96, 6.5
+    test_interval, max_passes, final_episodes, test_episode_s = 10**9, 5, 192, 6.5
 
     def __init__(
         self, contract: Contract, recipe: TrainingSettings, fitted: RigParams, seed: int
