@@ -117,6 +117,7 @@ def test_boxes_and_sliders_say_what_is_set_and_stay_where_they_are(browser, laun
     page = browser.open(graph, width=1100)
     browser.wait_for_state("Balancing")
     (box := browser.box("pump")).wait_for()
+    box.scroll_into_view_if_needed()
     top, before = box.bounding_box()["y"], parameter(probe, "policy", "gains.pump")
     box.select_text()
     box.press_sequentially("0.7", delay=300)

@@ -203,4 +203,4 @@ def test_the_notebook_runs(examples, rig):
     done = subprocess.run(command, cwd=examples, env=environment, capture_output=True, text=True)
     print(done.stdout, examples)
     assert done.returncode == 0, done.stderr
-    assert "Success on the rig: 1.0" in done.stdout and done.stdout.count("settled in") == 2
+    assert "Success on the rig: 1.0" in done.stdout and done.stdout.count("overshot by") == 2
