@@ -27,7 +27,7 @@ LEASH_RAD, LEASH_RAD_S = 0.1, 3.0
 COMPENSATED_SHARE = 0.95  # Of the dead band and the dry friction. More than all would chatter.
 CREEP_RAD_S = 0.3  # Below this speed, only a part of the dry friction is made up for.
 # A level pendulum makes the arm much heavier, so only this share of the gain is counted on to stop.
-BRAKING_SHARE, MOST_BRAKING_RAD_S2, BRAKING_RAD_S = 0.2, 150.0, 140.0
+BRAKING_SHARE, MOST_BRAKING_RAD_S2, BRAKING_RAD_S = 0.2, 150.0, 120.0
 LEAST_EFFORT = 0.25  # What a small voltage has sped up, the whole supply stops much sooner.
 # A fast pendulum can throw the arm about, whatever the motor does. So for a while after a load of
 # over this share of the motor's strength, the arm is kept further from its limit.

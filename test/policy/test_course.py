@@ -102,7 +102,7 @@ def test_an_object_for_one_rig_is_left_as_it_was_and_can_then_run_one():
     api.evaluate(mine := Summing(True), episodes=3, episode_length_s=0.5)
     assert mine.total == 0
     api.evaluate(mine, episodes=1, episode_length_s=0.5)
-    assert mine.total and np.ndim(mine.total) == 0
+    assert mine.total and np.size(mine.total) == 1
 
 
 def test_state_that_all_twins_would_share_is_refused():
