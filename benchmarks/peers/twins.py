@@ -21,7 +21,7 @@ class ScaledTwins(VecEnv):
         self._batch.twin.physics.coarsen()
         self._batch.begin(lambda count: start_states(self._batch.twin, count, FROM_NOTHING))
         self._offset, self.scale = contract.reward_alive_offset, input_scale(contract)
-        super().__init__(count, *spaces_of(contract))
+        super().__init__(count, *spaces_of(contract, RigParams()))
 
     def reset(self) -> Array:
         return self._batch.observation * self.scale

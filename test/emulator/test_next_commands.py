@@ -2,10 +2,12 @@
 
 import json
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
+from furuta_ros.emulator.chip import Event
 from furuta_ros.emulator.realtime import old_bootloader
 
 pytestmark = pytest.mark.realtime
@@ -33,6 +35,7 @@ def test_episodes_that_all_end_in_a_fault_exit_1_and_are_listed(launch, furuta):
     graph = launch("sim", policy="silent.py:Silent", strict_timing=True, episodes=3, record="bag")
     assert graph.wait() == 1 and "No episode of this run was completed" in graph.output
     assert "Verdict: A fault turned the motor off: stale action" in graph.output
+    assert "furuta doctor" not in graph.output
     lines = furuta("report", "bag", "--out", "report").stdout
     assert lines.count("(fault)") == lines.count(" fault at ") == 3
     figures = json.loads(Path("report/report.json").read_text())
@@ -42,10 +45,14 @@ def test_episodes_that_all_end_in_a_fault_exit_1_and_are_listed(launch, furuta):
 @pytest.mark.long
 def test_after_a_fault_the_doctor_examines_the_same_port(emulated_rig, launch, furuta, printed):
     rig = emulated_rig()
-    graph = launch("real", port=rig.link, policy="silent.py:Silent", duration=5)
+    graph = launch("real", port=rig.link, duration=30)
+    while abs(rig.bench.state[1]) < 2 and graph.popen.poll() is None:
+        time.sleep(0.01)
+    rig.chip.event = Event.RESET
     assert graph.wait() == 1
     assert printed(graph.output) == ["doctor", "--port", str(rig.link)]
-    assert furuta(*printed(graph.output)).returncode == 0
+    rig.steady_the_pendulum()
+    assert "ok   port" in furuta(*printed(graph.output)).stdout
 
 
 @pytest.mark.long
