@@ -12,6 +12,7 @@ import time
 import warnings
 from collections.abc import Generator, Iterable, Iterator
 from itertools import islice
+from multiprocessing import resource_tracker
 from types import ModuleType
 from typing import Any
 
@@ -112,19 +113,39 @@ class _Caller:
 def starting_helpers() -> Iterator[None]:
     """Processes that start in this block ignore Ctrl-C, and do not run the user's script again."""
     main, process = sys.modules["__main__"], multiprocessing.current_process()
-    is_main_thread = threading.current_thread() is threading.main_thread()
     was_daemon, environment = process.daemon, dict(os.environ)
     # As a worker of a user's own pool, this process would otherwise be allowed no children.
     sys.modules["__main__"], process.daemon = ModuleType("__main__"), False
     os.environ.update(_ENVIRONMENT)
     try:
-        with handling(*([signal.SIGINT] if is_main_thread else []), by=signal.SIG_IGN):
+        with _ctrl_c_held_back():
             yield
     finally:
         sys.modules["__main__"], process.daemon = main, was_daemon
         for name in _ENVIRONMENT:
             del os.environ[name]
         os.environ.update(environment)
+
+
+@contextlib.contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """New processes inherit a blocked Ctrl-C. This process gets its own after the block."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+    elif sys.platform == "win32":  # It cannot block a signal.
+        with handling(signal.SIGINT, by=signal.SIG_IGN):
+            yield
+    else:
+        resource_tracker.ensure_running()  # Its start would unblock the signal.
+        heard: list[int] = []
+        with handling(signal.SIGINT, by=lambda number, _: heard.append(number)):
+            blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            try:
+                yield
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        if heard:
+            signal.raise_signal(signal.SIGINT)
 
 
 def become_helper() -> None:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from furuta_ros.learning.training.folder import Checkpoint
 from furuta_ros.learning.training.task import TrainingTask
 from furuta_ros.learning.tuning.tuning import Tuning
 from furuta_ros.policy import saved
+from furuta_ros.processes import starting_helpers
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -119,3 +121,8 @@ def test_ctrl_c_at_the_start_of_several_seeds_ends_them_all(start, tmp_path):
     training = start(sys.executable, "-Pm", "furuta_ros.cli", *words)
     training.wait_for_output("Training 10 runs")
     assert training.interrupt() == 130 and "Traceback" not in training.output
+
+
+def test_a_ctrl_c_while_a_helper_starts_is_not_lost():
+    with pytest.raises(KeyboardInterrupt), starting_helpers():
+        signal.raise_signal(signal.SIGINT)
