@@ -124,7 +124,8 @@ def test_one_ctrl_c_parks_the_real_rig_and_two_stop_it(start, tmp_path, presses)
     emulator = start(*command, "--link", "nano", "--log", "true.csv")
     emulator.wait_for_output("is on")
     launched = start("ros2", "launch", "furuta_ros", "real.launch.py", "port:=nano")
-    running_nodes(launched)
+    # The first transition comes once the first move is over.
+    ros2("topic", "echo", "--once", "--no-daemon", "/transition", "furuta_ros/msg/Transition")
     os.killpg(launched.popen.pid, signal.SIGINT)
     launched.wait_for_output("Parking")
     if presses == 2:
