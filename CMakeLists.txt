@@ -54,7 +54,7 @@ if(FURUTA_SITE_PACKAGES)
     DESTINATION "${PYTHON_INSTALL_DIR}/furuta_ros")
 endif()
 
-# The tests that need no torch, no AVR tools and no browser.
+# The tests that need no AVR tools and no browser.
 if(BUILD_TESTING)
   find_package(ament_cmake_pytest REQUIRED)
   foreach(part contract runner/test_episode_tracker.py runner/test_runner.py nodes/test_lockstep.py

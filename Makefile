@@ -2,7 +2,6 @@
 SHELL := bash
 PYTHON ?= python3
 BIN := .venv/bin
-COMMA := ,
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 BUILD_PACKAGES := g++ make python3-dev python3-venv
 RIG_PACKAGES := gcc-avr avr-libc avrdude libsimavr-dev libelf-dev arduino-core-avr arduino-builder
@@ -28,8 +27,8 @@ define apt_install
 	fi
 endef
 
-# Installs this package with the extra $(1), at the locked versions. PyPI's torch brings gigabytes
-# of CUDA, so its CPU build comes from PyTorch's own index, or else from where pip is set to look.
+# Installs this package with the extra $(1), at the locked versions. The tests and benchmarks need
+# torch, whose small CPU build comes from PyTorch's own index, or else from where pip is set to look.
 define uv_install
 	@if UV_HTTP_RETRIES=0 $(UV) --torch-backend cpu --dry-run --reinstall torch >/dev/null 2>&1; then \
 		set -- --torch-backend cpu; \
@@ -58,7 +57,7 @@ $(BIN)/uv: | debian-demo
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements/lock.txt uv
 
 .venv/installed-demo: $(SOURCES) | $(BIN)/uv
-	$(call uv_install,train$(COMMA)web)
+	$(call uv_install,web)
 	touch $@
 
 .venv/installed: $(SOURCES) | debian $(BIN)/uv

@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-import platform
 import shlex
 import subprocess
 import sys
@@ -13,10 +12,8 @@ from xml.etree import ElementTree
 
 from furuta_ros.errors import UserError
 
-_CPU_TORCH = "--find-links https://download.pytorch.org/whl/cpu/torch/"
 # What to give pip for a module that only some commands need.
 _PACKAGES = {
-    **dict.fromkeys(("torch", "tensorboard"), "torch tensorboard"),
     **dict.fromkeys(("onnx", "onnxruntime"), "onnx onnxruntime"),
     **dict.fromkeys(("minari", "h5py"), "'minari[hdf5]'"),
     "viser": "'viser==1.1.*'",
@@ -49,10 +46,6 @@ def how_to_install(module: str) -> str:
     if module not in _PACKAGES:
         return "in the clone, run: pip install -r requirements/base.txt"
     words = [_PACKAGES[module]]
-    if "torch" in words[0] and (sys.platform, platform.machine()) == ("darwin", "x86_64"):
-        return "torch is no longer made for an Intel Mac, so learn on another computer"
-    if "torch" in words[0] and sys.platform == "linux":  # PyPI's brings gigabytes of CUDA.
-        words.append(_CPU_TORCH)
     if metadata.version("numpy").startswith("1."):  # A packaged Jazzy breaks under NumPy 2.
         words.append("'numpy<2'")
     return f"run: pip install {' '.join(words)}"

@@ -80,14 +80,6 @@ def own_state(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
 
 
-@pytest.fixture(autouse=True)
-def subnormals():
-    """A learner makes its thread flush them to zero, which Hypothesis refuses to work with."""
-    yield
-    if torch := sys.modules.get("torch"):
-        torch.set_flush_denormal(False)
-
-
 def run_here(words):
     """Run `furuta` in this process, which spares its imports. Returns a CompletedProcess."""
     from furuta_ros.cli.main import main

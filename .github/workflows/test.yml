@@ -19,7 +19,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: .ci/run
 
-  # The steps of docs/install.md, on a packaged ROS and without torch.
+  # The steps of docs/install.md, on a packaged ROS.
   colcon:
     runs-on: ubuntu-24.04
     container: ros:jazzy

@@ -68,7 +68,6 @@ class TrainingPlan:
     rig: ChosenRig
     settings: TrainingSettings
     resume: Path | None = None
-    device: str = "cpu"
     checkpoint: Checkpoint | None = field(default=None, repr=False)
     command: str = field(default_factory=lambda: as_typed([Path(sys.argv[0]).name, *sys.argv[1:]]))
     is_in_study: bool = False
@@ -95,8 +94,7 @@ class TrainingPlan:
     @property
     def resume_command(self) -> str:
         """The command that goes on with this run."""
-        device = ["--device", self.device] if self.device != "cpu" else []
-        return _resume_command(self.out, self.settings, *device)
+        return _resume_command(self.out, self.settings)
 
     def run(self, on_round: OnRound | None = None) -> Training:
         """Train. `on_round` hears of each round, and stops the run by returning True.
@@ -110,7 +108,7 @@ class TrainingPlan:
             checkpoint, task.steps = self._begin()
             source = self.out if (self.out / saved.TENSOR_FILE).exists() else self.resume
             best_policy = saved.read_policy_tensors(source) if source else None
-            arguments = self.device, checkpoint, best_policy, self.is_in_study
+            arguments = checkpoint, best_policy, self.is_in_study
             with closing(TrainingRun(self.out, task, *arguments)) as run:
                 save_provenance(self.out, self.command, self.terms)
                 for report in run.rounds():
@@ -162,7 +160,6 @@ def plan_training(
     rig: RigArgument = None,
     resume: str | Path | None = None,
     reward_terms: Sequence[str] = (),
-    device: str = "cpu",
     **keys: Any,
 ) -> TrainingPlan:
     """Check a run of training, without starting it.
@@ -173,7 +170,6 @@ def plan_training(
         rig: A rig file, a published rig's name or a `RigParams`. Default: the stock rig.
         resume: The folder of a run to go on with.
         reward_terms: Functions to add to the reward, each as `FILE.py:name`.
-        device: The torch device that learns.
         keys: Keys of the contract or of the recipe. They come before `config`.
 
     Returns:
@@ -206,7 +202,7 @@ def plan_training(
         raise UserError("the adaptive policy is trained for all rigs, so it takes no --rig")
     settings = _with_reward_terms(contract, settings, reward_terms, is_fixed=bool(run))
     settings = task_for(contract, chosen.params, settings).recipe
-    plan = TrainingPlan(folder, contract, chosen, settings, run, device, checkpoint)
+    plan = TrainingPlan(folder, contract, chosen, settings, run, checkpoint)
     for earlier in (folder, run or source.parent):
         require_same_terms(earlier, plan.terms)
     if not plan._is_in_place:
@@ -223,8 +219,8 @@ def _advice_for(folder: Path) -> str:
     return f"{_ADVICE}, or go on with it: {_resume_command(folder, _stored_settings(folder))}"
 
 
-def _resume_command(run: Path, settings: TrainingSettings, *more: str) -> str:
-    return as_typed(["furuta", "train", "--resume", str(run), *_term_flags(settings), *more])
+def _resume_command(run: Path, settings: TrainingSettings) -> str:
+    return as_typed(["furuta", "train", "--resume", str(run), *_term_flags(settings)])
 
 
 def _term_flags(settings: TrainingSettings) -> list[str]:

@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import importlib.util
 import io
 import os
 import pkgutil
@@ -84,5 +83,4 @@ def _what_is_missing(error: ModuleNotFoundError) -> str:
     name = str(error.name).partition(".")[0]
     if name in sys.stdlib_module_names:
         return f"this command needs Python's {name} module, which this system lacks; use Linux"
-    name = "torch" if name == "tensorboard" and not importlib.util.find_spec("torch") else name
     return f"this command needs {name}, which is not installed; {how_to_install(name)}"

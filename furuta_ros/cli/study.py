@@ -1,8 +1,8 @@
 """`furuta study`."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -39,12 +39,12 @@ class Study(Command):
     """Add your own to the reward."""
 
     def run(self) -> None:
-        run_study(read_design(self.file), self.out, self.ray, reward_terms=self.reward_term)
+        run_study(read_design(self.file), self.out, self.reward_term, self.ray)
 
 
-def run_study(design: Design, out: Path, ray: str = "", **arguments: Any) -> None:
-    """Make the runs that `out` lacks, and show the results. `arguments` are `plan_training`'s."""
-    folder = StudyFolder(out, design.conditions(out, **arguments), design.seeds)
+def run_study(design: Design, out: Path, reward_terms: Sequence[str], ray: str = "") -> None:
+    """Make the runs that `out` lacks, and show the results."""
+    folder = StudyFolder(out, design.conditions(out, reward_terms), design.seeds)
     total, failures = len(folder.runs), 0
     done = total - len(folder.lacking)
     with holding(out), closing(carry_out(folder.lacking, out, ray)) as results:

@@ -64,8 +64,6 @@ class Train(PrintsJson, UsesRig):
     """Train for this many steps. Default: until the policy is reliable."""
     resume: Path | None = option("DIR")
     """Go on with a run, in place or in --out."""
-    device: str = "cpu"
-    """cpu, or cuda for a GPU."""
     task: str = option(default="furuta", type=one_of(("furuta", "cartpole")))
     """cartpole checks the learner on a known answer."""
 
@@ -92,15 +90,16 @@ class Train(PrintsJson, UsesRig):
             self._train_cartpole(has_keys=bool(keys or flags.keys() - {"seed"}))
             return
         flags |= keys | self.pick("config", "rig")
-        arguments: dict[str, Any] = {"reward_terms": self.reward_term, "device": self.device}
         if self.seeds:
             if self.resume or "seed" in flags or self.as_json or not self.out:
                 raise UserError(
                     "--seeds needs --out, and goes with none of --seed, --resume, --json"
                 )
-            run_study(Design(parse_seeds(self.seeds), flags), self.out, **arguments)
+            run_study(Design(parse_seeds(self.seeds), flags), self.out, self.reward_term)
             return
-        plan = api.plan_training(self.out, resume=self.resume, **flags, **arguments)
+        plan = api.plan_training(
+            self.out, resume=self.resume, reward_terms=self.reward_term, **flags
+        )
         with redirect_stdout(sys.stderr):  # A reward term may print.
             result = _train(plan)
         _conclude(plan, result, self.as_json)
@@ -111,10 +110,10 @@ class Train(PrintsJson, UsesRig):
 
         others = self.pick("config", "rig", "resume", "reward_term", "seeds", "as_json")
         if has_keys or any(others.values()) or not self.out:
-            raise UserError("--task cartpole takes only --out, --seed and --device")
+            raise UserError("--task cartpole takes only --out and --seed")
         seed, episodes = self.seed or 0, f"over {CHECK_EPISODES} episodes"
         with creating(self.out, f"train cartpole {seed}"):
-            for steps, score in train_cartpole(GymCartPole(), self.out, seed, self.device):
+            for steps, score in train_cartpole(GymCartPole(), self.out, seed):
                 click.echo(f"{steps:6,} steps: mean return {score:.1f} {episodes}")
 
 

@@ -17,6 +17,6 @@ def __getattr__(name: str) -> type:
     """`CartPoleEnv` is imported on first use, because it alone needs torch."""
     if name != "CartPoleEnv":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from furuta_ros.envs.cartpole import CartPoleEnv
+    from furuta_ros.envs.torch_cartpole import CartPoleEnv
 
     return CartPoleEnv

@@ -1,6 +1,5 @@
 """Which processes make up each graph, and what ends it."""
 
-import importlib.util
 import json
 import os
 import signal
@@ -22,7 +21,7 @@ from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive
 from furuta_ros.policy.arm_target import choose_target
 from furuta_ros.policy.choice import ChosenRig, Kind, choose_rig, kind_of
-from furuta_ros.resources import how_to_install, require_display, share_dir
+from furuta_ros.resources import require_display, share_dir
 from furuta_ros.runner.arm_zero import confirm_centre
 from furuta_ros.storage import require_vacant
 
@@ -192,8 +191,6 @@ def _check_learning(setup: GraphSetup) -> None:
         raise UserError("learning needs a folder to save in: add out:=DIR")
     if setup.learns_in_twin:
         require_twin(setup.rig)
-    if importlib.util.find_spec("torch") is None:
-        raise UserError(f"the learner needs torch, which is missing; {how_to_install('torch')}")
     run = FineTuningRun(Path(arguments.out).expanduser())
     run.require_available()
     if run.exists():

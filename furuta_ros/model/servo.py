@@ -31,7 +31,7 @@ BRAKING_SHARE, MOST_BRAKING_RAD_S2, BRAKING_RAD_S = 0.2, 150.0, 120.0
 LEAST_EFFORT = 0.25  # What a small voltage has sped up, the whole supply stops much sooner.
 # A fast pendulum can throw the arm about, whatever the motor does. So for a while after a load of
 # over this share of the motor's strength, the arm is kept further from its limit.
-OVERLOAD_SHARE, OVERLOAD_RAD, OVERLOAD_MEMORY_S = 0.35, 0.3, 1.0
+OVERLOAD_SHARE, OVERLOAD_RAD, OVERLOAD_MEMORY_S = 0.25, 0.3, 1.0
 # An arm is blocked if it stays within a few counts under a steady push of this share.
 BLOCKED_S, BLOCKED_RAD, BLOCKED_SHARE, PUSH_LAG_S = 0.15, 0.008, 0.12, 0.03
 MOVING_RAD_S2, NEAR_LIMIT_RAD = 8.0, 0.3

@@ -1,4 +1,4 @@
-"""Controllers, and saved policies. They run without torch."""
+"""Controllers, and saved policies."""
 
 from furuta_ros.contract.observation import Observations
 from furuta_ros.model.linear_model import LinearModel

@@ -54,8 +54,8 @@ class Design:
     vary: dict[str, list[Any]] = field(default_factory=dict)
     episodes: int = EPISODES
 
-    def conditions(self, out: Path, **arguments: Any) -> list[Condition]:
-        """Check all of them. `arguments` go to `api.plan_training`. Raises `UserError`."""
+    def conditions(self, out: Path, reward_terms: Sequence[str] = ()) -> list[Condition]:
+        """Check all of them. Raises `UserError`."""
         if twice := sorted(self.fixed.keys() & self.vary.keys()):
             raise UserError(f"{twice[0]} is both fixed and varied")
         if (count := len(self.seeds) * math.prod(map(len, self.vary.values()))) > MAX_RUNS:
@@ -64,9 +64,9 @@ class Design:
         scoring: dict[str, Any] = {}
         for combination in product(*self.vary.values()):
             given = dict(zip(self.vary, combination, strict=True))
-            plan = _plan(out, self.fixed | given, arguments)
+            plan = _plan(out, self.fixed | given, reward_terms)
             scored = {k: v for k, v in given.items() if _bare(k) not in _UNSCORED_KEYS}
-            base = plan if scored == given else _plan(out, self.fixed | scored, arguments)
+            base = plan if scored == given else _plan(out, self.fixed | scored, reward_terms)
             scoring = scoring or base.contract.model_dump(include=set(FREE_KEYS | REWARD_KEYS))
             scoring |= {"domain_randomization": True, "episodes": self.episodes}
             values = {key: _checked_value(key, text, plan) for key, text in given.items()}
@@ -166,11 +166,11 @@ def _bare(key: str) -> str:
     return key.removeprefix(_RIG_PREFIX)
 
 
-def _plan(out: Path, keys: Mapping[str, Any], arguments: Mapping[str, Any]) -> api.TrainingPlan:
+def _plan(out: Path, keys: Mapping[str, Any], reward_terms: Sequence[str]) -> api.TrainingPlan:
     own = {key: value for key, value in keys.items() if key in _PLAN_KEYS}
     if of_rig := {_bare(key): value for key, value in keys.items() if key not in own}:
         own["rig"] = read_rig(own.get("rig")).replace(**of_rig)
-    return api.plan_training(out / ".vacant", **own, **arguments)
+    return api.plan_training(out / ".vacant", reward_terms=reward_terms, **own)
 
 
 def _checked_value(key: str, text: str, plan: api.TrainingPlan) -> Any:

@@ -111,7 +111,7 @@ def requirements():
 
 @pytest.fixture(scope="session")
 def ros_builder(new_venv, requirements):
-    """ROS with its build tools and colcon, and the package's requirements short of torch."""
+    """ROS with its build tools and colcon, and the package's requirements."""
     builder = new_venv()
     needs = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["build-system"]["requires"]
     builder.install_quickly(*needs, f"numpy=={metadata.version('numpy')}")

@@ -1,4 +1,4 @@
-"""The colcon route, on a machine without torch."""
+"""The colcon route."""
 
 import re
 import sys
@@ -16,7 +16,7 @@ DECLARED = {entry.text for entry in MANIFEST if entry.tag in ("depend", "exec_de
 
 
 @pytest.mark.long
-def test_colcon_builds_a_graph_without_torch(ros_builder, new_venv, copy_source, domain, tmp_path):
+def test_colcon_builds_all_that_is_needed(ros_builder, new_venv, copy_source, domain, tmp_path):
     copy_source(tmp_path / "src" / "furuta_ros")
     prefixes = [f"{name}_PREFIX_PATH={ros_builder.prefix}" for name in ("AMENT", "CMAKE")]
     ros_builder.run(*prefixes, "python", "-m", "colcon", "build", "--symlink-install", cwd=tmp_path)
@@ -35,14 +35,7 @@ def test_colcon_builds_a_graph_without_torch(ros_builder, new_venv, copy_source,
     output = sourced("furuta", "launch", "sim", "lockstep:=true", "duration:=6")
     assert "(6.0 s): success" in output
     assert MANIFEST.findtext("version") in sourced("furuta", "--version")
-    for words in (
-        ["train", "--out", "run"],
-        ["distill", "src/furuta_ros/policies/robust", "--out", "run"],
-        ["launch", "sim", "learn:=true", "out:=run"],
-    ):
-        (line,) = sourced("furuta", *words, status=2).splitlines()
-        assert "needs torch" in line
-        assert not (tmp_path / "run").exists()
+    assert "Trained in" in sourced("furuta", "train", "--out", "run", "--steps", "512")
 
     # A packaged `ros2` reads the launch files in a Python that is not the virtual environment's.
     outside = Path(sys.base_prefix, "bin", "python3")
@@ -70,7 +63,7 @@ def test_rosdep_is_asked_for_nothing_from_pip():
 
 def test_the_lock_file_satisfies_every_requirement(requirements):
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
-    wanted = [line for name in ("base", "learning", "ros-wheels") for line in requirements(name)]
+    wanted = [line for name in ("base", "ros-wheels") for line in requirements(name)]
     locked = [Requirement(line) for line in requirements("lock")]
     wanted += [line for extra in project["optional-dependencies"].values() for line in extra]
     for each in map(Requirement, wanted):

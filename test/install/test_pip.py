@@ -39,10 +39,8 @@ def install(new_venv, copy_source, tmp_path, monkeypatch):
 
 
 def train_briefly(installed, start, out):
-    """A plain install on Linux has no torch, and says how to get the small one."""
-    (line,) = installed.run("furuta", "train", "--out", out, status=2).splitlines()
-    assert "pip install torch tensorboard --find-links" in line and not out.exists()
-    installed.borrow(["torch", "tensorboard"])
+    """A plain install trains, though it has no torch."""
+    assert "No module named 'torch'" in installed.run("python", "-c", "import torch", status=1)
     training = start(*installed.activated("furuta", "train", "--out", out))
     training.wait_for_output("Using the", timeout=600)
     assert training.interrupt() == 130
@@ -86,16 +84,16 @@ def test_without_ros_all_but_the_graph_works(install, new_venv, start, tmp_path)
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("system", "brings_torch"),
+    "system",
     [
-        ("x86_64-manylinux_2_39", False),
-        ("aarch64-manylinux_2_36", False),
-        ("x86_64-apple-darwin", False),
-        ("aarch64-apple-darwin", True),
-        ("x86_64-pc-windows-msvc", True),
+        "x86_64-manylinux_2_39",
+        "aarch64-manylinux_2_36",
+        "x86_64-apple-darwin",
+        "aarch64-apple-darwin",
+        "x86_64-pc-windows-msvc",
     ],
 )
-def test_a_plain_install_resolves_to_wheels_and_no_cuda(system, brings_torch, monkeypatch):
+def test_a_plain_install_resolves_to_wheels_and_no_cuda(system, monkeypatch):
     monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
     settings = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["tool"]["setuptools"]
     files = settings["dynamic"]["dependencies"]["file"]
@@ -103,21 +101,13 @@ def test_a_plain_install_resolves_to_wheels_and_no_cuda(system, brings_torch, mo
     command = [sys.executable, "-m", "uv", "pip", "compile", *files, *wishes.split()]
     done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert ("\ntorch==" in done.stdout) == brings_torch and "nvidia" not in done.stdout
+    assert "\ntorch==" not in done.stdout and "nvidia" not in done.stdout
 
 
 @pytest.mark.parametrize(
-    ("machine", "numpy", "module", "advice"),
-    [
-        ("linux x86_64", "1.26.4", "onnx", "pip install onnx onnxruntime 'numpy<2'"),
-        ("linux aarch64", "2.1.0", "torch", "/whl/cpu/torch/"),
-        ("win32 AMD64", "2.1.0", "tensorboard", "pip install torch tensorboard"),
-        ("darwin x86_64", "2.1.0", "torch", "learn on another computer"),
-    ],
+    ("numpy", "advice"),
+    [("1.26.4", "pip install onnx onnxruntime 'numpy<2'"), ("2.1.0", "install onnx onnxruntime")],
 )
-def test_the_advice_suits_the_machine(monkeypatch, machine, numpy, module, advice):
-    system, processor = machine.split()
-    monkeypatch.setattr(resources, "sys", SimpleNamespace(platform=system))
-    monkeypatch.setattr(resources, "platform", SimpleNamespace(machine=lambda: processor))
+def test_the_advice_suits_the_machine(monkeypatch, numpy, advice):
     monkeypatch.setattr(resources, "metadata", SimpleNamespace(version=lambda _: numpy))
-    assert resources.how_to_install(module).endswith(advice)
+    assert resources.how_to_install("onnx").endswith(advice)

@@ -10,7 +10,6 @@ from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.contract.transition import Transitions
 from furuta_ros.learning.fine_tuning.model_free import OnlineSac
 from furuta_ros.learning.sac.algorithm import Sac
-from furuta_ros.learning.sac.networks import generator_on
 from furuta_ros.learning.sac.recipe import REWARD_SCALE, for_learning, new_actor
 from furuta_ros.learning.sac.replay import ReplayBuffer
 from furuta_ros.learning.sac.returns import Returns
@@ -50,9 +49,9 @@ def test_truncation_bootstraps_and_termination_does_not(end, value):
     recipe = TrainingSettings(
         discount=0.5, hidden=(16,), initial_temperature=1e-6, target_entropy=-10
     )
-    rng, generator, scale = np.random.default_rng(0), generator_on("cpu", 0), np.zeros(1, "f4")
-    sac = Sac(recipe, untrained_actor(scale, recipe.layers, rng), generator)
-    replay, returns = ReplayBuffer(100, scale, np.ones(1), generator), Returns(1, recipe.discount)
+    rng, scale = np.random.default_rng(0), np.zeros(1, "f4")
+    sac = Sac(recipe, untrained_actor(scale, recipe.layers, rng), rng)
+    replay, returns = ReplayBuffer(100, scale, np.ones(1), rng), Returns(1, recipe.discount)
     for action in np.linspace(-1, 1, 100):
         replay.add(*returns.push(transition(0, end=end)._replace(action=np.array([action]))))
     for _ in range(400):

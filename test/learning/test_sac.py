@@ -1,5 +1,6 @@
 """The hand-written gradients and optimiser, against autograd and torch.optim."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -18,15 +19,27 @@ INPUTS, SIZE = 5, 32
 
 
 def generator(seed=0):
-    return torch.Generator().manual_seed(seed)
+    return np.random.default_rng(seed)
+
+
+def normal(random, *shape):
+    return random.standard_normal(shape, np.float32)
+
+
+def assert_close(ours, theirs, **tolerances):
+    """It also holds ours to single precision, which is twice as quick."""
+    torch.testing.assert_close(torch.from_numpy(ours), theirs, **tolerances)
 
 
 def plain_forward(mlp, vector, inputs, normalize=False, units=torch.relu):
     """Each copy on its own, with torch's own layers."""
-    outputs = []
+    outputs, shapes = [], [part.shape for layer in mlp.layers for part in layer]
+    parts = vector.split([int(np.prod(shape)) for shape in shapes])
+    parts = [part.view(shape) for part, shape in zip(parts, shapes, strict=True)]
+    pairs = list(zip(parts[::2], parts[1::2], strict=True))
     for copy in range(len(mlp.layers[0][0])):
         hidden = inputs.T
-        *layers, last = [(weight[copy], bias[copy, :, 0]) for weight, bias in mlp.split(vector)]
+        *layers, last = [(weight[copy], bias[copy, :, 0]) for weight, bias in pairs]
         for layer in layers:
             hidden = torch.nn.functional.linear(hidden, *layer)
             if normalize:
@@ -42,28 +55,29 @@ def plain_forward(mlp, vector, inputs, normalize=False, units=torch.relu):
 def test_backward_pass_matches_autograd(normalize, units, sizes):
     random = generator()
     mlp = Mlp(sizes, 2, random, normalize, tanh_units=units is torch.tanh)
-    inputs = torch.randn(INPUTS, SIZE, generator=random, requires_grad=True)
-    slope = torch.randn(2, sizes[-1], SIZE, generator=random)
-    vector = mlp.parameters.clone().requires_grad_()
+    inputs = torch.tensor(normal(random, INPUTS, SIZE), requires_grad=True)
+    slope = normal(random, 2, sizes[-1], SIZE)
+    vector = torch.tensor(mlp.parameters, requires_grad=True)
     expected = plain_forward(mlp, vector, inputs, normalize, units)
-    expected.backward(slope)
+    expected.backward(torch.tensor(slope))
 
-    torch.testing.assert_close(mlp.forward(inputs.detach()), expected)
+    assert_close(mlp.forward(inputs.detach().numpy()), expected)
     mlp.backward(slope)
-    torch.testing.assert_close(mlp.gradient, vector.grad, atol=1e-4, rtol=1e-4)
-    torch.testing.assert_close(mlp.last_input_slope(slope), inputs.grad[-1:])
+    assert_close(mlp.gradient, vector.grad, atol=1e-4, rtol=1e-4)
+    assert_close(mlp.last_input_slope(slope), inputs.grad[-1:])
 
 
 def test_adam_matches_torch():
     random = generator()
-    ours, gradient = torch.randn(20, generator=random), torch.zeros(20)
-    theirs = ours.clone()
+    ours, gradient = normal(random, 20), np.zeros(20, "f4")
+    theirs = torch.tensor(ours)
     adam, reference = Adam(ours, gradient), torch.optim.Adam([theirs], lr=0.01)
     for _ in range(30):
-        theirs.grad = gradient.normal_(generator=random).clone()
+        gradient[:] = normal(random, 20)
+        theirs.grad = torch.tensor(gradient)
         adam.step(0.01)
         reference.step()
-    torch.testing.assert_close(ours, theirs)
+    assert_close(ours, theirs)
 
 
 def test_soap_fits_inputs_that_move_together_far_sooner_than_adam():
@@ -72,20 +86,32 @@ def test_soap_fits_inputs_that_move_together_far_sooner_than_adam():
         mlp = Mlp((4, 16, 1), 2, random)
         optimizer = optimizer_of(mlp)
         for step in range(200):
-            small = torch.randn(4, 128, generator=random)
-            error = mlp.forward(torch.randn(128, generator=random) + 0.02 * small)
+            small = normal(random, 4, 128)
+            error = mlp.forward(normal(random, 128) + 0.02 * small)
             error -= small[0] - small[1]
             mlp.backward(error / 128)
             optimizer.step(0.05 * (1 - step / 200))
-        return error.square().mean()
+        return np.square(error).mean()
 
     adam_error = error_after_fitting(lambda mlp: Adam(mlp.parameters, mlp.gradient))
     assert error_after_fitting(Soap) < adam_error / 10
 
 
+@pytest.mark.parametrize("optimizer", ["adam", "soap"])
+def test_idle_units_leave_no_subnormal_numbers_to_slow_learning_down(optimizer):
+    sac, _ = new_sac(optimizer=optimizer)
+    batch = random_batch()
+    sac.update(batch, 0.0)
+    sac.critics.layers[0][1][:, 0] = -100
+    for _ in range(1000):
+        sac.update(batch, 0.0, critics_only=True)
+    sizes = np.abs(np.concatenate([each.ravel() for each in sac.state().values()]))
+    assert sizes[sizes > 0].min() > np.finfo(np.float32).smallest_normal
+
+
 def test_soap_leaves_a_diverged_network_to_be_reported():
     sac, _ = new_sac(optimizer="soap")
-    sac.critics.parameters.fill_(float("nan"))
+    sac.critics.parameters.fill(float("nan"))
     sac.update(random_batch(), 0.01)
     assert sac.has_diverged()
 
@@ -97,22 +123,23 @@ def new_sac(**recipe):
 
 
 def random_batch():
-    values = torch.rand(2 * INPUTS + 4, SIZE, generator=generator(1))
-    return Batch(*values.split([INPUTS + 1, INPUTS, 1, 1, 1]))
+    values = generator(1).random((2 * INPUTS + 4, SIZE), np.float32)
+    return Batch(*np.split(values, np.cumsum([INPUTS + 1, INPUTS, 1, 1])))
 
 
 @pytest.mark.parametrize("upright_smoothness", [0.0, 1.5])
 def test_an_update_descends_the_losses_of_the_paper(upright_smoothness):
     sac, random = new_sac(upright_smoothness=upright_smoothness)
-    batch, twin_random = random_batch(), generator().set_state(random.get_state())
+    batch, twin_random = random_batch(), deepcopy(random)
     is_upright = torch.arange(SIZE) % 2
-    batch.state_action[INPUTS - 4] = is_upright
-    actor = sac.actor.parameters.clone().requires_grad_()
-    critics = sac.critics.parameters.clone().requires_grad_()
+    batch.state_action[INPUTS - 4] = is_upright.numpy()
+    plain, batch = batch, Batch(*map(torch.tensor, batch))
+    actor = torch.tensor(sac.actor.parameters, requires_grad=True)
+    critics = torch.tensor(sac.critics.parameters, requires_grad=True)
 
     def act(observations):
         mean, log_std = plain_forward(sac.actor, actor, observations)[0].split(1)
-        raw = mean + log_std.exp() * torch.empty(1, SIZE).normal_(generator=twin_random)
+        raw = mean + log_std.exp() * torch.tensor(normal(twin_random, 1, SIZE))
         squash = TanhTransform().log_abs_det_jacobian(raw, raw.tanh())
         return raw.tanh(), Normal(mean, log_std.exp()).log_prob(raw) - squash, mean.tanh()
 
@@ -129,10 +156,10 @@ def test_an_update_descends_the_losses_of_the_paper(upright_smoothness):
     jump = smoothness * (best - batch.previous_action).square()
     actor_loss = (temperature * log_density - values(observations, action).mean(0) + jump).mean()
 
-    sac.update(batch, rate=0.0)
+    sac.update(plain, rate=0.0)
     for mlp, loss, vector in (sac.critics, critic_loss, critics), (sac.actor, actor_loss, actor):
         expected = torch.autograd.grad(loss, vector)[0]
-        torch.testing.assert_close(mlp.gradient, expected, atol=1e-4, rtol=1e-3)
+        assert_close(mlp.gradient, expected, atol=1e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "soap"])
@@ -141,7 +168,7 @@ def test_saved_state_goes_on_exactly(optimizer):
     for _ in range(5):
         first.update(random_batch(), 0.01)
     second.restore(first.state())
-    other_random.set_state(random.get_state())
+    other_random.bit_generator.state = random.bit_generator.state
     for _ in range(50):
         first.update(random_batch(), 0.01)
         second.update(random_batch(), 0.01)
@@ -150,11 +177,11 @@ def test_saved_state_goes_on_exactly(optimizer):
 
 def test_warming_up_leaves_the_actor_alone():
     sac, _ = new_sac()
-    actor, critics = sac.actor.parameters.clone(), sac.critics.parameters.clone()
+    actor, critics = sac.actor.parameters.copy(), sac.critics.parameters.copy()
     for _ in range(4):
         sac.update(random_batch(), 0.01, critics_only=True)
-    assert torch.equal(sac.actor.parameters, actor)
-    assert not torch.equal(sac.critics.parameters, critics)
+    assert np.array_equal(sac.actor.parameters, actor)
+    assert not np.array_equal(sac.critics.parameters, critics)
 
 
 def test_replay_keeps_the_newest_rows_and_mirrors_half():
@@ -164,10 +191,10 @@ def test_replay_keeps_the_newest_rows_and_mirrors_half():
     replay.add(rows[4:])
     np.testing.assert_array_equal(replay.newest(9), rows[3:])
     batch = replay.sample(40)
-    signs = torch.tensor([-1.0] * 20 + [1.0] * 20)
+    signs = np.array([-1.0] * 20 + [1.0] * 20)
     assert set(batch.total[0].tolist()) == {4, 5, 6, 7, 8}
-    assert torch.equal(batch.later, 2 * signs * batch.total)
-    assert torch.equal(batch.state_action[1:], signs * batch.total)
+    assert np.array_equal(batch.later, 2 * signs * batch.total)
+    assert np.array_equal(batch.state_action[1:], signs * batch.total)
 
 
 def test_the_actor_s_mean_limit_holds_in_learning_too():
@@ -175,4 +202,4 @@ def test_the_actor_s_mean_limit_holds_in_learning_too():
     actor.layers[-1][1][:] = 10, -10  # A large mean, and next to no noise.
     sac = Sac(TrainingSettings(hidden=(16, 16)), replace(actor, mean_limit=0.5), generator())
     actions = sac._act(random_batch().later).action
-    torch.testing.assert_close(actions, torch.full_like(actions, np.tanh(0.5)), atol=0.03, rtol=0)
+    np.testing.assert_allclose(actions, np.tanh(0.5), atol=0.03)

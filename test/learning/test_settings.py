@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from furuta_ros import api
 from furuta_ros.contract import Contract, RigParams, Scores
@@ -89,14 +89,12 @@ def test_a_policy_that_never_succeeds_is_ranked_by_how_near_it_comes():
     assert first < second < third
 
 
-def test_a_stopped_plan_goes_on_for_the_steps_that_are_left_and_leaves_torch_alone(tmp_path):
-    threads, keys = torch.get_num_threads(), {"steps": 2000, "hidden": "8"}
-    torch.set_num_threads(3)
-    try:
+def test_a_stopped_plan_goes_on_for_the_steps_that_are_left_and_leaves_numpy_alone(tmp_path):
+    keys = {"steps": 2000, "hidden": "8"}
+    with threadpool_limits(2):
+        before = threadpool_info()
         first = api.train(tmp_path, on_round=lambda report: report.position.round == 2, **keys)
-        assert torch.get_num_threads() == 3 and torch.tensor(1e-40) * 2 > 0
-    finally:
-        torch.set_num_threads(threads)
+        assert all(pool in threadpool_info() for pool in before)
     assert first.was_stopped and first.steps == 1024
     assert api.train(tmp_path, **keys).steps == pytest.approx(2000, abs=256)
 

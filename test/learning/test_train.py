@@ -162,12 +162,6 @@ def test_practice_is_wider_than_the_rig_file_but_keeps_a_pendulum():
     assert wider_rig(RigParams(com_spread=0.9), 1.3).com_spread == 0.9
 
 
-def test_a_device_that_is_not_there_is_named(furuta, tmp_path):
-    done = furuta("train", "--out", tmp_path / "run", "--device", "cuda:99")
-    assert done.returncode == 2 and "cuda:99" in done.stderr
-    assert not (tmp_path / "run").exists()
-
-
 @pytest.mark.long
 def test_the_learner_solves_cartpole(furuta, tmp_path):
     done = furuta("train", "--task", "cartpole", "--out", tmp_path / "run")

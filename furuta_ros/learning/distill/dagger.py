@@ -8,6 +8,7 @@ import numpy as np
 from furuta_ros.contract import Array, RigParams, Scores, speed_cap
 from furuta_ros.drivers.firmware.messages import pack_config
 from furuta_ros.drivers.firmware.program import widest_network
+from furuta_ros.learning.distill.fit import Fit
 from furuta_ros.policy import Policy
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive
@@ -32,8 +33,6 @@ class Distillation:
         """Raises `UserError` if the board cannot run the teacher's contract."""
         width = widest_network(teacher.contract)
         pack_config(teacher.contract, rig)
-        # Imported only now, so that a refusal does not wait for torch.
-        from furuta_ros.learning.distill.fit import Fit
 
         # The student gets a trim of its own, so it copies the teacher without one.
         controller = teacher.controller

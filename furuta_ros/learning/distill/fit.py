@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 
 from furuta_ros.contract import Array, Contract
 from furuta_ros.errors import UserError
-from furuta_ros.learning.sac.networks import Mlp, generator_on
+from furuta_ros.learning.sac.networks import Mlp
 from furuta_ros.learning.sac.optimizers import Adam
 from furuta_ros.learning.sac.recipe import input_scale
 from furuta_ros.policy import student
@@ -32,39 +31,40 @@ class Fit:
 
     def __init__(self, contract: Contract, width: int, observations: Array, seed: int) -> None:
         """`observations` (N, D) are typical ones."""
-        self._contract, self._generator = contract, generator_on("cpu", seed)
+        self._contract, self._rng = contract, np.random.default_rng([seed, 1])
         scale = input_scale(contract)
         variances, axes = np.linalg.eigh(np.cov((observations * scale).T))
         whitening = axes / np.sqrt(variances + VARIANCE_FLOOR) @ axes.T
         self._mean = observations.mean(0)
         self._whitening = (scale[:, None] * whitening).astype(np.float32)
-        self._mlp = Mlp([len(scale), width, width, 1], 1, self._generator)
+        self._mlp = Mlp([len(scale), width, width, 1], 1, self._rng)
         self._adam = Adam(self._mlp.parameters, self._mlp.gradient)
 
     def __call__(self, observations: Array) -> Array:
         """Actions (N, 1)."""
-        return self._mlp.forward(self._whiten(observations).T)[0].T.clamp(-1, 1).numpy()
+        actions: Array = self._mlp.forward(self._whiten(observations).T)[0].T
+        return actions.clip(-1, 1)
 
     def learn(self, observations: Array, actions: Array, rates: Array) -> None:
         """One update towards `actions` (N, 1) for each learning rate."""
-        rows = torch.cat((self._whiten(observations), torch.from_numpy(actions)), dim=1)
+        rows = np.hstack((self._whiten(observations), actions))
         for rate in rates.tolist():
-            picks = torch.randint(len(rows), (BATCH_SIZE,), generator=self._generator)
-            batch = rows.index_select(0, picks).T
+            batch = rows.take(self._rng.integers(len(rows), size=BATCH_SIZE), axis=0).T
             # The slope passes straight through the clip, so no output gets stuck beyond it.
-            error = self._mlp.forward(batch[:-1]).clamp_(-1, 1).sub_(batch[-1])
-            self._mlp.backward(error.clamp_(-HUBER_ERROR, HUBER_ERROR))
+            error = self._mlp.forward(batch[:-1]).clip(-1, 1) - batch[-1]
+            self._mlp.backward(error.clip(-HUBER_ERROR, HUBER_ERROR))
             self._adam.step(rate)
 
     def student(self, observations: Array) -> Student:
         """The network in fixed point, for plain observations such as these."""
-        layers = [(w[0].T.numpy().copy(), b[0, :, 0].numpy().copy()) for w, b in self._mlp.layers]
+        layers = [(w[0].T.copy(), b[0, :, 0].copy()) for w, b in self._mlp.layers]
         weight = self._whitening @ layers[0][0]
         layers[0] = weight, layers[0][1] - self._mean @ weight
         return to_student(layers, self._contract, observations)
 
-    def _whiten(self, observations: Array) -> torch.Tensor:
-        return torch.from_numpy(observations - self._mean) @ torch.from_numpy(self._whitening)
+    def _whiten(self, observations: Array) -> Array:
+        whitened: Array = (observations - self._mean) @ self._whitening
+        return whitened
 
 
 def to_student(

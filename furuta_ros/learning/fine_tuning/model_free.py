@@ -2,10 +2,11 @@
 
 from collections import deque
 
+import numpy as np
+
 from furuta_ros.contract import Array, Contract, Transitions
 from furuta_ros.learning.fine_tuning.tuner import TRIAL_INTERVAL, Plan, Session
 from furuta_ros.learning.sac.learner import Learner
-from furuta_ros.learning.sac.networks import generator_on
 from furuta_ros.learning.sac.recipe import fine_tuning_recipe, for_learning, recipe_for
 from furuta_ros.learning.sac.returns import Returns
 from furuta_ros.policy.tensor_file import Tensors
@@ -24,7 +25,7 @@ class OnlineSac(Learner):
 
     def __init__(self, contract: Contract, tensors: Tensors, seed: int, from_nothing: bool) -> None:
         recipe = recipe_for(contract) if from_nothing else fine_tuning_recipe(contract)
-        super().__init__(contract, recipe, tensors, generator_on("cpu", seed), from_nothing)
+        super().__init__(contract, recipe, tensors, np.random.default_rng([seed, 3]), from_nothing)
         self._returns = Returns(recipe.return_steps, recipe.discount)
         self._expected_step = 0
         self._queue: deque[Array] = deque()

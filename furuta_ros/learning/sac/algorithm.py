@@ -1,21 +1,18 @@
 """Soft actor-critic (Haarnoja et al., 2018) for one action in [-1, 1]."""
 
-import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from furuta_ros.contract import Array
 from furuta_ros.contract.observation import NEWEST
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.sac.networks import Mlp
-from furuta_ros.learning.sac.optimizers import Adam, Soap
+from furuta_ros.learning.sac.optimizers import Adam, Soap, move_towards
 from furuta_ros.learning.sac.replay import Batch
 from furuta_ros.policy.actor import LOG_STD_RANGE, Actor
 from furuta_ros.policy.tensor_file import Tensors
@@ -27,49 +24,46 @@ _UPRIGHT_COS_THETA = 0.98
 class _Draw(NamedTuple):
     """Sampled actions (1, B), with what their gradient needs."""
 
-    action: Tensor
-    log_prob: Tensor
+    action: Array
+    log_prob: Array
     """The log of each one's probability density."""
-    squash: Tensor
+    squash: Array
     """The slope of the tanh at each."""
-    offset: Tensor
+    offset: Array
     """σ · noise."""
-    raw: Tensor
-    outputs: Tensor
+    raw: Array
+    outputs: Array
     """The mean and log σ, (2, B): as the network gave them, and within their limits."""
 
 
 class Sac:
     """An actor, two critics with their targets, and the entropy's temperature."""
 
-    def __init__(self, recipe: TrainingSettings, actor: Actor, generator: torch.Generator) -> None:
+    def __init__(self, recipe: TrainingSettings, actor: Actor, rng: np.random.Generator) -> None:
         """Starts from `actor`, which may have any shape, and fresh critics."""
-        self.recipe, self._generator = recipe, generator
+        self.recipe, self._rng = recipe, rng
         self._template = replace(actor, squashes=True)  # What SAC learns, it learns with a tanh.
         sizes = [len(actor.input_scale), *(len(bias) for _, bias in actor.layers)]
-        self.actor = Mlp(sizes, 1, generator, tanh_units=actor.tanh_units)
+        self.actor = Mlp(sizes, 1, rng, tanh_units=actor.tanh_units)
         for (weight, bias), saved in zip(self.actor.layers, actor.layers, strict=True):
-            weight.copy_(torch.tensor(saved[0].T))
-            bias.copy_(torch.tensor(saved[1][:, None]))
-        self._average = self.actor.parameters.clone()
-        self._log_temperature = self._average.new_full((1,), math.log(recipe.initial_temperature))
-        self._temperature_gradient = torch.zeros_like(self._log_temperature)
+            weight[0], bias[0, :, 0] = saved[0].T, saved[1]
+        self._average = self.actor.parameters.copy()
+        self._log_temperature = np.log([recipe.initial_temperature], dtype=np.float32)
+        self._temperature_gradient = np.zeros_like(self._log_temperature)
         self._optimizers = {
             "actor": self._optimizer_for(self.actor),
             "temperature": Adam(self._log_temperature, self._temperature_gradient),
         }
         self._make_critics(recipe.layers)
-        self._critic_error = self._average.new_zeros(1)
-        # An operation with a Python number takes twice as long as one with a tensor.
-        self._one, self._just_over_one = self._average.new_tensor([1, 1 + 1e-6])
+        self._critic_error = np.zeros(1)
         limits = [(-actor.mean_limit, actor.mean_limit), LOG_STD_RANGE]
-        self._output_range = self._average.new_tensor(limits).T[:, :, None].unbind()
+        self._output_range = np.array(limits, np.float32).T[:, :, None]
 
     def _make_critics(self, hidden: Sequence[int]) -> None:
         sizes = [len(self._template.input_scale) + 1, *hidden, 1]
-        self.critics = Mlp(sizes, 2, self._generator, normalize=True)
-        self._targets = Mlp(sizes, 2, self._generator, normalize=True)
-        self._targets.parameters.copy_(self.critics.parameters)
+        self.critics = Mlp(sizes, 2, self._rng, normalize=True)
+        self._targets = Mlp(sizes, 2, self._rng, normalize=True)
+        self._targets.parameters[:] = self.critics.parameters
         self._optimizers["critics"] = self._optimizer_for(self.critics)
 
     def _optimizer_for(self, mlp: Mlp) -> Adam:
@@ -77,78 +71,76 @@ class Sac:
 
     @property
     def updates(self) -> int:
-        return int(self._optimizers["critics"].steps)
+        return int(self._optimizers["critics"].steps[0])
 
     def curves(self) -> dict[str, float]:
         """Figures that show how learning is going."""
         return {
-            "sac/critic_loss": float(self._critic_error.square().mean()),
-            "sac/temperature": math.exp(self._log_temperature),
+            "sac/critic_loss": float(np.square(self._critic_error).mean()),
+            "sac/temperature": math.exp(self._log_temperature[0]),
             "sac/updates": self.updates,
         }
 
-    @torch.inference_mode()
+    @np.errstate(all="ignore")  # `has_diverged` tells of numbers that overflow.
     def update(self, batch: Batch, rate: float, critics_only: bool = False) -> None:
         """One step of learning, at learning rate `rate`."""
-        temperature = self._log_temperature.exp()
+        temperature = np.exp(self._log_temperature)
         self._update_critics(batch, temperature, rate)
         if not critics_only and self.updates % self.recipe.actor_interval == 0:
             self._update_actor(batch, temperature, rate * self.recipe.actor_rate_factor)
 
-    def _act(self, observations: Tensor) -> _Draw:
+    def _act(self, observations: Array) -> _Draw:
         """Sample actions, as the exploring actor would."""
         raw = self.actor.forward(observations)[0]
-        outputs = raw.clamp(*self._output_range)
+        outputs = raw.clip(*self._output_range)
         mean, log_std = outputs[:1], outputs[1:]
-        noise = torch.empty_like(mean).normal_(generator=self._generator)
-        offset = log_std.exp().mul_(noise)
-        action = (mean + offset).tanh_()
-        squash = torch.addcmul(self._just_over_one, action, action, value=-1)
-        log_prob = squash.log().add_(log_std).addcmul_(noise, noise, value=0.5)
-        log_prob.add_(self._one, alpha=_LOG_SQRT_2PI).neg_()
+        noise = self._rng.standard_normal(mean.shape, np.float32)
+        offset = np.exp(log_std) * noise
+        action = np.tanh(mean + offset)
+        squash = 1 + 1e-6 - action * action
+        log_prob = -(np.log(squash) + log_std + 0.5 * noise * noise + _LOG_SQRT_2PI)
         return _Draw(action, log_prob, squash, offset, raw, outputs)
 
-    def _update_critics(self, batch: Batch, temperature: Tensor, rate: float) -> None:
+    def _update_critics(self, batch: Batch, temperature: Array, rate: float) -> None:
         """Minimise half the mean of (Q - target)²."""
         draw = self._act(batch.later)
-        value = self._targets.forward(torch.cat((batch.later, draw.action))).amin(0)
-        value.addcmul_(draw.log_prob, temperature, value=-1)
-        target = torch.addcmul(batch.total, batch.discount, value)
-        self._critic_error = self.critics.forward(batch.state_action).sub_(target)
+        value = self._targets.forward(np.concatenate((batch.later, draw.action))).min(0)
+        target = batch.total + batch.discount * (value - temperature * draw.log_prob)
+        self._critic_error = self.critics.forward(batch.state_action) - target
         self.critics.backward(self._critic_error / target.shape[1])
         self._optimizers["critics"].step(rate)
-        self._targets.parameters.lerp_(self.critics.parameters, self.recipe.target_rate)
+        move_towards(self._targets.parameters, self.critics.parameters, self.recipe.target_rate)
 
-    def _update_actor(self, batch: Batch, temperature: Tensor, rate: float) -> None:
+    def _update_actor(self, batch: Batch, temperature: Array, rate: float) -> None:
         """Minimise the mean of T·log π - Q + smoothness·(tanh mean - previous action)².
 
         Q is the mean of the two critics.
         """
         observations = batch.state_action[:-1]
         draw = self._act(observations)
-        values = self.critics.forward(torch.cat((observations, draw.action)))
-        value_slope = self.critics.last_input_slope(values.fill_(-0.5))
-        sample_slope = value_slope.mul_(draw.squash).addcmul_(temperature, draw.action, value=2)
-        best = draw.outputs[:1].tanh()
-        jump = (best - batch.previous_action).mul_(self._one.addcmul(best, best, value=-1))
-        mean_slope = sample_slope.add(jump, alpha=2 * self.recipe.smoothness)
+        values = self.critics.forward(np.concatenate((observations, draw.action)))
+        value_slope = self.critics.last_input_slope(np.full_like(values, -0.5))
+        sample_slope = value_slope * draw.squash + 2 * temperature * draw.action
+        best = np.tanh(draw.outputs[:1])
+        jump_slope = 2 * (best - batch.previous_action) * (1 - best * best)
+        mean_slope = sample_slope + self.recipe.smoothness * jump_slope
         if self.recipe.upright_smoothness:
             is_upright = observations[NEWEST["cos_theta"]] > _UPRIGHT_COS_THETA
-            mean_slope.addcmul_(jump, is_upright, value=2 * self.recipe.upright_smoothness)
-        slope = torch.cat((mean_slope, sample_slope.mul_(draw.offset).sub_(temperature)))
+            mean_slope += self.recipe.upright_smoothness * jump_slope * is_upright
+        slope = np.concatenate((mean_slope, sample_slope * draw.offset - temperature))
         # Beyond its range, an output may only be pulled back.
-        slope.masked_fill_((draw.raw - draw.outputs).mul_(slope) < 0, 0.0)
+        slope[(draw.raw - draw.outputs) * slope < 0] = 0
         self.actor.backward(slope[None] / slope.shape[1])
         self._optimizers["actor"].step(rate)
-        self._average.lerp_(self.actor.parameters, self.recipe.average_rate)
+        move_towards(self._average, self.actor.parameters, self.recipe.average_rate)
 
-        self._temperature_gradient.copy_(-draw.log_prob.mean() - self.recipe.target_entropy)
+        self._temperature_gradient[:] = -draw.log_prob.mean() - self.recipe.target_entropy
         self._optimizers["temperature"].step(rate)
 
     def has_diverged(self) -> bool:
         """Whether any weight is no longer finite."""
         vectors = (self.actor.parameters, self.critics.parameters, self._log_temperature)
-        return not all(vector.isfinite().all() for vector in vectors)
+        return not all(np.isfinite(vector).all() for vector in vectors)
 
     def current_actor(self) -> Actor:
         """The actor as it is now, which is the one to explore with."""
@@ -158,16 +150,16 @@ class Sac:
         """Its moving average, which is calmer, and the one to deploy."""
         return self._export(self._average)
 
-    def _export(self, parameters: Tensor) -> Actor:
+    def _export(self, parameters: Array) -> Actor:
         layers = tuple(
-            (weight[0].T.numpy().copy(), bias[0, :, 0].numpy().copy())
-            for weight, bias in self.actor.split(parameters.cpu())
+            (weight[0].T.copy(), bias[0, :, 0].copy())
+            for weight, bias in self.actor.split(parameters)
         )
-        return dataclasses.replace(self._template, layers=layers)
+        return replace(self._template, layers=layers)
 
     def policy_tensors(self) -> dict[str, Array]:
         """What a saved policy holds: the averaged actor, and what fine-tuning starts from."""
-        return self.averaged_actor().to_tensors() | _to_arrays(self._critic_state())
+        return self.averaged_actor().to_tensors() | _copies(self._critic_state())
 
     def load_critics(self, tensors: Tensors) -> bool:
         """Take the critics of a saved policy. False if it has none."""
@@ -177,22 +169,22 @@ class Sac:
             # Training gives the critics the actor's layers, which the user may have chosen.
             self._make_critics([len(bias) for _, bias in self._template.layers[:-1]])
         _restore(self._critic_state(), tensors)
-        self._targets.parameters.copy_(self.critics.parameters)
+        self._targets.parameters[:] = self.critics.parameters
         return True
 
     def state(self) -> dict[str, Array]:
         """All that is needed to go on exactly here."""
-        return _to_arrays(self._whole_state() | self._axes())
+        return _copies(self._whole_state() | self._axes())
 
     def restore(self, state: Tensors) -> None:
         """The inverse of `state`. One that Adam left has no axes, so they stay unturned."""
         axes = {name: tensor for name, tensor in self._axes().items() if name in state}
         _restore(self._whole_state() | axes, state)
 
-    def _critic_state(self) -> dict[str, Tensor]:
+    def _critic_state(self) -> dict[str, Array]:
         return {"critics": self.critics.parameters, "log_temperature": self._log_temperature}
 
-    def _whole_state(self) -> dict[str, Tensor]:
+    def _whole_state(self) -> dict[str, Array]:
         state = self._critic_state() | {
             "current_actor": self.actor.parameters,
             "averaged_actor": self._average,
@@ -203,7 +195,7 @@ class Sac:
                 state[f"adam.{name}.{key}"] = getattr(adam, key)
         return state
 
-    def _axes(self) -> dict[str, Tensor]:
+    def _axes(self) -> dict[str, Array]:
         return {
             f"axes.{name}.{key}": tensor
             for name, optimizer in self._optimizers.items()
@@ -211,13 +203,13 @@ class Sac:
         }
 
 
-def _to_arrays(tensors: Mapping[str, Tensor]) -> dict[str, Array]:
-    return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
+def _copies(tensors: Mapping[str, Array]) -> dict[str, Array]:
+    return {name: tensor.copy() for name, tensor in tensors.items()}
 
 
-def _restore(tensors: Mapping[str, Tensor], saved: Tensors) -> None:
+def _restore(tensors: Mapping[str, Array], saved: Tensors) -> None:
     for name, tensor in tensors.items():
         array = saved.get(name)
         if array is None or array.shape != tensor.shape or not np.isfinite(array).all():
             raise UserError(f"the saved tensor {name} is missing, misshapen or not finite")
-        tensor.copy_(torch.tensor(array))
+        tensor[:] = array

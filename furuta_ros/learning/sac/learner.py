@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from furuta_ros.contract import Array, Contract, Transitions
 from furuta_ros.contract.observation import FRAME
@@ -36,17 +35,17 @@ class Learner:
         contract: Contract,
         recipe: TrainingSettings,
         tensors: Tensors,
-        generator: torch.Generator,
+        rng: np.random.Generator,
         from_nothing: bool,
     ) -> None:
         """Start from a saved policy's tensors. `from_nothing` says that they are untrained."""
         self.contract, self.recipe, self.from_nothing = contract, recipe, from_nothing
-        self.mirrors, self._generator = False, generator
+        self.mirrors, self._rng = False, rng
         """`mirrors` says that the rig is symmetric, so that mirrored experience is true too."""
         self.restart_from(tensors)
         # Each rig is lopsided, but its mirror image is a rig too, with the mirrored estimates.
         signs = np.array([*MIRROR_SIGNS.values()]) if self._adaptive else mirror_signs(contract)
-        inputs = self.sac.current_actor().input_scale, signs, generator
+        inputs = self.sac.current_actor().input_scale, signs, rng
         self.rollouts = ReplayBuffer(recipe.replay_capacity, *inputs)
         self.replay = ReplayBuffer(RIG_CAPACITY, *inputs)
 
@@ -58,7 +57,7 @@ class Learner:
         assert isinstance(actor, Actor)
         if self.uses_trim and isinstance(actor.centring, Centring):
             actor = replace(actor, centring=Trim(*actor.centring, FRAME))
-        self.sac, self._start = Sac(self.recipe, actor, self._generator), tensors
+        self.sac, self._start = Sac(self.recipe, actor, self._rng), tensors
         is_ready = self.sac.load_critics(tensors) or self.from_nothing
         self.warm_up_updates = 0 if is_ready else CRITIC_WARM_UP_UPDATES
 
@@ -90,4 +89,4 @@ class Learner:
             return (self.rollouts or self.replay).sample(size, self.mirrors)
         sources = (self.rollouts, size - from_rig), (self.replay, from_rig)
         parts = [buffer.sample(count, self.mirrors) for buffer, count in sources]
-        return Batch(*(torch.cat(columns, dim=1) for columns in zip(*parts, strict=True)))
+        return Batch(*(np.hstack(columns) for columns in zip(*parts, strict=True)))

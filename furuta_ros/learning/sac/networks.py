@@ -1,50 +1,23 @@
 """Small perceptrons with their backward pass written out.
 
-At this size torch spends longer dispatching operations than computing them. Writing the backward
-pass by hand, and keeping all weights in one vector, leaves few operations. A test holds the
-gradients to autograd's.
+At this size a framework spends longer loading and dispatching than computing. So these are plain
+NumPy, with all weights in one vector. A test holds the gradients to those of torch's autograd.
 """
 
-import contextlib
 import math
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from furuta_ros.errors import UserError
+from furuta_ros.contract import Array
 
-_tanh_backward: Callable[..., Tensor] = torch.ops.aten.tanh_backward.default
-_threshold_backward: Callable[..., Tensor] = torch.ops.aten.threshold_backward.default
+_LEAST_MEAN_SQUARE = 1e-5
 
 
-@contextlib.contextmanager
-def keeping_torch_settings() -> Iterator[None]:
-    """Undo what `generator_on` does to torch in this block, for a caller that uses torch too."""
-    threads = torch.get_num_threads()
-    flushes = sys.float_info.min / 2 == 0  # torch cannot be asked, but a subnormal result shows it.
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-        torch.set_flush_denormal(flushes)
-
-
-def generator_on(device: str, seed: int) -> torch.Generator:
-    """The source of a learner's random numbers, which also tells it its device.
-
-    It also sets torch up for small networks, for the whole process.
-    """
-    torch.set_num_threads(1)  # The products are too small to share out.
-    torch.set_flush_denormal(True)  # Adam's moments for idle units decay into slow subnormals.
-    try:
-        torch.ones(1, device=device).item()
-        return torch.Generator(device).manual_seed(seed)
-    except Exception as error:  # Each back end raises types of its own.
-        reason = str(error).strip().splitlines()[0][:200]
-        raise UserError(f"device '{device}' cannot be used: {reason}") from None
+def turned(matrices: Array) -> Array:
+    """The transpose of each matrix in a stack."""
+    return matrices.swapaxes(1, 2)
 
 
 class Mlp:
@@ -54,7 +27,7 @@ class Mlp:
         self,
         sizes: Sequence[int],
         copies: int,
-        generator: torch.Generator,
+        rng: np.random.Generator,
         normalize: bool = False,
         tanh_units: bool = False,
     ) -> None:
@@ -63,66 +36,72 @@ class Mlp:
             (copies, outputs, width) for inputs, outputs in pairwise(sizes) for width in (inputs, 1)
         ]
         self._normalize, self._tanh_units = normalize, tanh_units
-        self.parameters = torch.empty(sum(map(math.prod, self._shapes)), device=generator.device)
-        self.gradient = torch.zeros_like(self.parameters)
+        self._ends = list(accumulate(map(math.prod, self._shapes)))
+        self.parameters: Array = np.empty(self._ends[-1], np.float32)
+        self.gradient = np.zeros_like(self.parameters)
         self.layers = self.split(self.parameters)
         self._layer_gradients = self.split(self.gradient)
-        self._transposed = [weight.mT for weight, _ in self.layers]
-        self._averages = [torch.full_like(bias.mT, 1 / bias.shape[1]) for _, bias in self.layers]
-        self._floor = torch.tensor(1e-5, device=generator.device)
-        self.inputs: list[Tensor] = []
-        """Each layer's, (E, inputs, B), in the last forward pass."""
-        self._norms: list[tuple[Tensor, Tensor]] = []
+        self.inputs: list[Array] = []
+        """Each layer's in the last forward pass: (1, inputs, B) at first, then (E, inputs, B)."""
+        self._norms: list[tuple[Array, Array]] = []
         for weight, bias in self.layers:
             bound = weight.shape[2] ** -0.5
-            weight.uniform_(-bound, bound, generator=generator)
-            bias.uniform_(-bound, bound, generator=generator)
+            weight[:] = rng.uniform(-bound, bound, weight.shape)
+            bias[:] = rng.uniform(-bound, bound, bias.shape)
 
-    def split(self, vector: Tensor) -> list[tuple[Tensor, Tensor]]:
+    def split(self, vector: Array) -> list[tuple[Array, Array]]:
         """Views of a parameter vector: weights (E, outputs, inputs) and biases (E, outputs, 1)."""
-        parts = vector.split([math.prod(shape) for shape in self._shapes])
-        views = [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
+        parts = np.split(vector, self._ends[:-1])
+        views = [part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)]
         return list(zip(views[::2], views[1::2], strict=True))
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(self, inputs: Array) -> Array:
         """Outputs (E, outputs, B) for inputs (inputs, B). Keeps what the backward pass needs."""
-        hidden = inputs.expand(self._shapes[0][0], -1, -1)
+        hidden = inputs[None]
         self.inputs, self._norms = [hidden], []
-        for (weight, bias), average in zip(self.layers[:-1], self._averages, strict=False):
-            hidden = torch.bmm(weight, hidden).add_(bias)
+        for weight, bias in self.layers[:-1]:
+            hidden = weight @ hidden
+            hidden += bias
             if self._normalize:
-                inverse_rms = torch.bmm(average, hidden * hidden).add_(self._floor).rsqrt_()
-                self._norms.append((hidden.mul_(inverse_rms), inverse_rms))
-            hidden = hidden.tanh() if self._tanh_units else hidden.relu()
+                inverse_rms = 1 / np.sqrt(_mean_product(hidden, hidden) + _LEAST_MEAN_SQUARE)
+                hidden *= inverse_rms
+                self._norms.append((hidden, inverse_rms))
+            hidden = np.tanh(hidden) if self._tanh_units else hidden.clip(0, np.inf)
             self.inputs.append(hidden)
-        return torch.bmm(self.layers[-1][0], hidden).add_(self.layers[-1][1])
+        outputs: Array = self.layers[-1][0] @ hidden + self.layers[-1][1]
+        return outputs
 
-    def backward(self, slope: Tensor) -> None:
+    def backward(self, slope: Array) -> None:
         """Fill `gradient`, given the loss's slope (E, outputs, B) at the last outputs."""
+        ones = np.ones((slope.shape[2], 1), np.float32)
         for index in reversed(range(len(self.layers))):
             weight_gradient, bias_gradient = self._layer_gradients[index]
-            torch.bmm(slope, self.inputs[index].mT, out=weight_gradient)
-            torch.sum(slope, 2, keepdim=True, out=bias_gradient)
+            np.matmul(slope, turned(self.inputs[index]), out=weight_gradient)
+            np.matmul(slope, ones, out=bias_gradient)
             if index:
                 slope = self._through(index, slope)
 
-    def last_input_slope(self, slope: Tensor) -> Tensor:
+    def last_input_slope(self, slope: Array) -> Array:
         """The loss's slope (1, B) at the last input, given that at the last outputs."""
         for index in range(len(self.layers) - 1, 0, -1):
             slope = self._through(index, slope)
-        return torch.bmm(self._transposed[0][:, -1:].contiguous(), slope).sum(0)
+        total: Array = (turned(self.layers[0][0])[:, -1:].copy() @ slope).sum(0)
+        return total
 
-    def _through(self, index: int, slope: Tensor) -> Tensor:
+    def _through(self, index: int, slope: Array) -> Array:
         """Carry a slope from layer `index`'s product back to that of the layer before."""
-        weight, units = self._transposed[index], self.inputs[index]
-        # For one output the product is an outer one, at which `bmm` is ten times slower.
-        slope = weight * slope if slope.shape[1] == 1 else torch.bmm(weight, slope)
-        if self._tanh_units:
-            slope = _tanh_backward(slope, units)
-        else:
-            slope = _threshold_backward(slope, units, 0)
+        weight, units = turned(self.layers[index][0]), self.inputs[index]
+        # For one output the product is an outer one, at which `@` is slow.
+        slope = weight * slope if slope.shape[1] == 1 else weight @ slope
+        slope *= 1 - units * units if self._tanh_units else units > 0
         if self._normalize:
             normed, inverse_rms = self._norms[index - 1]
-            along = torch.bmm(self._averages[index - 1], slope * normed)
-            slope.addcmul_(normed, along, value=-1).mul_(inverse_rms)
+            slope -= normed * _mean_product(slope, normed)
+            slope *= inverse_rms
         return slope
+
+
+def _mean_product(first: Array, second: Array) -> Array:
+    """Over the units of two layers (E, units, B). The result is (E, 1, B)."""
+    mean: Array = np.einsum("eub,eub->eb", first, second)[:, None] / first.shape[1]
+    return mean

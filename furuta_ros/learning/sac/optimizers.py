@@ -2,36 +2,41 @@
 
 import math
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from furuta_ros.learning.sac.networks import Mlp
+from furuta_ros.contract import Array
+from furuta_ros.learning.sac.networks import Mlp, turned
 
 _SAMPLE_INTERVAL, _TURN_INTERVAL = 5, 50  # In steps.
+# Without it, the averages of an idle unit would decay into subnormal numbers, which are slow.
+_TINY = 1e-15
+
+
+def move_towards(average: Array, value: Array, share: float) -> None:
+    """Update a moving average in place."""
+    average += share * (value - average)
 
 
 class Adam:
-    """Adam on one vector. Merely importing `torch.optim`'s takes over a second."""
+    """Adam (Kingma and Ba, 2015) on one vector."""
 
     square_rate = 0.001
     """The share by which the mean of the squared gradient moves in a step."""
 
-    def __init__(self, parameters: Tensor, gradient: Tensor) -> None:
+    def __init__(self, parameters: Array, gradient: Array) -> None:
         self._parameters, self._gradient = parameters, gradient
-        self.mean, self.square = torch.zeros_like(gradient), torch.zeros_like(gradient)
-        self.steps = torch.zeros(1, dtype=torch.int64)
-        self._count, self._floor = self.steps.numpy(), gradient.new_tensor(1e-8)
+        self.mean, self.square = np.zeros_like(gradient), np.zeros_like(gradient)
+        self.steps = np.zeros(1, np.int64)
 
     def step(self, rate: float) -> None:
-        self._count += 1  # A view of `steps`, and quicker to reach.
-        steps = self._count.item()
-        self.mean.lerp_(self._gradient, 0.1)
-        self.square.lerp_(self._gradient.square(), self.square_rate)
+        self.steps += 1
+        steps, gradient = self.steps.item(), self._gradient + _TINY
+        move_towards(self.mean, gradient, 0.1)
+        move_towards(self.square, gradient * gradient, self.square_rate)
         unbiased_rate = rate * math.sqrt(1 - (1 - self.square_rate) ** steps) / (1 - 0.9**steps)
-        size = self.square.sqrt().add_(self._floor)
-        self._parameters.addcdiv_(self.mean, size, value=-unbiased_rate)
+        self._parameters -= unbiased_rate * self.mean / (np.sqrt(self.square) + 1e-8)
 
-    def axes(self) -> dict[str, Tensor]:
+    def axes(self) -> dict[str, Array]:
         """The axes along which `mean` and `square` are taken. Adam has none of its own."""
         return {}
 
@@ -39,19 +44,19 @@ class Adam:
 class _Axes:
     """The principal axes (E, n, n) of a stream of vectors, as columns."""
 
-    def __init__(self, like: Tensor, size: int) -> None:
-        self.spread = like.new_zeros((len(like), size, size))
-        self.columns = self.spread + torch.eye(size, device=like.device)
-        self.rows = self.columns.mT
+    def __init__(self, copies: int, size: int) -> None:
+        self.spread = np.zeros((copies, size, size), np.float32)
+        self.columns = self.spread + np.eye(size, dtype=np.float32)
+        self.rows = turned(self.columns)
 
-    def note(self, vectors: Tensor, share: float) -> None:
+    def note(self, vectors: Array, share: float) -> None:
         """Move the mean outer product towards that of `vectors` (E, n, B)."""
-        self.spread.baddbmm_(vectors, vectors.mT, beta=1 - share, alpha=share)
+        move_towards(self.spread, vectors @ turned(vectors) + _TINY**2, share)
 
     def turn(self) -> None:
         """Follow what has been noted. A network that has diverged is reported elsewhere."""
-        spread = self.spread.cpu().double().nan_to_num(0, 0, 0)
-        self.columns.copy_(torch.linalg.eigh(spread).eigenvectors)
+        spread = np.where(np.isfinite(self.spread), self.spread, 0).astype(float)
+        self.columns[:] = np.linalg.eigh(spread)[1] + _TINY
 
 
 class Soap(Adam):
@@ -64,34 +69,34 @@ class Soap(Adam):
     square_rate = 0.05  # The axes turn, so old gradients say little.
 
     def __init__(self, mlp: Mlp) -> None:
-        super().__init__(torch.zeros_like(mlp.parameters), torch.zeros_like(mlp.gradient))
+        super().__init__(np.zeros_like(mlp.parameters), np.zeros_like(mlp.gradient))
         self._mlp = mlp
-        self._axes = [(_Axes(w, w.shape[1]), _Axes(w, w.shape[2])) for w, _ in mlp.layers]
+        self._axes = [(_Axes(len(w), w.shape[1]), _Axes(len(w), w.shape[2])) for w, _ in mlp.layers]
         self._slopes, self._changes, self._means = (
             [weight for weight, _ in mlp.split(vector)]
             for vector in (self._gradient, self._parameters, self.mean)
         )
 
     def step(self, rate: float) -> None:
-        self._gradient.copy_(self._mlp.gradient)
-        if self._count.item() % _SAMPLE_INTERVAL == 0:
+        self._gradient[:] = self._mlp.gradient
+        if self.steps.item() % _SAMPLE_INTERVAL == 0:
             layers = zip(self._axes, self._slopes, self._mlp.inputs, strict=True)
             for (left, right), slope, inputs in layers:
                 left.note(slope, 0.05)
                 right.note(inputs, 0.1)
-        if self._count.item() % _TURN_INTERVAL == 0:
+        if self.steps.item() % _TURN_INTERVAL == 0:
             self._out_of_axes(self._means)
             for left, right in self._axes:
                 left.turn()
                 right.turn()
             self._into_axes(self._means)
         self._into_axes(self._slopes)
-        self._parameters.zero_()  # Adam steps from zero, so what it leaves is the change.
+        self._parameters[:] = 0  # Adam steps from zero, so what it leaves is the change.
         super().step(rate)
         self._out_of_axes(self._changes)
-        self._mlp.parameters.add_(self._parameters)
+        self._mlp.parameters += self._parameters
 
-    def axes(self) -> dict[str, Tensor]:
+    def axes(self) -> dict[str, Array]:
         return {
             f"{layer}.{side}.{name}": getattr(axes, name)
             for layer, pair in enumerate(self._axes)
@@ -99,10 +104,10 @@ class Soap(Adam):
             for name in ("spread", "columns")
         }
 
-    def _into_axes(self, matrices: list[Tensor]) -> None:
+    def _into_axes(self, matrices: list[Array]) -> None:
         for matrix, (left, right) in zip(matrices, self._axes, strict=True):
-            torch.bmm(left.rows, torch.bmm(matrix, right.columns), out=matrix)
+            np.matmul(left.rows, matrix @ right.columns, out=matrix)
 
-    def _out_of_axes(self, matrices: list[Tensor]) -> None:
+    def _out_of_axes(self, matrices: list[Array]) -> None:
         for matrix, (left, right) in zip(matrices, self._axes, strict=True):
-            torch.bmm(left.columns, torch.bmm(matrix, right.rows), out=matrix)
+            np.matmul(left.columns, matrix @ right.rows, out=matrix)

@@ -11,7 +11,6 @@ from furuta_ros.contract.keys import write_json
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.learning.curves import TensorBoardLog
 from furuta_ros.learning.sac.algorithm import Sac
-from furuta_ros.learning.sac.networks import generator_on
 from furuta_ros.learning.sac.replay import ReplayBuffer
 from furuta_ros.learning.sac.returns import Returns
 from furuta_ros.policy.actor import Actor, untrained_actor
@@ -40,11 +39,11 @@ def mean_return(env: Env, actor: Actor, seed: int) -> float:
     return total / CHECK_EPISODES
 
 
-def train_cartpole(env: Env, out: Path, seed: int, device: str) -> Iterator[tuple[int, float]]:
+def train_cartpole(env: Env, out: Path, seed: int) -> Iterator[tuple[int, float]]:
     """Yields the steps so far and the mean return at each check. Keeps the best actor in `out`."""
-    rng, generator = np.random.default_rng(seed), generator_on(device, seed)
-    sac = Sac(_RECIPE, untrained_actor(_INPUT_SCALE, _RECIPE.layers, rng), generator)
-    replay = ReplayBuffer(_MAX_STEPS, _INPUT_SCALE, -np.ones(4), generator)
+    rng = np.random.default_rng(seed)
+    sac = Sac(_RECIPE, untrained_actor(_INPUT_SCALE, _RECIPE.layers, rng), rng)
+    replay = ReplayBuffer(_MAX_STEPS, _INPUT_SCALE, -np.ones(4), rng)
     write_json(out / CONFIG_FILE, POLICY_VERSION, {"task": "cartpole"})
     curves, best = TensorBoardLog(out), 0.0
     if (out / TENSOR_FILE).exists():  # An earlier try was cut short, and its policy sets the mark.

@@ -1,4 +1,4 @@
-"""Experience from the twins. It needs no torch, so its process is working before torch loads."""
+"""Experience from the twins."""
 
 from functools import partial
 from typing import NamedTuple

@@ -13,7 +13,7 @@ from furuta_ros.storage import write_together
 
 PROVENANCE_FILE = "provenance.json"
 PROVENANCE_VERSION = 1  # It is also that of the curves beside it.
-_LIBRARIES = ("numpy", "torch", "mujoco")
+_LIBRARIES = ("numpy", "mujoco")
 
 
 def save_provenance(run: Path, command: str, terms: Sequence[UserRewardTerm]) -> None:

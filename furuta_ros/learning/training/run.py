@@ -1,14 +1,14 @@
 """A run of `furuta train`: the trainer on this core, its twins on the others, and its folder."""
 
-import gc
 import math
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from furuta_ros.contract import Scores
 from furuta_ros.contract.scores import summarize
@@ -17,6 +17,7 @@ from furuta_ros.errors import UserError
 from furuta_ros.learning.training.folder import CHECKPOINT_ROWS, Checkpoint, save_settings
 from furuta_ros.learning.training.schedule import ROWS_PER_ROUND, TrainingProgress
 from furuta_ros.learning.training.task import Assessment, TrainingTask
+from furuta_ros.learning.training.trainer import Trainer
 from furuta_ros.learning.training.twins import Twins
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.saved import save, save_rig
@@ -51,7 +52,6 @@ class TrainingRun:
         self,
         out: Path,
         task: TrainingTask,
-        device: str = "cpu",
         checkpoint: Checkpoint | None = None,
         best_policy: Tensors | None = None,
         has_one_core: bool = False,
@@ -77,15 +77,12 @@ class TrainingRun:
             if not checkpoint:
                 actor = Actor.from_tensors(first, len(first["actor.input_scale"]))
                 self._twins.ask("collect", actor, WARM_UP_STEPS)
-            # Imported only now, so that the twins collect while torch loads.
-            with _without_garbage_collection():
-                from furuta_ros.learning.curves import TrainingLog
-                from furuta_ros.learning.sac.networks import generator_on, keeping_torch_settings
-                from furuta_ros.learning.training.trainer import Trainer
+            # Imported only now, so that the twins start while TensorBoard loads.
+            from furuta_ros.learning.curves import TrainingLog
 
-            cleanup.enter_context(keeping_torch_settings())
-            generator = generator_on(device, seed + steps)
-            self.trainer = Trainer(contract, task.recipe, first, generator, True)
+            cleanup.enter_context(threadpool_limits(1))  # The products are too small to share out.
+            rng = np.random.default_rng([seed, steps, 3])
+            self.trainer = Trainer(contract, task.recipe, first, rng, True)
             if checkpoint:
                 self._restore(checkpoint)
             else:
@@ -171,15 +168,3 @@ class TrainingRun:
             save_settings(self._out, self._task.contract, self._task.recipe)
             rows = trainer.rollouts.newest(CHECKPOINT_ROWS)
             Checkpoint(trainer.progress, trainer.sac.state(), rows).save(self._out)
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Looking for garbage takes a seventh of the time that torch needs to load."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()

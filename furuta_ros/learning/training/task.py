@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 GOOD_SUCCESS_RATE, BALANCING_SUCCESS_RATE = 0.985, 0.9
 LATER_PASS_ROUNDS, MAX_UNRELIABLE_PASSES = 120, 4
 SOAP_UPDATES_PER_ROUND = 6
+CALMING_ROUNDS = (70, 160)  # Between these, the cost of chatter rises to its whole value.
 # A policy with a long memory must also be calm, and cope with a late rig.
 CALM_ACTION_CHANGE, CALMING_STEP, LATE_SUCCESS_RATE = 0.075, 0.5, 0.975
 # A reliable policy gains this for coping with a late rig, and again for being calm as well. It
@@ -63,6 +64,8 @@ class TrainingTask:
 
     first_pass_rounds, test_interval, max_passes = 240, 120, 6
     brief_episodes, final_episodes, test_episode_s = 16, 128, 8.0
+    first_cost = 0.25
+    """The share of the cost of chatter with which learning begins."""
     is_tested = True
     """Otherwise the last policy is the result, as in a study, which scores it afterwards."""
 
@@ -112,6 +115,11 @@ class TrainingTask:
             is_hopeless = done >= MAX_UNRELIABLE_PASSES and not is_reliable
             if is_hopeless or (latest and not latest.shortfall):
                 return
+
+    def chatter_cost(self, progress: TrainingProgress) -> float:
+        """The cost of chatter near upright. It starts low, since it hinders the first catches."""
+        share = np.interp(progress.steps / ROWS_PER_ROUND, CALMING_ROUNDS, (self.first_cost, 1))
+        return self.recipe.upright_smoothness * float(share) + progress.calming
 
     def test(self, tensors: Tensors, count: int, seed: int) -> list[EpisodeStats]:
         """So many episodes of a policy."""
@@ -176,6 +184,7 @@ class AdaptiveTask(TrainingTask):
     """A new policy for all rigs, in one long pass. docs/adaptive.md describes it."""
 
     first_pass_rounds, test_interval, max_passes, test_episode_s = 1500, 250, 1, EPISODE_S
+    first_cost = 1.0
 
     def _usual_recipe(self) -> TrainingSettings:
         require_adaptive_contract(self.contract)

@@ -31,9 +31,9 @@ class Trainer(Learner):
         """Go through the task's passes, and yield after each round. It may be stopped there."""
         progress, self.mirrors = self.progress, task.mirrors
         for rate_share in task.passes(self):
-            smoothness = self.recipe.upright_smoothness + progress.calming
-            self.sac.recipe = self.recipe.model_copy(update={"upright_smoothness": smoothness})
             while progress.round < progress.rounds:
+                cost = task.chatter_cost(progress)
+                self.sac.recipe = self.recipe.model_copy(update={"upright_smoothness": cost})
                 twins.ask("collect", self.sac.current_actor(), STEPS_PER_ROUND)
                 self._learn(self.recipe.updates_per_round, rate_share)
                 self.rollouts.add(rows := twins.answer())

@@ -14,7 +14,6 @@ from furuta_ros.analysis.identification.rig_fit import RigFit, fit_rig
 from furuta_ros.contract import Contract, RigParams
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
-from furuta_ros.learning.sac.networks import generator_on
 from furuta_ros.learning.training.task import fresh_seed
 from furuta_ros.learning.training.trainer import Trainer
 from furuta_ros.learning.training.twins import Twins
@@ -42,8 +41,8 @@ class Tuning:
     def start_from(self, tensors: Tensors, from_nothing: bool = False) -> Trainer:
         """Take the policy that is to learn. Give the trainer the rig's own episodes."""
         recipe = practice_recipe(self._contract, ADAPTIVE_LABEL.keys() <= tensors.keys())
-        generator = generator_on("cpu", self._seed)
-        self.trainer = Trainer(self._contract, recipe, tensors, generator, from_nothing)
+        rng = np.random.default_rng([self._seed, 3])
+        self.trainer = Trainer(self._contract, recipe, tensors, rng, from_nothing)
         return self.trainer
 
     def fit(self, motor: MotorModel | None = None) -> RigFit:
