@@ -50,6 +50,8 @@ class TrainingSettings(Keys):
     """The cost of a change of action from one step to the next."""
     upright_smoothness: float = Field(0.0, ge=0, le=1000)
     """More of that cost near upright. It needs both speeds and the action in each frame."""
+    fall_cost_s: float = Field(0.0, ge=0, le=10)
+    """Leaving upright costs so many seconds of the reward for it. It needs whole frames too."""
     updates_per_round: int = Field(24, ge=1, le=10_000)
     """Updates for each round of 512 steps."""
     replay_capacity: int = Field(200_000, ge=10_000, le=2_000_000)

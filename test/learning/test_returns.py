@@ -60,6 +60,19 @@ def test_truncation_bootstraps_and_termination_does_not(end, value):
     assert float(values.mean()) == pytest.approx(value, abs=0.05)
 
 
+def test_a_fall_costs_the_same_time_upright_at_any_rate():
+    def frames(*cosines):
+        return np.array([[0, 0, cos, 0, 0, 0] for cos in cosines], float)
+
+    before, after, none = frames(1, 1, 0, 0), frames(1, 0, 1, 0), np.zeros(4, bool)
+    step = Transitions(before, np.zeros(4), np.full(4, 15.0), after, none, none)
+    for rate in (50, 100):
+        learned = for_learning(
+            Contract(control_freq_hz=rate), TrainingSettings(fall_cost_s=2), step
+        )
+        assert learned.reward / REWARD_SCALE == pytest.approx([0, -2 * 5 * rate, 0, 0])
+
+
 def test_a_terminal_step_pays_for_the_offset_that_it_forfeits():
     contract, recipe = Contract(), TrainingSettings(discount=0.9)
     rewards = [

@@ -151,8 +151,13 @@ def test_a_drill_starts_its_shares_upright_swinging_and_hanging():
     arm, angle, _, speed = start_states(twin, 4000, StartMix(1, 0.5, 0.3, arm_spread_rad=0.7)).T
     assert (arm.min(), arm.max()) == pytest.approx((-0.7, 0.7), abs=0.01)
     is_still = speed == 0
-    shares = [is_still & (abs(angle - np.pi) <= 0.3), ~is_still, is_still & (abs(angle) <= 0.05)]
+    shares = [
+        is_still & (abs(abs(angle) - np.pi) <= 0.3),
+        ~is_still,
+        is_still & (abs(angle) <= 0.05),
+    ]
     assert np.mean(shares, axis=1) == pytest.approx([0.5, 0.3, 0.2], abs=0.03)
+    assert np.mean(angle[shares[0]] > 0) == pytest.approx(0.5, abs=0.05)
     assert np.ptp(angle[~is_still]) > 6 and np.ptp(speed) > 19
 
 

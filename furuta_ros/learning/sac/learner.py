@@ -20,6 +20,7 @@ from furuta_ros.policy.tensor_file import Tensors
 
 RIG_CAPACITY = 200_000
 CRITIC_WARM_UP_UPDATES = 3000
+GENTLE_UPDATES = 60  # A new optimiser's first steps are so large that they can wreck a policy.
 # The rig's transitions make up this share of a batch, once there are so many of them.
 RIG_SHARE, RIG_ROWS_FOR_FULL_SHARE = 0.25, 3000
 
@@ -42,6 +43,9 @@ class Learner:
         self.contract, self.recipe, self.from_nothing = contract, recipe, from_nothing
         self.mirrors, self._rng = False, rng
         """`mirrors` says that the rig is symmetric, so that mirrored experience is true too."""
+        self.doubts_twins = False
+        """Then the rig's transitions join the twins'. Otherwise they would mislead the critics,
+        since their actions hold a trim that the observations do not show."""
         self.restart_from(tensors)
         # Each rig is lopsided, but its mirror image is a rig too, with the mirrored estimates.
         signs = np.array([*MIRROR_SIGNS.values()]) if self._adaptive else mirror_signs(contract)
@@ -80,12 +84,14 @@ class Learner:
         """Make some updates, at this share of the recipe's learning rate."""
         for _ in range(updates):
             is_warming_up = bool(self.warm_up_updates) and self.sac.updates < self.warm_up_updates
-            self.sac.update(self._batch(), self.recipe.learning_rate * rate_share, is_warming_up)
+            ease = 1.0 if self.from_nothing else min(1.0, (self.sac.updates + 1) / GENTLE_UPDATES)
+            rate = self.recipe.learning_rate * rate_share * ease
+            self.sac.update(self._batch(), rate, is_warming_up)
 
     def _batch(self) -> Batch:
         size = self.recipe.batch_size
         from_rig = round(size * RIG_SHARE * min(1, len(self.replay) / RIG_ROWS_FOR_FULL_SHARE))
-        if not (from_rig and len(self.rollouts)):
+        if not (self.doubts_twins and from_rig and len(self.rollouts)):
             return (self.rollouts or self.replay).sample(size, self.mirrors)
         sources = (self.rollouts, size - from_rig), (self.replay, from_rig)
         parts = [buffer.sample(count, self.mirrors) for buffer, count in sources]

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, Transitions
-from furuta_ros.contract.observation import FRAME, by_field, frame_fields
+from furuta_ros.contract.observation import FRAME, NEWEST, by_field, frame_fields
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.policy import centring
 from furuta_ros.policy.actor import Actor, untrained_actor
 
 REWARD_SCALE = 0.1
+SOAP_UPDATES_PER_ROUND = 6
 # Under other contracts a bias moves the arm further, so the trim's gain and limit are larger.
 _OTHER_TRIM, _OTHER_TRIMS = (0.25, 0.6), {"position_delta": (0.2, 0.6)}
 _TYPICAL_SIZE = {"motor_vel": 3.0, "pendulum_vel": 8.0}
@@ -49,6 +50,19 @@ def adaptive_recipe(contract: Contract) -> TrainingSettings:
     # The estimator finds the balance offset, which leaves the trim little to do.
     gain_per_s = centring.GAIN_PER_S / 3
     return recipe.replace(learning_rate=4e-3, upright_smoothness=1.0, trim_gain_per_s=gain_per_s)
+
+
+def practice_recipe(contract: Contract, is_adaptive: bool) -> TrainingSettings:
+    """For a trained policy in a fitted twin. docs/how-it-learns.md gives the reasons."""
+    if is_adaptive:
+        recipe = adaptive_recipe(contract).replace(adaptive=True)
+    elif (recipe := training_recipe(contract)).optimizer == "soap":
+        recipe = recipe.replace(updates_per_round=SOAP_UPDATES_PER_ROUND, fall_cost_s=0.3)
+        recipe = recipe.replace(smoothness=0.5, upright_smoothness=0, target_entropy=-1.0)
+    else:
+        recipe = recipe_for(contract, updates_per_round=44)
+    # It holds about one pass, so that the experience of an earlier twin soon goes.
+    return recipe.replace(replay_capacity=60_000)
 
 
 def fine_tuning_recipe(contract: Contract) -> TrainingSettings:
@@ -99,4 +113,11 @@ def for_learning(contract: Contract, recipe: TrainingSettings, step: Transitions
     """
     offset = contract.reward_alive_offset
     forfeit = step.terminated * (offset * recipe.discount / (1 - recipe.discount))
+    if recipe.fall_cost_s:
+        was_up, is_up = (
+            each[:, NEWEST["cos_theta"]] > centring.NEAR_UPRIGHT_COS
+            for each in (step.observation, step.next_observation)
+        )
+        upright_per_s = contract.reward_upright_alive_weight * contract.control_freq_hz
+        forfeit = forfeit + (was_up & ~is_up) * recipe.fall_cost_s * upright_per_s
     return step._replace(reward=(step.reward - offset - forfeit) * REWARD_SCALE)

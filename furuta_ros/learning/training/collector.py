@@ -30,18 +30,16 @@ class StartMix(NamedTuple):
     episode_s: float = 3.0
     upright_share: float = 0.3
     """These start near upright, so that balancing is practised before swinging up works."""
-    swinging_share: float = 0.0
+    swinging_share: float = 0.3
     """These start at any angle and speed, so that all of a swing-up is practised at once."""
     extra_delay_s: float = 0.014
     """By how much the stock rig's longest delay is exceeded. A slower rig's is exceeded less."""
-    arm_spread_rad: float = 0.0
+    arm_spread_rad: float = 0.7
     """How far off centre the arm may start, so that coming back is practised too."""
-    is_coarse: bool = False
-    """Step the physics by 2 ms, unless the rig's motor can slip."""
 
 
 REFINING = StartMix()
-FROM_NOTHING = StartMix(1.5, 0.5, 0.4, extra_delay_s=0.020, arm_spread_rad=0.7, is_coarse=True)
+FROM_NOTHING = StartMix(1.5, 0.5, 0.4, extra_delay_s=0.020)
 
 
 def practice_rig(rig: RigParams, mix: StartMix = REFINING) -> RigParams:
@@ -78,9 +76,9 @@ def start_states(twin: Twin, count: int, mix: StartMix = REFINING) -> Array:
     lots = rng.random(count)
     upright, swinging = lots < mix.upright_share, lots >= 1 - mix.swinging_share
     states[upright, 1] = np.pi + UPRIGHT_SPREAD_RAD * rng.uniform(-1, 1, upright.sum())
+    states[lots < mix.upright_share / 2, 1] *= -1  # A cable pulls the other way from that side.
     states[swinging, 1::2] = rng.uniform(-1, 1, (swinging.sum(), 2)) * (np.pi, SWINGING_RAD_S)
-    if mix.arm_spread_rad:
-        states[:, 0] = min(mix.arm_spread_rad, twin.motor.limit_rad / 2) * rng.uniform(-1, 1, count)
+    states[:, 0] = min(mix.arm_spread_rad, twin.motor.limit_rad / 2) * rng.uniform(-1, 1, count)
     return states
 
 
@@ -101,8 +99,7 @@ class Collector:
         self._recipe, self._rng = recipe, rng
         rig = practice_rig(rig, mix) if recipe.delay_practice else rig
         self._batch = StaggeredBatch(self._contract, rig, TWINS, rng)
-        if mix.is_coarse:
-            self._batch.twin.coarsen()
+        self._batch.twin.coarsen()
         if recipe.delay_practice and contract.domain_randomization:
             shaking = self._batch.twin.vibration_rad
             np.maximum(shaking, np.linspace(0, MAX_VIBRATION_RAD, TWINS)[:, None], out=shaking)

@@ -13,6 +13,7 @@ from furuta_ros.contract.settings import DEFAULT_PRESET, read_settings
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
 from furuta_ros.learning.sac.recipe import (
+    SOAP_UPDATES_PER_ROUND,
     adaptive_recipe,
     has_long_memory,
     new_actor,
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
 
 GOOD_SUCCESS_RATE, BALANCING_SUCCESS_RATE = 0.985, 0.9
 LATER_PASS_ROUNDS, MAX_UNRELIABLE_PASSES = 120, 4
-SOAP_UPDATES_PER_ROUND = 6
 CALMING_ROUNDS = (70, 160)  # Between these, the cost of chatter rises to its whole value.
 # A policy with a long memory must also be calm, and cope with a late rig.
 CALM_ACTION_CHANGE, CALMING_STEP, LATE_SUCCESS_RATE = 0.075, 0.5, 0.975
@@ -77,6 +77,8 @@ class TrainingTask:
             self.recipe = self.recipe.replace(updates_per_round=SOAP_UPDATES_PER_ROUND)
         if self.recipe.upright_smoothness and len(frame_fields(contract)) != FRAME:
             raise UserError("upright_smoothness needs both speeds and the action in each frame")
+        if self.recipe.fall_cost_s and (len(frame_fields(contract)) != FRAME or settings.adaptive):
+            raise UserError("fall_cost_s needs whole frames, and a policy that is not adaptive")
         if self.recipe.delay_practice and not has_long_memory(contract):
             raise UserError(
                 "delay_practice needs plain accelerations and 4 or more whole frames, so set it "

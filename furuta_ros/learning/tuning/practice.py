@@ -11,7 +11,6 @@ import numpy as np
 from furuta_ros.contract import Contract, RigParams, Scores
 from furuta_ros.contract.scores import EpisodeStats, summarize
 from furuta_ros.contract.training_settings import TrainingSettings
-from furuta_ros.learning.sac.recipe import adaptive_recipe, recipe_for
 from furuta_ros.learning.training.adaptive import AdaptiveCollector
 from furuta_ros.learning.training.collector import Collector
 from furuta_ros.learning.training.rewards import Rewards
@@ -19,24 +18,17 @@ from furuta_ros.learning.training.task import Assessment, TrainingTask
 from furuta_ros.learning.training.trainer import Trainer
 from furuta_ros.policy.tensor_file import Tensors
 
-ROLLOUT_CAPACITY = 60_000  # About one pass, so that rollouts of an earlier twin soon go.
-PASS_ROUNDS, BRIEF_PASS_ROUNDS, FROM_NOTHING_ROUNDS = 100, 20, 168
+PASS_ROUNDS, BRIEF_PASS_ROUNDS, FROM_NOTHING_ROUNDS = 120, 20, 240
 RATE_SHARE, BRIEF_RATE_SHARE = 0.28, 0.08  # Of the rate at which training from nothing learns.
 # The cost of chatter near upright: at first, and once the pendulum stands but shakes.
-SMOOTHNESS, SHAKING_SMOOTHNESS, SHAKING_SHARE = 1.0, 4.0, 0.02
+SMOOTHNESS, SHAKING_SMOOTHNESS, SHAKING_SHARE = 2.0, 4.0, 0.15
 GOOD_PRACTICE_RATE = 0.975
-EXTRA_DELAY_S, TEST_COM_SPREAD, PRACTICE_COM_SPREAD = 0.004, 0.15, 0.22
+EXTRA_DELAY_S, TEST_COM_SPREAD, PRACTICE_COM_SPREAD = 0.004, 0.1, 0.15
 _DEFAULT = RigParams.parse({})
 _SPREADS = {"com_spread", "delay_below_s", "delay_above_s", "lag_below_s", "lag_above_s"}
 # A fit puts into these whatever it has no model for, so they may be far from the truth.
 _CATCH_ALLS = {"viscous_friction_nm_s", "dry_friction_nm", "magnet_bend_rad"}
 _CATCH_ALLS |= {"tilt_forward_rad", "tilt_left_rad"}
-
-
-def practice_recipe(contract: Contract, is_adaptive: bool) -> TrainingSettings:
-    plain = recipe_for(contract, updates_per_round=44)
-    recipe = adaptive_recipe(contract) if is_adaptive else plain
-    return recipe.replace(adaptive=is_adaptive, replay_capacity=ROLLOUT_CAPACITY)
 
 
 class PracticeTask(TrainingTask):
@@ -78,6 +70,8 @@ class PracticeTask(TrainingTask):
             yield share
             if not (latest := trainer.latest) or not latest.shortfall:
                 return
+            if trainer.best and latest.merit < trainer.best.merit / 2:  # The pass has wrecked it.
+                trainer.restart_from(trainer.best.tensors)
             shakes = latest.scores.held_rate - latest.scores.success_rate > SHAKING_SHARE
             if self._is_strict and shakes:
                 progress.calming = SHAKING_SMOOTHNESS

@@ -14,10 +14,11 @@ from furuta_ros.analysis.identification.rig_fit import RigFit, fit_rig
 from furuta_ros.contract import Contract, RigParams
 from furuta_ros.contract.training_settings import TrainingSettings
 from furuta_ros.errors import UserError
+from furuta_ros.learning.sac.recipe import practice_recipe
 from furuta_ros.learning.training.task import fresh_seed
 from furuta_ros.learning.training.trainer import Trainer
 from furuta_ros.learning.training.twins import Twins
-from furuta_ros.learning.tuning.practice import PracticeTask, merit, practice_recipe
+from furuta_ros.learning.tuning.practice import PracticeTask, merit
 from furuta_ros.model.motor_probe import MotorModel
 from furuta_ros.policy.adaptive.controller import ADAPTIVE_LABEL
 from furuta_ros.policy.saved import read_policy_tensors
@@ -37,6 +38,7 @@ class Tuning:
         self.runs: list[Run] = []
         """What the twin is fitted to."""
         self.fitted: RigParams | None = None
+        self._is_in_doubt = False
 
     def start_from(self, tensors: Tensors, from_nothing: bool = False) -> Trainer:
         """Take the policy that is to learn. Give the trainer the rig's own episodes."""
@@ -53,11 +55,11 @@ class Tuning:
         fit = fit_rig(self.runs, self._rig, is_tuning=True)
         if motor and (rig := fit.calibration.rig).missing_constants:
             fit.calibration.rig = rig.replace(**motor.constants(rig))
-        self.fitted = fit.calibration.rig
+        self.fitted, self._is_in_doubt = fit.calibration.rig, bool(fit.doubt)
         return fit
 
     def practise(self, went_well: bool = False) -> Iterator[float]:
-        """Practise, and keep the best pass. It yields the share of a pass that is done."""
+        """Practise, and keep the best pass unless the start was better. Yields a pass's share."""
         trainer, task = self.trainer, self._new_task(self.trainer.recipe)
         # A fit may hold faults of its own, which no policy masters. The rig has the last word.
         task.went_well = went_well
@@ -66,10 +68,11 @@ class Tuning:
         twins, before = Twins(task, [fresh_seed(self._rng)]), trainer.policy_tensors()
         for _ in range(0 if len(trainer.rollouts) else 2):
             trainer.rollouts.add(twins.collect(trainer.sac.current_actor(), _WARM_UP_STEPS))
-        trainer.best, trainer.progress.best_merit = None, -1.0
+        trainer.best = trainer.latest = start = task.assess(before, task.score(before), True, True)
+        trainer.progress.best_merit, trainer.doubts_twins = start.merit, self._is_in_doubt
         with contextlib.suppress(UserError):  # It has diverged.
             yield from (each.round / each.rounds for each in trainer.run(task, twins))
-        best = trainer.best or task.assess(before, task.score(before), True, True)
+        best = trainer.best
         if best is not trainer.latest or trainer.sac.has_diverged():  # A pass can make it worse.
             trainer.restart_from(best.tensors)
         self.result = trainer.latest = best
