@@ -17,7 +17,8 @@
 #define MOST_BRAKING ACCEL(150.0)
 #define BRAKING_RATE 0.12
 #define LEAST_EFFORT Q16(0.25)
-#define OVERLOAD_SHARE Q16(0.25)
+#define OVERLOAD_SHARE Q16(0.35)
+#define DIRECT_OVERLOAD_SHARE Q16(0.25)
 #define OVERLOAD_ANGLE ANGLE(0.3)
 #define FORGETTING_RATE Q16(1 / 1000.0)
 #define BLOCKED_MS 150
@@ -104,7 +105,8 @@ static int32_t brake_in_time(int32_t accel, int32_t speed, int32_t room, int32_t
 
 /* `accel`, or what keeps the arm below its speed cap and able to stop in time. */
 static int32_t keep_limits(const struct servo *servo, const struct motion *motion, int32_t accel) {
-    int32_t overload = most_of(servo->overload - OVERLOAD_SHARE, 0), braking = servo->braking;
+    int32_t bearable = motion->goal == MOTION_DRIVE ? DIRECT_OVERLOAD_SHARE : OVERLOAD_SHARE;
+    int32_t overload = most_of(servo->overload - bearable, 0), braking = servo->braking;
     int32_t limit = motion->limit;
     if (overload || servo->effort != Q16_ONE) {
         limit -= least_of(times(OVERLOAD_ANGLE, overload), limit >> 1);

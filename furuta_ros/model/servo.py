@@ -31,7 +31,8 @@ BRAKING_SHARE, MOST_BRAKING_RAD_S2, BRAKING_RAD_S = 0.2, 150.0, 120.0
 LEAST_EFFORT = 0.25  # What a small voltage has sped up, the whole supply stops much sooner.
 # A fast pendulum can throw the arm about, whatever the motor does. So for a while after a load of
 # over this share of the motor's strength, the arm is kept further from its limit.
-OVERLOAD_SHARE, OVERLOAD_RAD, OVERLOAD_MEMORY_S = 0.25, 0.3, 1.0
+OVERLOAD_SHARE, OVERLOAD_RAD, OVERLOAD_MEMORY_S = 0.35, 0.3, 1.0
+DIRECT_OVERLOAD_SHARE = 0.25  # Plain voltages fling the pendulum harder.
 # An arm is blocked if it stays within a few counts under a steady push of this share.
 BLOCKED_S, BLOCKED_RAD, BLOCKED_SHARE, PUSH_LAG_S = 0.15, 0.008, 0.12, 0.03
 MOVING_RAD_S2, NEAR_LIMIT_RAD = 8.0, 0.3
@@ -145,7 +146,7 @@ class Servo:
         dead_band = COMPENSATED_SHARE * motor.dead_band
         direct = command.share - clip(command.share, -motor.dead_band, motor.dead_band)
         wanted = np.where(is_direct, direct, (accel + resisted) / gain + friction)
-        most = self._most_accel(_SIDES * angle, _SIDES * speed, gain)
+        most = self._most_accel(_SIDES * angle, _SIDES * speed, gain, is_direct)
         share = clip(wanted, (resisted - most[0]) / gain, (resisted + most[1]) / gain)
         # An arm that is only being held, at its limit or against the pendulum, is not blocked.
         is_free = np.sign(wanted) * angle < self._limit_rad - NEAR_LIMIT_RAD
@@ -211,9 +212,10 @@ class Servo:
     def _by_vigour(self, values: tuple[float, float]) -> Array:
         return values[0] + (values[1] - values[0]) * self.state.vigour
 
-    def _most_accel(self, angle: Array, speed: Array, gain: Array) -> Array:
+    def _most_accel(self, angle: Array, speed: Array, gain: Array, is_direct: Array) -> Array:
         """The most acceleration that keeps an arm below its speed cap, and able to stop in time."""
-        overload = np.maximum(self.state.overload - OVERLOAD_SHARE, 0.0)
+        bearable = np.where(is_direct, DIRECT_OVERLOAD_SHARE, OVERLOAD_SHARE)
+        overload = np.maximum(self.state.overload - bearable, 0.0)
         room = self._limit_rad - angle - np.minimum(OVERLOAD_RAD * overload, self._limit_rad / 2)
         braking = np.minimum(BRAKING_SHARE * gain, MOST_BRAKING_RAD_S2) / (1 + 2 * overload)
         braking = braking / np.maximum(self.state.effort, LEAST_EFFORT)

@@ -31,7 +31,7 @@ class SwingUp(Controller):
     """
 
     pump = Gain(4.0, 0, 20, "How hard the swing-up pushes for the energy that is missing.")
-    energy_surplus = Gain(0.04, 0, 0.5, "The share of energy added against friction.")
+    energy_surplus = Gain(0.04, 0, 0.5, "The share added against friction; double under a servo.")
     centring = Gain(0.3, 0, 1, "How fast the swing-up centres the arm, in units of ω.")
 
     def __init__(self, contract: Contract, rig: RigParams) -> None:

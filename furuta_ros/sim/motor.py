@@ -71,4 +71,5 @@ class Motor:
 
     def _let_pass(self, steps: Array) -> None:
         later_ms = np.minimum(self._coming_ms + steps, len(self._coming_ms) - 1)
-        self._timeline = self._timeline[:, later_ms, self._rows]
+        places = later_ms * len(self._rows) + self._rows  # `take` is the quickest way to index.
+        self._timeline = self._timeline.reshape(len(self._timeline), -1).take(places, axis=1)

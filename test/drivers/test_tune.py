@@ -87,8 +87,8 @@ def test_practice_that_spoils_the_policy_does_not_replace_it(
     plug_in, run, no_practice, monkeypatch, interrupted
 ):
     def spoil(self, *_):
-        self.sac._average.zero_()
-        self.sac._optimizers["critics"].steps.add_(1)
+        self.sac._average[:] = 0
+        self.sac._optimizers["critics"].steps += 1
         if interrupted:
             signal.raise_signal(signal.SIGINT)
 

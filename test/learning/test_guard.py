@@ -65,8 +65,8 @@ class Run:
 
     def until(self, decision, of_best, of_latest):
         for episodes in range(1, 40):
-            self.tuner.learner.sac._average.add_(1)
-            self.tuner.learner.sac._optimizers["critics"].steps.add_(1)
+            self.tuner.learner.sac._average += 1
+            self.tuner.learner.sac._optimizers["critics"].steps += 1
             outcome = of_best if self.tuner.plan.purpose == "trial of best" else of_latest
             self.tried = self.tuner.plan.tensors[WEIGHT]
             if decision.value in self.tuner.conclude(outcome, {}, next_is_last=False):

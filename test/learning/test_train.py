@@ -91,9 +91,9 @@ def test_resuming_remembers_the_raised_cost_of_chatter(tmp_path):
     task, restless = new_task(), Scores(*[1.0] * len(Scores._fields))
     with closing(TrainingRun(tmp_path, task)) as run:
         task._steer_chatter(run.trainer.progress, task.assess({}, restless, True, True))
-    with closing(TrainingRun(tmp_path, task, "cpu", Checkpoint.load(tmp_path))) as resumed:
+    with closing(TrainingRun(tmp_path, task, Checkpoint.load(tmp_path))) as resumed:
         next(resumed.rounds())
-    assert resumed.trainer.sac.recipe.upright_smoothness > task.recipe.upright_smoothness
+    assert resumed.trainer.sac.recipe.upright_smoothness > task.chatter_cost(TrainingProgress())
 
 
 def test_a_calm_policy_that_fails_on_a_late_rig_is_not_kept_and_lowers_the_cost_of_chatter():

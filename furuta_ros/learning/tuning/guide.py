@@ -146,15 +146,15 @@ class Guide:
                 *as_transitions(self._contract, run.recording.episodes[0], self._rig.hard_stop_rad)
             )
         self._person.follow(tuning.practise())
-        is_worse = tuning.result.shortfall and tuning.lead_over(before) < 0
+        is_unchanged = tuning.result.tensors is before
         if not folder.has_policy:
             folder.note(start_id=policy_id(start))
-        if not (is_worse and folder.has_policy):
-            saved.save(folder.path, self._contract, before if is_worse else tuning.result.tensors)
+        if not (is_unchanged and folder.has_policy):
+            saved.save(folder.path, self._contract, tuning.result.tensors)
         folder.note(is_practised=True)
         good = f"It succeeds in {tuning.result.scores.success_rate:.0%} of the twin's episodes."
         bad = "Practice did not improve it, so it stays as it was."
-        self._person.tell(bad if is_worse else good)
+        self._person.tell(bad if is_unchanged else good)
 
     def _try(self) -> None:
         folder, number = self._folder, self._folder.progress.trials + 1
