@@ -112,6 +112,8 @@ def read_design(path: Path) -> Design:
 
         def value(key: str, node: yaml.Node) -> str:
             beside = path.parent / (text := _text(node))
+            if key in ("config", "rig") and not text:
+                raise UserError(f"{key} has no value")
             return str(beside) if key in ("config", "rig") and beside.exists() else text
 
         fixed: dict[str, Any] = {} if "steps" in sections[1] else {"steps": USUAL_STEPS}

@@ -84,6 +84,7 @@ def test_a_file_as_it_is_typed_gives_the_same_study(conditions):
     ("text", "words"),
     [
         ("vary: {history: [1]}", "unknown key 'history'"),
+        ("fixed: {config: }", "config has no value"),
         ("varry: {}", "did you mean 'vary'"),
         ("vary: {obs_history_len: [1, 99]}", "less than or equal to 32"),
         ("vary: {delay_s: [0.01, 1]}", "delay_s is '1'"),
