@@ -43,6 +43,13 @@ def test_a_successful_trial_below_the_best_does_not_displace_it():
     assert guard.judge(0.33, success=True, twin_lead=0.1) is Decision.PROMOTE
 
 
+def test_between_two_like_failures_a_decisive_lead_in_the_twin_decides():
+    guard = PolicySelector(BestScore(best_score_sum=0.13, best_trials=1))
+    assert guard.judge(0.09, success=False, twin_lead=0.1) is Decision.KEEP
+    assert guard.judge(-0.1, success=False, twin_lead=0.5) is Decision.KEEP
+    assert guard.judge(0.09, success=False, twin_lead=0.5) is Decision.PROMOTE
+
+
 @given(st.lists(st.tuples(st.floats(-2, 0.5), st.booleans(), st.none() | st.floats(-1, 1))))
 def test_no_challenger_lowers_the_score_to_beat(trials):
     guard = PolicySelector(BestScore())

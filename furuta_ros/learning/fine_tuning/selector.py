@@ -9,6 +9,7 @@ from furuta_ros.learning.fine_tuning.run import BestScore
 SUCCESS_BONUS = 0.1
 MARGIN = 0.06  # Scores this close are within what one episode's luck explains.
 CLEAR_TWIN_LEAD = 0.015  # More than one of the twin's episodes accounts for.
+DECISIVE_TWIN_LEAD = 0.2  # With it, even a failed trial only has to come near the best.
 FAILURES_TO_ROLL_BACK = 3
 
 
@@ -59,7 +60,7 @@ class PolicySelector:
         best, lead = self.best, score - self.best_score
         is_clear_win = lead > MARGIN * (1 + 1 / max(1, best.best_trials))
         if twin_lead is not None:
-            allowance = MARGIN if success and twin_lead > CLEAR_TWIN_LEAD else 0
+            allowance = MARGIN * (twin_lead > (CLEAR_TWIN_LEAD if success else DECISIVE_TWIN_LEAD))
             wins = is_clear_win or (twin_lead > 0 and lead > -allowance)
         else:
             wins = is_clear_win if best.best_is_original else lead > 0
