@@ -23,7 +23,7 @@ RATE_SHARE, BRIEF_RATE_SHARE = 0.28, 0.08  # Of the rate at which training from 
 # The cost of chatter near upright: at first, and once the pendulum stands but shakes.
 SMOOTHNESS, SHAKING_SMOOTHNESS, SHAKING_SHARE = 2.0, 4.0, 0.15
 GOOD_PRACTICE_RATE = 0.975
-EXTRA_DELAY_S, TEST_COM_SPREAD, PRACTICE_COM_SPREAD = 0.004, 0.1, 0.15
+EXTRA_DELAY_S, TEST_COM_SPREAD, PRACTICE_COM_SPREAD = 0.004, 0.15, 0.22
 _DEFAULT = RigParams.parse({})
 _SPREADS = {"com_spread", "delay_below_s", "delay_above_s", "lag_below_s", "lag_above_s"}
 # A fit puts into these whatever it has no model for, so they may be far from the truth.
