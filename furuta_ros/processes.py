@@ -1,6 +1,8 @@
 """Objects that live in a process of their own, such as the trainer's twins and the page."""
 
+import atexit
 import contextlib
+import gc
 import math
 import multiprocessing
 import os
@@ -24,6 +26,7 @@ SPAWN = multiprocessing.get_context("spawn")
 _ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MUJOCO_GL": "disable"}
 _ENVIRONMENT |= {"PYTHONSAFEPATH": "1"}
 _IDLE_S = 0.02
+GARBAGE_THRESHOLD = 50_000  # Python looks for garbage so often that it slows the imports.
 
 
 class Helper:
@@ -37,6 +40,7 @@ class Helper:
         self._process = SPAWN.Process(target=_serve, args=(theirs,), daemon=True)
         with theirs, starting_helpers():
             self._process.start()
+        atexit.register(self.close)  # It ignores the gentler signal that Python would send then.
         self.ask(name, *arguments)
 
     def ask(self, method: str, *arguments: Any) -> None:
@@ -58,6 +62,7 @@ class Helper:
         return answer
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._process.kill()
         self._process.join()
         self._connection.close()
@@ -166,6 +171,7 @@ def become_helper() -> None:
 
 def _serve(connection: Any) -> None:
     become_helper()
+    gc.set_threshold(GARBAGE_THRESHOLD)
     instance: Any = None
     with contextlib.suppress(EOFError, ConnectionError):
         while True:

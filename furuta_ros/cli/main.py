@@ -12,6 +12,7 @@ import click
 
 from furuta_ros.cli.command import ClickCommand
 from furuta_ros.errors import UserError, show_notices_plainly, unknown_name
+from furuta_ros.processes import GARBAGE_THRESHOLD
 from furuta_ros.resources import how_to_install, own_version
 from furuta_ros.signals import handling, stop_signals
 
@@ -55,7 +56,7 @@ def main() -> None:
     # NumPy's idle threads spin between our small products, which doubles the time on two cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Looking for garbage during the imports, and again at exit, takes a fifth of a short command.
-    gc.set_threshold(50_000)
+    gc.set_threshold(GARBAGE_THRESHOLD)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A pipe on Windows is not UTF-8.

@@ -15,7 +15,7 @@ from mujoco.rollout import Rollout
 from furuta_ros.contract import Array, RigParams
 from furuta_ros.sim.model import build_mjcf
 
-_RIGS_PER_MODEL = 16  # More gain little, and leave fewer models to share out among the cores.
+_RIGS_PER_MODEL = 32  # More gain little, and leave fewer models to share out among the cores.
 # All in which the models of two rigs differ and that a step reads, but for gravity.
 _BODY_FIELDS = ("body_pos", "body_ipos", "body_mass", "body_subtreemass", "body_inertia")
 _JOINT_FIELDS: tuple[str, ...] = (

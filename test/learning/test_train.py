@@ -148,7 +148,7 @@ def test_the_optimizer_suits_the_preset_and_the_updates_suit_it(tmp_path, keys, 
 
 def test_a_drill_starts_its_shares_upright_swinging_and_hanging():
     twin = Twin(Contract(), RigParams(), 1, np.random.default_rng(0))
-    arm, angle, _, speed = start_states(twin, 4000, StartMix(1, 0.5, 0.3, arm_spread_rad=0.7)).T
+    arm, angle, _, speed = start_states(twin, 4000, StartMix(1, 0.5, 0.3)).T
     assert (arm.min(), arm.max()) == pytest.approx((-0.7, 0.7), abs=0.01)
     is_still = speed == 0
     shares = [

@@ -42,6 +42,8 @@ class Sac:
     def __init__(self, recipe: TrainingSettings, actor: Actor, rng: np.random.Generator) -> None:
         """Starts from `actor`, which may have any shape, and fresh critics."""
         self.recipe, self._rng = recipe, rng
+        self.horizon_share = 1.0
+        """The critics look only this share as far ahead as the recipe's discount does."""
         self._template = replace(actor, squashes=True)  # What SAC learns, it learns with a tanh.
         sizes = [len(actor.input_scale), *(len(bias) for _, bias in actor.layers)]
         self.actor = Mlp(sizes, 1, rng, tanh_units=actor.tanh_units)
@@ -105,7 +107,8 @@ class Sac:
         """Minimise half the mean of (Q - target)²."""
         draw = self._act(batch.later)
         value = self._targets.forward(np.concatenate((batch.later, draw.action))).min(0)
-        target = batch.total + batch.discount * (value - temperature * draw.log_prob)
+        discount = batch.discount ** (1 / self.horizon_share)
+        target = batch.total + discount * (value - temperature * draw.log_prob)
         self._critic_error = self.critics.forward(batch.state_action) - target
         self.critics.backward(self._critic_error / target.shape[1])
         self._optimizers["critics"].step(rate)

@@ -7,7 +7,7 @@ import numpy as np
 from furuta_ros.contract import Array
 from furuta_ros.learning.sac.networks import Mlp, turned
 
-_SAMPLE_INTERVAL, _TURN_INTERVAL = 5, 50  # In steps.
+_SAMPLE_INTERVAL, _TURN_INTERVAL = 5, 40  # In steps.
 # Without it, the averages of an idle unit would decay into subnormal numbers, which are slow.
 _TINY = 1e-15
 

@@ -12,7 +12,7 @@ from furuta_ros.policy import centring
 from furuta_ros.policy.actor import Actor, untrained_actor
 
 REWARD_SCALE = 0.1
-SOAP_UPDATES_PER_ROUND = 6
+SOAP_UPDATES_PER_ROUND = 7
 # Under other contracts a bias moves the arm further, so the trim's gain and limit are larger.
 _OTHER_TRIM, _OTHER_TRIMS = (0.25, 0.6), {"position_delta": (0.2, 0.6)}
 _TYPICAL_SIZE = {"motor_vel": 3.0, "pendulum_vel": 8.0}
@@ -32,16 +32,14 @@ def recipe_for(contract: Contract, **keys: Any) -> TrainingSettings:
 
 def training_recipe(contract: Contract) -> TrainingSettings:
     """For a new policy and plenty of data. docs/how-it-learns.md gives the reasons."""
-    recipe = recipe_for(
-        contract, batch_size=384, target_rate=0.06, average_rate=0.02, target_entropy=-0.3
-    )
     if len(frame_fields(contract)) != FRAME:  # With no speeds to see, SOAP's policies chatter.
-        return recipe
+        recipe = recipe_for(contract, batch_size=384, target_rate=0.06, average_rate=0.02)
+        return recipe.replace(target_entropy=-0.3)
+    recipe = recipe_for(contract, optimizer="soap", batch_size=256, actor_rate_factor=2.0)
+    recipe = recipe.replace(target_rate=0.09, average_rate=0.04, initial_temperature=0.04)
     # Under these two, a higher cost of chatter leaves the arm far off centre.
     cost = 2.0 if contract.action_mode in ("position_delta", "voltage") else 4.5
-    return recipe.replace(
-        optimizer="soap", actor_rate_factor=1.5, smoothness=0.2, upright_smoothness=cost
-    )
+    return recipe.replace(target_entropy=-0.3, smoothness=0.15, upright_smoothness=cost)
 
 
 def adaptive_recipe(contract: Contract) -> TrainingSettings:
@@ -56,9 +54,10 @@ def practice_recipe(contract: Contract, is_adaptive: bool) -> TrainingSettings:
     """For a trained policy in a fitted twin. docs/how-it-learns.md gives the reasons."""
     if is_adaptive:
         recipe = adaptive_recipe(contract).replace(adaptive=True)
-    elif (recipe := training_recipe(contract)).optimizer == "soap":
-        recipe = recipe.replace(updates_per_round=SOAP_UPDATES_PER_ROUND, fall_cost_s=0.3)
-        recipe = recipe.replace(smoothness=0.5, upright_smoothness=0, target_entropy=-1.0)
+    elif len(frame_fields(contract)) == FRAME:
+        recipe = recipe_for(contract, optimizer="soap", batch_size=384, updates_per_round=6)
+        recipe = recipe.replace(actor_rate_factor=1.5, target_rate=0.06, average_rate=0.02)
+        recipe = recipe.replace(fall_cost_s=0.3)
     else:
         recipe = recipe_for(contract, updates_per_round=44)
     # It holds about one pass, so that the experience of an earlier twin soon goes.

@@ -65,10 +65,10 @@ class AdaptiveCollector:
         self._features = np.zeros(0)
         self._restart(np.ones(TWINS, dtype=bool), same_rig_share=0.0)
 
-    def collect(self, actor: Actor, steps: int) -> Array:
-        """The replay rows that `steps` steps of every twin complete."""
+    def collect(self, actor: Actor, count: int) -> Array:
+        """Step the twins until they have completed so many replay rows."""
         rows: list[Array] = []
-        for _ in range(steps):
+        while sum(map(len, rows)) < count:
             features, action = self._features, actor.sample(self._features, self._rng)
             self._steps_left -= 1
             step = self._batch.step(action)._replace(truncated=self._steps_left == 0)

@@ -17,6 +17,7 @@ from furuta_ros.sim.randomization import fixed_delay
 from furuta_ros.sim.twin import Twin
 
 UPRIGHT_SPREAD_RAD, SWINGING_RAD_S = 0.3, 10.0
+ARM_SPREAD_RAD = 0.7  # The arm may start so far off centre, so that coming back is practised too.
 # A policy is weakest at the edge of what it has met, so practice is harder than evaluation.
 _STOCK_LONGEST_DELAY_S = 0.022
 MAX_VIBRATION_RAD = 0.001
@@ -34,12 +35,12 @@ class StartMix(NamedTuple):
     """These start at any angle and speed, so that all of a swing-up is practised at once."""
     extra_delay_s: float = 0.014
     """By how much the stock rig's longest delay is exceeded. A slower rig's is exceeded less."""
-    arm_spread_rad: float = 0.7
-    """How far off centre the arm may start, so that coming back is practised too."""
+    twins: int = TWINS
+    """More twins cost less for each step, but each gets less far in a round."""
 
 
 REFINING = StartMix()
-FROM_NOTHING = StartMix(1.5, 0.5, 0.4, extra_delay_s=0.020)
+FROM_NOTHING = StartMix(2.0, 0.5, 0.4, extra_delay_s=0.020, twins=2 * TWINS)
 
 
 def practice_rig(rig: RigParams, mix: StartMix = REFINING) -> RigParams:
@@ -78,7 +79,7 @@ def start_states(twin: Twin, count: int, mix: StartMix = REFINING) -> Array:
     states[upright, 1] = np.pi + UPRIGHT_SPREAD_RAD * rng.uniform(-1, 1, upright.sum())
     states[lots < mix.upright_share / 2, 1] *= -1  # A cable pulls the other way from that side.
     states[swinging, 1::2] = rng.uniform(-1, 1, (swinging.sum(), 2)) * (np.pi, SWINGING_RAD_S)
-    states[:, 0] = min(mix.arm_spread_rad, twin.motor.limit_rad / 2) * rng.uniform(-1, 1, count)
+    states[:, 0] = min(ARM_SPREAD_RAD, twin.motor.limit_rad / 2) * rng.uniform(-1, 1, count)
     return states
 
 
@@ -98,18 +99,18 @@ class Collector:
         self._contract = contract.replace(episode_length_s=mix.episode_s)
         self._recipe, self._rng = recipe, rng
         rig = practice_rig(rig, mix) if recipe.delay_practice else rig
-        self._batch = StaggeredBatch(self._contract, rig, TWINS, rng)
+        self._batch = StaggeredBatch(self._contract, rig, mix.twins, rng)
         self._batch.twin.coarsen()
         if recipe.delay_practice and contract.domain_randomization:
             shaking = self._batch.twin.vibration_rad
-            np.maximum(shaking, np.linspace(0, MAX_VIBRATION_RAD, TWINS)[:, None], out=shaking)
+            np.maximum(shaking, np.linspace(0, MAX_VIBRATION_RAD, mix.twins)[:, None], out=shaking)
         self._returns = Returns(self._recipe.return_steps, self._recipe.discount)
         self._batch.begin(partial(start_states, self._batch.twin, mix=mix))
 
-    def collect(self, actor: Actor, steps: int) -> Array:
-        """The replay rows that `steps` steps of every twin complete."""
+    def collect(self, actor: Actor, count: int) -> Array:
+        """Step the twins until they have completed so many replay rows."""
         rows: list[Array] = []
-        for _ in range(steps):
+        while sum(map(len, rows)) < count:
             step = self._batch.step(actor.sample(self._batch.observation, self._rng))
             step = self._rewards(step, self._batch.reward_terms)
             rows += self._returns.push(for_learning(self._contract, self._recipe, step))

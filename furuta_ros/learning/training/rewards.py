@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from furuta_ros.contract import Array, Contract, Transitions
-from furuta_ros.learning.training.schedule import TWINS
 from furuta_ros.policy.user_code import UserRewardTerm
 
 _MOST_RETURNS = 1000
@@ -20,7 +19,7 @@ class Rewards:
         self._own = [UserRewardTerm(name, contract) for name in own_names]
         self._sums: dict[str, float] = defaultdict(float)
         self._count = 0
-        self._running: Array = np.full(TWINS, np.nan)  # Each twin's first episode is cut short.
+        self._running: Array = np.array(np.nan)  # Each twin's first episode is cut short.
         self._returns = deque[float](maxlen=_MOST_RETURNS)
 
     def __call__(self, step: Transitions, terms: Mapping[str, Array]) -> Transitions:
@@ -30,7 +29,7 @@ class Rewards:
             self._sums[name] += float(values.sum())
         self._count += len(step.reward)
         step = step._replace(reward=sum((values for _, values in own), step.reward))
-        self._running += step.reward
+        self._running = self._running + step.reward
         if (ended := step.terminated | step.truncated).any():
             self._returns.extend(self._running[ended & ~np.isnan(self._running)].tolist())
             self._running[ended] = 0.0

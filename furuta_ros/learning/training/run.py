@@ -26,7 +26,7 @@ from furuta_ros.processes import Helper
 from furuta_ros.resources import available_cores
 
 CHECKPOINT_INTERVAL_S = 30.0
-WARM_UP_STEPS = 50
+WARM_UP_ROWS = 3072
 CURVE_ROUNDS, CURVE_EPISODES, _CURVE_SEED = 8, 32, 2**32
 
 
@@ -76,7 +76,7 @@ class TrainingRun:
                 cleanup.callback(self._twins.close)
             if not checkpoint:
                 actor = Actor.from_tensors(first, len(first["actor.input_scale"]))
-                self._twins.ask("collect", actor, WARM_UP_STEPS)
+                self._twins.ask("collect", actor, WARM_UP_ROWS)
             # Imported only now, so that the twins start while TensorBoard loads.
             from furuta_ros.learning.curves import TrainingLog
 

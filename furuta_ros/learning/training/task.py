@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 GOOD_SUCCESS_RATE, BALANCING_SUCCESS_RATE = 0.985, 0.9
 LATER_PASS_ROUNDS, MAX_UNRELIABLE_PASSES = 120, 4
-CALMING_ROUNDS = (70, 160)  # Between these, the cost of chatter rises to its whole value.
+HARDENING_ROUNDS = (70, 160)  # Between these, the task's difficulty rises to 1.
 # A policy with a long memory must also be calm, and cope with a late rig.
 CALM_ACTION_CHANGE, CALMING_STEP, LATE_SUCCESS_RATE = 0.075, 0.5, 0.975
 # A reliable policy gains this for coping with a late rig, and again for being calm as well. It
@@ -64,8 +64,7 @@ class TrainingTask:
 
     first_pass_rounds, test_interval, max_passes = 240, 120, 6
     brief_episodes, final_episodes, test_episode_s = 16, 128, 8.0
-    first_cost = 0.25
-    """The share of the cost of chatter with which learning begins."""
+    first_difficulty = 0.2
     is_tested = True
     """Otherwise the last policy is the result, as in a study, which scores it afterwards."""
 
@@ -118,10 +117,13 @@ class TrainingTask:
             if is_hopeless or (latest and not latest.shortfall):
                 return
 
-    def chatter_cost(self, progress: TrainingProgress) -> float:
-        """The cost of chatter near upright. It starts low, since it hinders the first catches."""
-        share = np.interp(progress.steps / ROWS_PER_ROUND, CALMING_ROUNDS, (self.first_cost, 1))
-        return self.recipe.upright_smoothness * float(share) + progress.calming
+    def difficulty(self, progress: TrainingProgress) -> float:
+        """The share of the horizon, and of the cost of chatter near upright, that counts now.
+
+        Both start low, since the first catches are learned much sooner then.
+        """
+        rounds = progress.steps / ROWS_PER_ROUND
+        return float(np.interp(rounds, HARDENING_ROUNDS, (self.first_difficulty, 1)))
 
     def test(self, tensors: Tensors, count: int, seed: int) -> list[EpisodeStats]:
         """So many episodes of a policy."""
@@ -186,7 +188,7 @@ class AdaptiveTask(TrainingTask):
     """A new policy for all rigs, in one long pass. docs/adaptive.md describes it."""
 
     first_pass_rounds, test_interval, max_passes, test_episode_s = 1500, 250, 1, EPISODE_S
-    first_cost = 1.0
+    first_difficulty = 1.0
 
     def _usual_recipe(self) -> TrainingSettings:
         require_adaptive_contract(self.contract)

@@ -8,7 +8,7 @@ import numpy as np
 from furuta_ros.contract.scores import summarize
 from furuta_ros.errors import UserError
 from furuta_ros.learning.sac.learner import Learner
-from furuta_ros.learning.training.schedule import STEPS_PER_ROUND, TrainingProgress
+from furuta_ros.learning.training.schedule import ROWS_PER_ROUND, TrainingProgress
 from furuta_ros.learning.training.task import MORE_EPISODES, Assessment, TrainingTask, fresh_seed
 from furuta_ros.learning.training.twins import Twins
 from furuta_ros.policy.tensor_file import Tensors
@@ -32,9 +32,10 @@ class Trainer(Learner):
         progress, self.mirrors = self.progress, task.mirrors
         for rate_share in task.passes(self):
             while progress.round < progress.rounds:
-                cost = task.chatter_cost(progress)
+                self.sac.horizon_share = share = task.difficulty(progress)
+                cost = share * self.recipe.upright_smoothness + progress.calming
                 self.sac.recipe = self.recipe.model_copy(update={"upright_smoothness": cost})
-                twins.ask("collect", self.sac.current_actor(), STEPS_PER_ROUND)
+                twins.ask("collect", self.sac.current_actor(), ROWS_PER_ROUND)
                 self._learn(self.recipe.updates_per_round, rate_share)
                 self.rollouts.add(rows := twins.answer())
                 progress.round, progress.steps = progress.round + 1, progress.steps + len(rows)

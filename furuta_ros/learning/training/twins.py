@@ -26,8 +26,8 @@ class Twins:
         self.test = task.test
         Physics.cores = Physics.cores if cores is None else cores
 
-    def collect(self, actor: Actor, steps: int) -> Any:
-        return next(self._collectors).collect(actor, steps)
+    def collect(self, actor: Actor, count: int) -> Any:
+        return next(self._collectors).collect(actor, count)
 
     def ask(self, method: str, *arguments: Any) -> None:
         self._answer = getattr(self, method)(*arguments)

@@ -35,7 +35,7 @@ class PracticeTask(TrainingTask):
     """Small steps in a fitted twin. Every test has the same episodes, so that policies compare."""
 
     test_interval, max_passes, final_episodes, test_episode_s = 10**9, 5, 192, 6.5
-    first_cost = 1.0
+    first_difficulty = 1.0
 
     def __init__(
         self, contract: Contract, recipe: TrainingSettings, fitted: RigParams, seed: int

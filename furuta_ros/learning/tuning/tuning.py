@@ -25,7 +25,7 @@ from furuta_ros.policy.saved import read_policy_tensors
 from furuta_ros.policy.tensor_file import Tensors
 
 THOROUGH_PRACTICES = 2
-_WARM_UP_STEPS = 25
+_WARM_UP_ROWS = 1536
 
 
 class Tuning:
@@ -67,8 +67,9 @@ class Tuning:
         self._practices += 1
         twins, before = Twins(task, [fresh_seed(self._rng)]), trainer.policy_tensors()
         for _ in range(0 if len(trainer.rollouts) else 2):
-            trainer.rollouts.add(twins.collect(trainer.sac.current_actor(), _WARM_UP_STEPS))
+            trainer.rollouts.add(twins.collect(trainer.sac.current_actor(), _WARM_UP_ROWS))
         trainer.best = trainer.latest = start = task.assess(before, task.score(before), True, True)
+        self._start = start
         trainer.progress.best_merit, trainer.doubts_twins = start.merit, self._is_in_doubt
         with contextlib.suppress(UserError):  # It has diverged.
             yield from (each.round / each.rounds for each in trainer.run(task, twins))
@@ -80,7 +81,10 @@ class Tuning:
 
     def lead_over(self, tensors: Tensors) -> float:
         """How much more merit the `result` has than another policy, on the same twin episodes."""
-        return merit(self.result.scores) - merit(self._task.score(tensors))
+        start = self._start.tensors
+        is_start = all(np.array_equal(each, start.get(name, ())) for name, each in tensors.items())
+        scores = self._start.scores if is_start else self._task.score(tensors)
+        return merit(self.result.scores) - merit(scores)
 
     def best_of(self, folders: Sequence[Path], episodes: int = 24) -> Path:
         """The saved policy that does best in the twin."""
