@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks.harness import ENVIRONMENT, FURUTA, evaluate, furuta, print_table, write_rig
 from furuta_ros.analysis.doctor.check import Check
 from furuta_ros.contract import RigParams, read_rig
-from furuta_ros.policy.choice import Setup
+from furuta_ros.policy.setup import Setup
 from furuta_ros.recordings.recording import Recording
 from furuta_ros.resources import bundled_policy
 from furuta_ros.runner.local import LocalRun

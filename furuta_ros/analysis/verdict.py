@@ -17,8 +17,9 @@ from furuta_ros.contract.frame import is_upright
 from furuta_ros.contract.scores import FINAL_WINDOW_S, STREAK_S, EpisodeStats
 from furuta_ros.drivers.address import Address
 from furuta_ros.model.regression import Motion, fit_delay
-from furuta_ros.policy.choice import Kind, Setup, kind_of
+from furuta_ros.policy.choice import Kind, kind_of
 from furuta_ros.policy.open_loop import OPEN_LOOP
+from furuta_ros.policy.setup import Setup
 from furuta_ros.recordings.history import History
 from furuta_ros.recordings.recording import Ending, Recording, Trajectory
 from furuta_ros.resources import as_typed

@@ -19,15 +19,9 @@ from furuta_ros.contract.reward import reward
 from furuta_ros.contract.settings import DEFAULT_PRESET, read_config
 from furuta_ros.errors import UserError
 from furuta_ros.policy import Policy
-from furuta_ros.policy.choice import (
-    ChosenRig,
-    Kind,
-    RigArgument,
-    choose_rig,
-    kind_of,
-    own_contract,
-    resolve,
-)
+from furuta_ros.policy.choice import Kind, kind_of, own_contract
+from furuta_ros.policy.rig_choice import ChosenRig, RigArgument, choose_rig
+from furuta_ros.policy.setup import resolve
 from furuta_ros.processes import in_parallel
 from furuta_ros.recordings.recording import Recording
 from furuta_ros.resources import available_cores

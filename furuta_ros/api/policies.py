@@ -13,7 +13,9 @@ from furuta_ros.contract.scores import FELL, EpisodeStats, summarize
 from furuta_ros.errors import UserError, unknown_name
 from furuta_ros.policy import Policy
 from furuta_ros.policy.arm_target import choose_target
-from furuta_ros.policy.choice import ChosenRig, RigArgument, choose_rig, own_contract, resolve
+from furuta_ros.policy.choice import own_contract
+from furuta_ros.policy.rig_choice import ChosenRig, RigArgument, choose_rig
+from furuta_ros.policy.setup import resolve
 from furuta_ros.policy.user_controller import has_lost_state
 from furuta_ros.recordings.recording import Ending, Recording, Table, Trajectory
 from furuta_ros.sim.population import EPISODE_S, POPULATIONS

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from furuta_ros.contract import Contract, RigParams
 from furuta_ros.contract.settings import read_config
 from furuta_ros.errors import UserError, unknown_name, warn
-from furuta_ros.policy.choice import ChosenRig, RigArgument, choose_rig, own_contract
+from furuta_ros.policy.choice import own_contract
+from furuta_ros.policy.rig_choice import ChosenRig, RigArgument, choose_rig
 from furuta_ros.recordings.layout import Layout
 from furuta_ros.recordings.recording import Recording
 from furuta_ros.storage import require_available, require_vacant

@@ -7,7 +7,8 @@ from typing import Any
 from furuta_ros.drivers.address import Address
 from furuta_ros.errors import UserError
 from furuta_ros.policy.arm_target import choose_target
-from furuta_ros.policy.choice import RigArgument, resolve
+from furuta_ros.policy.rig_choice import RigArgument
+from furuta_ros.policy.setup import resolve
 from furuta_ros.recordings.recording import Recording
 
 

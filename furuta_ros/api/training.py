@@ -28,7 +28,7 @@ from furuta_ros.learning.training.provenance import require_same_terms, save_pro
 from furuta_ros.learning.training.run import RoundReport, TrainingRun
 from furuta_ros.learning.training.task import GOOD_SUCCESS_RATE, task_for
 from furuta_ros.policy import saved
-from furuta_ros.policy.choice import ChosenRig, RigArgument, choose_rig
+from furuta_ros.policy.rig_choice import ChosenRig, RigArgument, choose_rig
 from furuta_ros.policy.user_code import UserRewardTerm
 from furuta_ros.resources import as_typed
 from furuta_ros.storage import (

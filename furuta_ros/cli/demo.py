@@ -10,7 +10,7 @@ from furuta_ros.cli.options import HasStart, OpensPage, UsesRig
 from furuta_ros.dashboard.link import RunLink
 from furuta_ros.drivers.interface import Metronome
 from furuta_ros.policy import Policy
-from furuta_ros.policy.choice import resolve
+from furuta_ros.policy.setup import resolve
 from furuta_ros.runner.local import LocalRun
 from furuta_ros.runner.runner import Runner, RunPlan
 

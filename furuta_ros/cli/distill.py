@@ -13,7 +13,7 @@ from furuta_ros.cli.options import PrintsScores, UsesRig, UsesSeed
 from furuta_ros.cli.score_table import print_scores
 from furuta_ros.drivers.firmware.program import pack_program, require_standalone
 from furuta_ros.policy import saved
-from furuta_ros.policy.choice import resolve
+from furuta_ros.policy.setup import resolve
 from furuta_ros.resources import as_typed
 from furuta_ros.storage import creating
 

@@ -13,7 +13,7 @@ from furuta_ros.cli.command import option
 from furuta_ros.cli.options import MovesMotor
 from furuta_ros.contract import RigParams
 from furuta_ros.errors import UserError
-from furuta_ros.policy.choice import choose_rig
+from furuta_ros.policy.rig_choice import choose_rig
 from furuta_ros.resources import as_typed
 from furuta_ros.runner.arm_zero import confirm_centre
 from furuta_ros.storage import free_name, require_vacant, write_atomically

@@ -18,7 +18,7 @@ from furuta_ros.drivers.firmware.build import firmware_image, image_with
 from furuta_ros.drivers.firmware.library import sketch_image
 from furuta_ros.emulator.flaws import Flaws
 from furuta_ros.errors import UserError
-from furuta_ros.policy.choice import choose_rig
+from furuta_ros.policy.rig_choice import choose_rig
 from furuta_ros.recordings.tick import Tick
 from furuta_ros.signals import handling, stop_signals
 from furuta_ros.storage import require_vacant

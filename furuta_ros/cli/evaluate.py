@@ -28,7 +28,7 @@ from furuta_ros.contract import Contract
 from furuta_ros.contract.scores import window_caveat
 from furuta_ros.errors import UserError
 from furuta_ros.policy.adaptive.controller import Adaptive
-from furuta_ros.policy.choice import resolve
+from furuta_ros.policy.setup import resolve
 from furuta_ros.sim.population import POPULATIONS
 from furuta_ros.storage import write_atomically
 

@@ -15,7 +15,8 @@ from furuta_ros.drivers.firmware.standalone import StandaloneBoard
 from furuta_ros.drivers.port import SerialPort, choose_port
 from furuta_ros.errors import UserError
 from furuta_ros.policy import load
-from furuta_ros.policy.choice import choose_rig, resolve
+from furuta_ros.policy.rig_choice import choose_rig
+from furuta_ros.policy.setup import resolve
 from furuta_ros.policy.student import require_student
 from furuta_ros.resources import as_typed
 

@@ -12,7 +12,7 @@ from furuta_ros.cli.terms import SCORES
 from furuta_ros.dashboard.port import DEFAULT_PORT
 from furuta_ros.drivers.address import Address
 from furuta_ros.errors import UserError
-from furuta_ros.policy.choice import STARTS
+from furuta_ros.policy.setup import STARTS
 from furuta_ros.resources import has_screen
 from furuta_ros.storage import free_name, require_vacant
 

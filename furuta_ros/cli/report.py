@@ -17,7 +17,7 @@ from furuta_ros.cli.options import PrintsJson, PrintsScores
 from furuta_ros.cli.recording_options import ReadsRecordings
 from furuta_ros.cli.score_table import print_report
 from furuta_ros.errors import UserError
-from furuta_ros.policy.choice import choose_rig
+from furuta_ros.policy.rig_choice import choose_rig
 from furuta_ros.resources import has_screen
 from furuta_ros.sim.envelope import Envelope
 from furuta_ros.storage import require_vacant, write_together

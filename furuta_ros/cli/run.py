@@ -23,7 +23,7 @@ from furuta_ros.contract.scores import describe_episode
 from furuta_ros.dashboard.link import RunLink
 from furuta_ros.policy import Policy
 from furuta_ros.policy.arm_target import choose_target
-from furuta_ros.policy.choice import resolve
+from furuta_ros.policy.setup import resolve
 from furuta_ros.recordings.tick import Tick
 from furuta_ros.runner.local import LocalRun, open_run
 from furuta_ros.runner.runner import RunPlan

@@ -15,7 +15,7 @@ from furuta_ros.cli.options import MovesMotor, PrintsJson, UsesSeed
 from furuta_ros.contract import RigFault, read_rig
 from furuta_ros.errors import UserError
 from furuta_ros.policy import saved
-from furuta_ros.policy.choice import choose_rig, is_taken_whole
+from furuta_ros.policy.rig_choice import choose_rig, is_taken_whole
 from furuta_ros.policy.student import Student
 from furuta_ros.resources import as_typed, bundled_policy, has_ros
 from furuta_ros.runner.arm_zero import confirm_centre

@@ -6,7 +6,7 @@ from furuta_ros.cli.command import argument, option
 from furuta_ros.cli.options import OpensPage
 from furuta_ros.cli.recording_options import ReadsRecordings
 from furuta_ros.dashboard.port import require_page
-from furuta_ros.policy.choice import choose_rig
+from furuta_ros.policy.rig_choice import choose_rig
 
 
 class View(OpensPage, ReadsRecordings):

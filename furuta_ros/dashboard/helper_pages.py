@@ -13,7 +13,7 @@ from furuta_ros.dashboard.page import Facts, Page, Status
 from furuta_ros.dashboard.plots import WINDOW_S
 from furuta_ros.policy import Gain
 from furuta_ros.policy.adaptive.controller import Findings
-from furuta_ros.policy.choice import Setup
+from furuta_ros.policy.setup import Setup
 from furuta_ros.recordings.history import LAST_MINUTE_S, History
 from furuta_ros.recordings.recording import Recording
 from furuta_ros.recordings.tick import Activity, Tick

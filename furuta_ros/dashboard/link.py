@@ -10,8 +10,8 @@ from furuta_ros.dashboard.port import require_page
 from furuta_ros.policy import Gain
 from furuta_ros.policy.adaptive.controller import insight
 from furuta_ros.policy.arm_target import target_dial
-from furuta_ros.policy.choice import Setup
 from furuta_ros.policy.controller import GAIN_PREFIX
+from furuta_ros.policy.setup import Setup
 from furuta_ros.processes import Helper
 from furuta_ros.recordings.tick import Tick
 from furuta_ros.runner.local import LocalRun

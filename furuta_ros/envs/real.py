@@ -13,7 +13,9 @@ from furuta_ros.contract.action import clip_action
 from furuta_ros.drivers.address import Address
 from furuta_ros.envs.shared import check_options, spaces_of
 from furuta_ros.errors import unknown_name
-from furuta_ros.policy.choice import PolicyArgument, RigArgument, resolve
+from furuta_ros.policy.choice import PolicyArgument
+from furuta_ros.policy.rig_choice import RigArgument
+from furuta_ros.policy.setup import resolve
 from furuta_ros.recordings.tick import RigState
 from furuta_ros.runner.arm_zero import ask_to_centre
 from furuta_ros.runner.caretaker import Caretaker

@@ -12,7 +12,9 @@ from furuta_ros.contract import Array
 from furuta_ros.drivers.interface import Metronome
 from furuta_ros.envs.shared import SuccessWatch, check_options, spaces_of, start_state
 from furuta_ros.errors import UserError, unknown_name
-from furuta_ros.policy.choice import PolicyArgument, RigArgument, resolve
+from furuta_ros.policy.choice import PolicyArgument
+from furuta_ros.policy.rig_choice import RigArgument
+from furuta_ros.policy.setup import resolve
 from furuta_ros.sim.batch import TwinBatch
 from furuta_ros.sim.drawing.render import Camera, Window
 

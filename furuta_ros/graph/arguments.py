@@ -15,8 +15,9 @@ from furuta_ros.drivers.address import Address
 from furuta_ros.errors import unknown_name
 from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.policy.arm_target import MAX_TARGET_RAD
-from furuta_ros.policy.choice import Kind, Setup, Start, kind_of, resolve
+from furuta_ros.policy.choice import Kind, kind_of
 from furuta_ros.policy.controller import GAIN_PREFIX
+from furuta_ros.policy.setup import Setup, Start, resolve
 from furuta_ros.resources import bundled_policy
 from furuta_ros.runner.runner import RunPlan
 

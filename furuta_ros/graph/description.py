@@ -20,7 +20,8 @@ from furuta_ros.learning.fine_tuning.run import FineTuningRun
 from furuta_ros.policy.actor import Actor
 from furuta_ros.policy.adaptive.controller import Adaptive
 from furuta_ros.policy.arm_target import choose_target
-from furuta_ros.policy.choice import ChosenRig, Kind, choose_rig, kind_of
+from furuta_ros.policy.choice import Kind, kind_of
+from furuta_ros.policy.rig_choice import ChosenRig, choose_rig
 from furuta_ros.resources import require_display, share_dir
 from furuta_ros.runner.arm_zero import confirm_centre
 from furuta_ros.storage import require_vacant

@@ -13,7 +13,7 @@ from furuta_ros.contract import Array, Contract, Fault, RigParams, Sample, Score
 from furuta_ros.contract.scores import FELL, EpisodeStats, summarize
 from furuta_ros.errors import UserError
 from furuta_ros.model.regression import Motion, fit_motion
-from furuta_ros.policy.choice import Setup
+from furuta_ros.policy.setup import Setup
 from furuta_ros.sim.envelope import Envelope
 
 MAX_SAMPLES = 1_000_000  # Over five hours at 50 Hz.

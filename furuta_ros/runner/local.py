@@ -15,8 +15,8 @@ from furuta_ros.drivers.real_rig import open_rig
 from furuta_ros.errors import UserError
 from furuta_ros.policy import Controller
 from furuta_ros.policy.arm_target import ArmTarget, Target
-from furuta_ros.policy.choice import Setup
 from furuta_ros.policy.handover import is_in_charge
+from furuta_ros.policy.setup import Setup
 from furuta_ros.recordings.history import LAST_MINUTE_S, History
 from furuta_ros.recordings.recording import Recording
 from furuta_ros.recordings.tick import RigState, Tick

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from furuta_ros.contract import RigParams
-from furuta_ros.policy.choice import Kind, choose_rig, is_adaptive, kind_of
+from furuta_ros.policy.choice import Kind, is_adaptive, kind_of
+from furuta_ros.policy.rig_choice import choose_rig
 from furuta_ros.sim.population import POPULATIONS
 
 

@@ -111,10 +111,10 @@ def read_design(path: Path) -> Design:
             raise unknown_name("key", key, (k for k in _KEYS if not k.startswith(_RIG_PREFIX)))
 
         def value(key: str, node: yaml.Node) -> str:
-            beside = path.parent / (text := _text(node))
-            if key in ("config", "rig") and not text:
+            text, names_a_file = _text(node), key in ("config", "rig")
+            if names_a_file and not text:
                 raise UserError(f"{key} has no value")
-            return str(beside) if key in ("config", "rig") and beside.exists() else text
+            return str(beside) if names_a_file and (beside := path.parent / text).exists() else text
 
         fixed: dict[str, Any] = {} if "steps" in sections[1] else {"steps": USUAL_STEPS}
         fixed |= {key: value(key, node) for key, node in sections[0].items()}

@@ -12,7 +12,7 @@ from furuta_ros.contract import RigParams
 from furuta_ros.graph.arguments import GraphSetup, resolve_arguments
 from furuta_ros.graph.description import describe
 from furuta_ros.policy import saved
-from furuta_ros.policy.choice import resolve
+from furuta_ros.policy.setup import resolve
 from furuta_ros.resources import bundled_policy
 
 OWN = RigParams(pendulum_com_m=0.15, reverse_motor=True)

@@ -16,7 +16,7 @@ from furuta_ros.contract import Fault, RigFault
 from furuta_ros.contract.faults import Recovery
 from furuta_ros.dashboard.helper_pages import RunPage
 from furuta_ros.dashboard.link import RunLink
-from furuta_ros.policy.choice import resolve
+from furuta_ros.policy.setup import resolve
 from furuta_ros.recordings.tick import RigState
 from furuta_ros.runner.local import LocalRun
 from furuta_ros.runner.runner import Runner, RunPlan

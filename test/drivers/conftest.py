@@ -28,7 +28,7 @@ from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.graph.arguments import resolve_arguments
 from furuta_ros.policy import Policy, load
 from furuta_ros.policy import student as st
-from furuta_ros.policy.choice import resolve
+from furuta_ros.policy.setup import resolve
 from furuta_ros.recordings.tick import RigState
 from furuta_ros.runner.episode_tracker import EpisodeTracker
 from furuta_ros.runner.runner import Runner, RunPlan

@@ -13,7 +13,7 @@ from furuta_ros.drivers.custom.loop import ServoLoop
 from furuta_ros.drivers.interface import Metronome
 from furuta_ros.drivers.real_rig import RealRig
 from furuta_ros.errors import UserError
-from furuta_ros.policy.choice import resolve
+from furuta_ros.policy.setup import resolve
 from furuta_ros.runner.local import LocalRun
 from furuta_ros.runner.runner import Runner, RunPlan
 

@@ -9,7 +9,7 @@ from furuta_ros import api
 from furuta_ros.contract import Fault, RigParams
 from furuta_ros.contract.frame import UPRIGHT_RAD
 from furuta_ros.errors import UserError
-from furuta_ros.policy.choice import resolve
+from furuta_ros.policy.setup import resolve
 from furuta_ros.runner.first_move import FirstMove
 from furuta_ros.runner.local import LocalRun
 from furuta_ros.runner.runner import Runner, RunPlan

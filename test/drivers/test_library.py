@@ -16,7 +16,7 @@ from furuta_ros.drivers.firmware.library import sketch_image
 from furuta_ros.drivers.real_rig import RealRig
 from furuta_ros.emulator.chip import Bus, Event
 from furuta_ros.errors import UserError
-from furuta_ros.policy.choice import resolve
+from furuta_ros.policy.setup import resolve
 from furuta_ros.recordings.reading import read_recording
 from furuta_ros.resources import share_dir
 from furuta_ros.runner.local import LocalRun

@@ -19,8 +19,9 @@ from furuta_ros.errors import UserError, UserNotice
 from furuta_ros.graph.description import describe
 from furuta_ros.learning.sac.recipe import new_actor
 from furuta_ros.policy import Policy, choose_policy, load
-from furuta_ros.policy.choice import choose_rig, config_keys, is_adaptive
+from furuta_ros.policy.choice import config_keys, is_adaptive
 from furuta_ros.policy.export.onnx_file import to_onnx
+from furuta_ros.policy.rig_choice import choose_rig
 from furuta_ros.sim.batch import TwinBatch
 from furuta_ros.sim.envelope import Envelope
 

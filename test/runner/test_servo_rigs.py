@@ -7,7 +7,7 @@ import pytest
 
 from furuta_ros.analysis.verdict import judge
 from furuta_ros.contract import Fault, RigFault, RigParams, read_rig
-from furuta_ros.policy.choice import resolve
+from furuta_ros.policy.setup import resolve
 from furuta_ros.recordings.recording import Recording
 from furuta_ros.runner.local import LocalRun
 from furuta_ros.runner.runner import Runner, RunPlan

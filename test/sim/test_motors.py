@@ -12,7 +12,7 @@ from furuta_ros.contract.frame import ONLY_ROW
 from furuta_ros.contract.observation import Observations
 from furuta_ros.errors import UserError
 from furuta_ros.policy import LinearModel, load
-from furuta_ros.policy.choice import resolve
+from furuta_ros.policy.setup import resolve
 from furuta_ros.sim.batch import TwinBatch
 from furuta_ros.sim.drawing.urdf import build_urdf
 from furuta_ros.sim.population import POPULATIONS

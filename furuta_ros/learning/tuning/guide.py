@@ -23,7 +23,7 @@ from furuta_ros.learning.tuning.tuning import Tuning
 from furuta_ros.learning.tuning.wiring import find_wiring, rewired
 from furuta_ros.model.motor_probe import MotorModel
 from furuta_ros.policy import Policy, saved
-from furuta_ros.policy.choice import Setup, resolve
+from furuta_ros.policy.setup import Setup, resolve
 from furuta_ros.recordings.recording import Recording
 from furuta_ros.runner.local import LocalRun, open_run
 from furuta_ros.runner.runner import RunPlan
