@@ -28,6 +28,10 @@ from furuta_ros.study.design import read_design
 from furuta_ros.study.results import StudyFolder
 
 FIXTURES = Path(__file__).parent / "fixtures"
+# The samples of a study and of a killed training had these values, which are not the usual ones.
+STORED_RECIPE = {"batch_size": 384, "actor_rate_factor": 1.5, "target_rate": 0.06}
+STORED_RECIPE |= {"average_rate": 0.02, "initial_temperature": 0.1, "smoothness": 0.2}
+STORED_RECIPE |= {"updates_per_round": 6}
 
 
 def test_a_policy_gives_the_same_actions_and_still_balances():
@@ -130,9 +134,12 @@ def test_a_folder_of_seeds():
     assert len(found) == 3
 
 
-def test_a_study_goes_on_from_the_runs_that_it_has():
+def test_a_study_goes_on_from_the_runs_that_it_has_but_only_with_their_recipe():
     folder = FIXTURES / "study-v1"
     design = read_design(FIXTURES / "study-v1.yaml")
+    with pytest.raises(UserError, match=r"settings\.yaml"):
+        StudyFolder(folder, design.conditions(folder), design.seeds)
+    design.fixed.update(STORED_RECIPE)
     assert not StudyFolder(folder, design.conditions(folder), design.seeds).lacking
     assert read_curves(folder / "trim_gain_per_s=0.0" / "seed-0").shape == (1, 4)
 
@@ -179,7 +186,8 @@ def test_a_tuning_folder_knows_what_it_started_from(tmp_path):
 
 def test_a_folder_that_a_killed_training_left_names_that_training(tmp_path):
     path = shutil.copytree(FIXTURES / "unfinished-v1", tmp_path / "run")
-    assert (path / ".unfinished").read_text().endswith(api.plan_training(path).job)
+    job = api.plan_training(path, **STORED_RECIPE).job
+    assert (path / ".unfinished").read_text().endswith(job)
 
 
 def test_a_note_of_an_unparked_arm(tmp_path):

@@ -43,9 +43,7 @@ def find_header(lines: Iterator[str], layout: Layout) -> Header:
     """Read up to the first line that names the time and both angles. Raises `UserError`."""
     best: list[str] = []
     lacking, most = list(REQUIRED), (0, 1)
-    has_wide_letters = False
     for number, line in enumerate(islice(lines, MAX_TITLE_LINES), 1):
-        has_wide_letters |= line.count("\0") > len(line) / 3 > 1
         for delimiter in ",;\t ":
             rows = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
             cells = [cell.strip() for cell in next(rows, [])]
@@ -57,12 +55,11 @@ def find_header(lines: Iterator[str], layout: Layout) -> Header:
                 continue
             if (rank := (sum(map(bool, found.values())), sum(map(_is_word, cells)))) > most:
                 best, lacking, most = cells, sorted(missing, key=list(COLUMNS).index), rank
-    if has_wide_letters:
+    if "\0" in "".join(best) or not best:
         raise UserError(
-            "it seems to be in UTF-16, which Excel calls Unicode text; save it as UTF-8"
+            "it has no header row such as time_s,arm_rad,pendulum_rad,action; add one, and save "
+            "it as CSV in UTF-8"
         )
-    if not best:
-        raise UserError("it has no header row such as time_s,arm_rad,pendulum_rad,action; add one")
     raise UserError(
         f"its header has no column for {', '.join(lacking)}; it has {', '.join(best)[:300]!r}. "
         f"Name them with --columns {','.join(f'{name}=HEADER' for name in lacking)}"

@@ -71,7 +71,8 @@ class Run(NamedTuple):
         if identity != self.identity:
             raise UserError(
                 f"{path.parent} was made with other settings or reward terms than these, so the "
-                "two cannot be in one table; choose another --out"
+                "two cannot be in one table; give the values in its settings.yaml, or choose "
+                "another --out"
             )
         return figures
 

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 import sys
 from contextlib import closing
 from itertools import islice
@@ -25,7 +26,7 @@ from furuta_ros.learning.training.collector import (
 )
 from furuta_ros.learning.training.folder import Checkpoint
 from furuta_ros.learning.training.run import TrainingRun
-from furuta_ros.learning.training.schedule import TrainingProgress
+from furuta_ros.learning.training.schedule import ROWS_PER_ROUND, TrainingProgress
 from furuta_ros.learning.training.task import MORE_EPISODES, TrainingTask
 from furuta_ros.policy import load
 from furuta_ros.resources import bundled_policy
@@ -93,7 +94,25 @@ def test_resuming_remembers_the_raised_cost_of_chatter(tmp_path):
         task._steer_chatter(run.trainer.progress, task.assess({}, restless, True, True))
     with closing(TrainingRun(tmp_path, task, Checkpoint.load(tmp_path))) as resumed:
         next(resumed.rounds())
-    assert resumed.trainer.sac.recipe.upright_smoothness > task.chatter_cost(TrainingProgress())
+    usual = task.first_difficulty * task.recipe.upright_smoothness
+    assert resumed.trainer.sac.recipe.upright_smoothness > usual
+
+
+def test_the_horizon_and_the_cost_of_chatter_reach_their_whole_values_within_the_first_pass():
+    task = new_task()
+    rounds = (0, 115, task.first_pass_rounds)
+    shares = [task.difficulty(TrainingProgress(steps=each * ROWS_PER_ROUND)) for each in rounds]
+    assert shares == pytest.approx([0.2, 0.6, 1])
+
+
+def test_a_script_that_never_closes_its_helper_still_ends():
+    script = (
+        "from furuta_ros.processes import Helper\n"
+        "helper = Helper('builtins:list', [7])\n"
+        "helper.ask('pop')\n"
+        "print(helper.answer())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=60).strip() == b"7"
 
 
 def test_a_calm_policy_that_fails_on_a_late_rig_is_not_kept_and_lowers_the_cost_of_chatter():
@@ -134,7 +153,7 @@ def test_the_late_check_asks_for_no_more_than_was_practised(delay_s, late_s):
 @pytest.mark.parametrize(
     ("keys", "optimizer", "updates"),
     [
-        ({"config": "robust"}, "soap", 6),
+        ({"config": "robust"}, "soap", 7),
         ({"config": "positions_only"}, "adam", 24),
         ({"config": "adaptive"}, "adam", 24),
         ({"optimizer": "adam"}, "adam", 24),
