@@ -45,7 +45,7 @@ class PracticeTask(TrainingTask):
         self.mirrors = all(twin.is_symmetric for twin in self._twins)
         self.went_well = self.is_settled = False
         """If the rig's last episode `went_well`, a good policy's first pass is brief. If the policy
-        `is_settled` too, a brief pass is all."""
+        `is_settled` too, one pass is all."""
 
     def collectors(self, rng: np.random.Generator, rewards: Rewards) -> list[Any]:
         """A policy is weakest at the edge of what it has met, so it practises on more pendulums."""
@@ -58,7 +58,7 @@ class PracticeTask(TrainingTask):
     def passes(self, trainer: Trainer) -> Iterator[float]:
         progress, latest = trainer.progress, trainer.latest
         for _ in range(1 if self.is_settled else self.max_passes):
-            is_brief = self.is_settled or (self.went_well and latest and not latest.shortfall)
+            is_brief = self.went_well and latest and not latest.shortfall
             rounds = BRIEF_PASS_ROUNDS if is_brief else PASS_ROUNDS
             share = BRIEF_RATE_SHARE if is_brief else RATE_SHARE
             if trainer.from_nothing and not (latest and latest.scores.held_rate >= 0.5):
