@@ -24,6 +24,7 @@ RATE_SHARE, BRIEF_RATE_SHARE = 0.28, 0.08  # Of the rate at which training from 
 SMOOTHNESS, SHAKING_SMOOTHNESS, SHAKING_SHARE = 2.0, 4.0, 0.15
 GOOD_PRACTICE_RATE = 0.975
 EXTRA_DELAY_S, TEST_COM_SPREAD, PRACTICE_COM_SPREAD = 0.004, 0.15, 0.22
+FALSE_VIBRATION_RAD = 0.0015
 _DEFAULT = RigParams.parse({})
 _SPREADS = {"com_spread", "delay_below_s", "delay_above_s", "lag_below_s", "lag_above_s"}
 # A fit puts into these whatever it has no model for, so they may be far from the truth.
@@ -111,5 +112,7 @@ def practice_twins(fitted: RigParams) -> list[RigParams]:
     is_luck = abs(fitted.sensor_bias_rad) <= _DEFAULT.bias_spread_rad
     keys["sensor_bias_rad"] = 0.0 if is_luck else fitted.sensor_bias_rad
     keys["bias_spread_rad"] = _DEFAULT.bias_spread_rad
+    # A fit to episodes that differ finds so much vibration even where there is none.
+    keys["vibration_rad"] = fitted.vibration_rad * (fitted.vibration_rad > FALSE_VIBRATION_RAD)
     twin = fitted.model_copy(update=keys)
     return [twin, twin.model_copy(update=_DEFAULT.model_dump(include=_CATCH_ALLS))]
