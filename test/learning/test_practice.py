@@ -29,7 +29,7 @@ def test_after_a_success_on_the_rig_the_twin_decides_how_long_practice_is(
     task = PracticeTask(contract, practice_recipe(contract, False), RigParams(), 0)
     task.went_well, task.is_settled = True, is_settled
     trainer = Trainer(contract, task.recipe, tensors, np.random.default_rng(0), False)
-    trainer.sac.updates = trainer.warm_up_updates
+    trainer.warm_up_updates = 0
     scores = Scores(*[twin_success] * len(Scores._fields))
     trainer.latest = task.assess(tensors, scores, True, True)
     assert [trainer.progress.rounds for _ in task.passes(trainer)] == rounds
