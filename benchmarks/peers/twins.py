@@ -11,12 +11,14 @@ from furuta_ros.learning.sac.recipe import REWARD_SCALE, input_scale
 from furuta_ros.learning.training.collector import FROM_NOTHING, start_states
 from furuta_ros.sim.batch import StaggeredBatch
 
+EPISODE_S = 1.5  # The peers' settings were searched for with episodes of this length.
+
 
 class ScaledTwins(VecEnv):
     """Short, staggered episodes, which start as ours do, with scaled inputs and rewards."""
 
     def __init__(self, contract: Contract, count: int, seed: int) -> None:
-        contract = contract.replace(episode_length_s=FROM_NOTHING.episode_s)
+        contract = contract.replace(episode_length_s=EPISODE_S)
         self._batch = StaggeredBatch(contract, RigParams(), count, np.random.default_rng(seed))
         self._batch.twin.physics.coarsen()
         self._batch.begin(lambda count: start_states(self._batch.twin, count, FROM_NOTHING))
