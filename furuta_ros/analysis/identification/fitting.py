@@ -79,7 +79,8 @@ def fit(
         return slopes
 
     point = start.clip(low, high)
-    for _ in range(_ROUNDS):  # The noise is known only once the model fits.
+    noise_rad = typical_error(track(point[None]), seen)[0]
+    for rounds in range(1, 2 * _ROUNDS + 1):  # The noise is known only once the model fits.
         result = least_squares(
             lambda point, noise_rad: residuals(point[None], noise_rad)[0],
             point,
@@ -89,9 +90,13 @@ def fit(
             ftol=0.1 / seen.sum(),
             xtol=1e-3,
             max_nfev=_EVALUATIONS_A_ROUND,
-            args=(typical_error(track(point[None]), seen)[0],),
+            args=(noise_rad,),
         )
-        point = result.x
+        point, assumed_rad = result.x, noise_rad
+        noise_rad = typical_error(track(point[None]), seen)[0]
+        # A round that assumed far too much noise would make every σ far too large.
+        if rounds >= _ROUNDS and noise_rad > assumed_rad / 2:
+            break
     sigmas = _sigmas(result.jac * step, result.fun, np.nonzero(seen[1:])[1]) * step
     return dict(zip(unknown, map(Estimate, point.tolist(), sigmas.tolist()), strict=True))
 
