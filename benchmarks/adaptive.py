@@ -48,8 +48,12 @@ def push_rows() -> Iterator[tuple[object, ...]]:
     policy, rigs = load("adaptive"), POPULATIONS["wide"].draw_many(256, 0)
     contract = policy.contract.replace(episode_length_s=18)
     for push_rad_s in (5, 15):
-        scores = summarize(run_episodes(policy, contract, rigs, 0, push_rad_s))
-        yield push_rad_s, scores.held_rate, scores.recovery_time_s
+        episodes = run_episodes(policy, contract, rigs, 0, push_rad_s)
+        # About half go round once and are caught, and the rest swing up anew. The median would
+        # leap between the two.
+        times_s = [each.recovery_time_s for each in episodes if each.recovery_time_s is not None]
+        quantiles_s = np.quantile(times_s, (0.25, 0.75, 0.9), method="lower")
+        yield push_rad_s, summarize(episodes).held_rate, *quantiles_s.tolist()
 
 
 def cost_row() -> tuple[float, ...]:
@@ -75,4 +79,4 @@ def main() -> None:
     print_table(("median (ms)", "mean (ms)", "robust's median (ms)", "× robust"), [cost_row()])
     ours = ("held", "success", "up (s)", "chatter", "arm (rad)")
     print_table(("rigs", *ours, "robust: held", "arm (rad)"), score_rows())
-    print_table(("push (rad/s)", "held", "recovery (s)"), push_rows())
+    print_table(("push (rad/s)", "held", "25% stand after (s)", "75%", "90%"), push_rows())

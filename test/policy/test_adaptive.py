@@ -79,6 +79,13 @@ def test_it_comes_back_up_after_a_push_and_the_scores_say_so():
     assert 0.1 < scores.recovery_time_s < 1.5
 
 
+def test_a_push_is_not_taken_for_another_pendulum():
+    # A rig whose estimates the push has spoiled is slow to stand again. That leaves 0.8 in time.
+    rigs, contract = POPULATIONS["wide"].draw_many(128, 1), CONTRACT.replace(episode_length_s=12)
+    episodes = run_episodes(load("adaptive"), contract, rigs, 0, push_rad_s=15)
+    assert np.mean([episode.recovery_time_s < 1.3 for episode in episodes]) >= 0.87
+
+
 def test_a_push_that_sends_it_round_is_not_taken_for_a_spin():
     assert scores_on([RigParams()] * 64, 10, push_rad_s=25).held_rate >= 0.95
 

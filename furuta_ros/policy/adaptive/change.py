@@ -19,6 +19,7 @@ from furuta_ros.policy.adaptive.kalman import BALANCING_COS, Belief, PendulumFil
 # Accelerations are compared around the swing frequency. Above it is noise, and below it a tilt.
 _CUTOFF_SHARE, _SLOWEST_S, _STAGES = 1.2, 0.1, 4
 _NOISE_RAD_S2 = 0.3
+_PUSH_RAD_S, _PUSH_MISS = 3.0, 0.25  # A push adds this much unexplained speed in one tick.
 _MEMORY_S, _MOST_EXCESS, _MISS_SHARE = 1.8, 0.07, 0.7
 _DOUBT_S, _RATE_PER_S = 3.0, 6.0
 _NOTED_S, _LEAST_STOOD = 2.0, 0.3
@@ -41,15 +42,17 @@ class ChangeFollower:
         belief, period_s, xp = pendulum.belief, self._period_s, maths(reading.angle)
         mean_excess, mean_miss, doubt_s, gain, stood, *noted = columns(self._evidence[self._rows])
         is_balancing = xp.cos(reading.angle) < BALANCING_COS
-        believed, seen = self._accelerations(reading, belief)
+        believed, seen, is_pushed = self._accelerations(reading, belief)
         believed = believed * xp.exp(gain * is_balancing)
-        # Another length gives an excess of one square over the other. So do noise and pushes, but
-        # they give as large a miss.
+        # Another length gives an excess of one square over the other. So does noise, but it gives
+        # as large a miss.
         size = seen**2 + believed**2 + _NOISE_RAD_S2**2
         excess, miss = (seen**2 - believed**2) / size, (seen - believed) ** 2 / size
         share = (stood > _LEAST_STOOD) * period_s / _MEMORY_S
         mean_excess = mean_excess + share * (excess - mean_excess)
         mean_miss = mean_miss + share * (miss - mean_miss)
+        # The fall after a push looks like a shorter pendulum's, so a push counts as a long miss.
+        mean_miss = clip(mean_miss, _PUSH_MISS * is_pushed, np.inf)
         is_wrong = abs(mean_excess) > _MOST_EXCESS + _MISS_SHARE * mean_miss
         doubt_s = clip(doubt_s - period_s, _DOUBT_S * is_wrong, _DOUBT_S)
 
@@ -72,8 +75,11 @@ class ChangeFollower:
             new = ((log_coupling + shape) / 2, xp.exp(log_coupling), belief.damping, *rest)
             pendulum.revise(doubt_s > 0, new)
 
-    def _accelerations(self, reading: EstimatorInput, belief: Belief) -> tuple[Any, Any]:
-        """The pendulum's acceleration as believed and as seen, both smoothed alike."""
+    def _accelerations(self, reading: EstimatorInput, belief: Belief) -> tuple[Any, Any, Any]:
+        """The pendulum's acceleration as believed and as seen, both smoothed alike.
+
+        The third value says whether it was upright, and has just been pushed.
+        """
         period_s, xp = self._period_s, maths(reading.angle)
         angle, old_speed, old_arm_speed, *stages = columns(self._motion[self._rows])
         speed = ((reading.angle - angle + np.pi) % (2 * np.pi) - np.pi) / period_s
@@ -83,6 +89,7 @@ class ChangeFollower:
         believed = believed - belief.frequency**2 * (sin - belief.slope(reading.arm_before) * cos)
         seen = (speed - old_speed) / period_s - arm_speed * old_arm_speed * sin * cos
         seen = seen + belief.damping * (speed + old_speed) / 2
+        is_pushed = (cos < BALANCING_COS) * (abs(seen - believed) * period_s > _PUSH_RAD_S)
 
         share = 1 - xp.exp(-_CUTOFF_SHARE * belief.frequency * period_s)
         shares = [share] * (_STAGES - 1) + [period_s / _SLOWEST_S]
@@ -90,7 +97,7 @@ class ChangeFollower:
         second = _smoothed(seen, stages[_STAGES:], shares)
         motion = (reading.angle, speed, arm_speed, *first, *second)
         self._motion[self._rows] = np.array(motion, like=self._motion).T
-        return first[-2] - first[-1], second[-2] - second[-1]
+        return first[-2] - first[-1], second[-2] - second[-1], is_pushed
 
 
 def _smoothed(value: Any, stages: Sequence[Any], shares: Sequence[Any]) -> list[Any]:
