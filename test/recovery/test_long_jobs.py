@@ -94,7 +94,9 @@ def test_train_survives_a_full_disk(disk):
 
 def test_train_keeps_its_work_when_its_terminal_closes(tmp_path):
     keyboard, terminal = pty.openpty()
-    command = ["setsid", "--ctty", "--wait", *FURUTA, "train", "--out", tmp_path / "run"]
+    # So many steps that a test finds a good policy long before the end, on any processor.
+    words = ("train", "--out", tmp_path / "run", "--steps", "2000000")
+    command = ["setsid", "--ctty", "--wait", *FURUTA, *words]
     with subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal) as process:
         os.close(terminal)
         shown = b""
