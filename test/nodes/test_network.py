@@ -34,6 +34,11 @@ def machines(isolated):
     for pid, address in ((rig, RIG_ADDRESS), (desk, DESK_ADDRESS)):
         run_in(pid, f"ip address add {address}/24 dev cable")
         run_in(pid, "ip link set cable up")
+    # Linux may take a second to show the link, and DDS ignores one that is down when a node starts.
+    deadline = time.monotonic() + 30
+    while not all("state UP" in run_in(pid, "ip link") for pid in (rig, desk)):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
     return rig, desk
 
 
