@@ -53,6 +53,13 @@ def test_training_from_scratch_gives_a_reliable_and_calm_policy(furuta, tmp_path
     assert curve[0] < curve[-1] and events.Scalars("check/success_rate")[-1].value >= 0.985
 
 
+@pytest.mark.long
+def test_a_policy_that_sees_one_frame_does_not_sway_under_the_longer_delays(furuta, tmp_path):
+    done = furuta("train", "--config", "classic", "--out", tmp_path / "run")
+    assert done.returncode == 0, done.stderr
+    assert scores_of(furuta, tmp_path / "run")["success_rate"] >= 0.98
+
+
 def test_each_signal_to_stop_leaves_a_run_that_loads_and_goes_on(start, tmp_path):
     run, steps = tmp_path / "run", []
     for flag, number in (

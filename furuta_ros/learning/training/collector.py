@@ -41,6 +41,8 @@ class StartMix(NamedTuple):
 
 REFINING = StartMix()
 FROM_NOTHING = StartMix(2.0, 0.5, 0.4, extra_delay_s=0.020, twins=2 * TWINS)
+# A policy that cannot tell the delay needs one way to balance under all, so its range is narrower.
+SHORT_MEMORY = FROM_NOTHING._replace(extra_delay_s=0.010)
 
 
 def practice_rig(rig: RigParams, mix: StartMix = REFINING) -> RigParams:

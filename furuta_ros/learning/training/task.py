@@ -95,9 +95,17 @@ class TrainingTask:
 
     def collectors(self, rng: np.random.Generator, rewards: Rewards) -> list[Any]:
         """The sources of experience, which take turns."""
-        from furuta_ros.learning.training.collector import FROM_NOTHING, Collector, wider_rig
+        from furuta_ros.learning.training.collector import (
+            FROM_NOTHING,
+            SHORT_MEMORY,
+            Collector,
+            practice_rig,
+            wider_rig,
+        )
 
         rig = wider_rig(self.rig, self.recipe.practice_spread)
+        if not has_long_memory(self.contract):
+            rig = practice_rig(rig, SHORT_MEMORY)
         return [Collector(self.contract, rig, rng, self.recipe, rewards, FROM_NOTHING)]
 
     def passes(self, trainer: "Trainer") -> Iterator[float]:
